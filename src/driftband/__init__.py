@@ -1,0 +1,32 @@
+"""Track a hidden, drifting probability distribution through a known noisy channel."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftband.errors import DriftbandError as DriftbandError
+    from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+
+# Names load on first use, so that `driftband --help` imports neither Numba nor Polars.
+_HOMES = {
+    "Channel": "core.channel",
+    "Drift": "core.drift",
+    "DriftbandError": "errors",
+    "SkippedRowsWarning": "errors",
+}
+_SUBPACKAGES = ("games", "learners", "theory")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*_HOMES, *_SUBPACKAGES})

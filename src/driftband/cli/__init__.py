@@ -1,0 +1,23 @@
+"""The command line. Each command's module imports Numba and Polars only when it runs."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from driftband.errors import DriftbandError
+
+app = App(
+    name="driftband",
+    help="Track a hidden, drifting probability distribution through a noisy channel.",
+    result_action="return_value",
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and turn bad input into a message and exit status 1."""
+    try:
+        app(arguments)
+    except (DriftbandError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

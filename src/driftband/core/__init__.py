@@ -1,0 +1,1 @@
+"""Channels, drifts and trackers."""

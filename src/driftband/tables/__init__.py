@@ -1,0 +1,1 @@
+"""Tables and files: reading, cleaning, grouping, saved state and `track`."""

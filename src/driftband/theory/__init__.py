@@ -1,0 +1,1 @@
+"""The paper's results as functions, and the planner."""
