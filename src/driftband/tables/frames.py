@@ -1,0 +1,207 @@
+"""Take the caller's table into Polars, give results back in its kind, and find its columns."""
+
+import sys
+import unicodedata
+from collections.abc import Hashable, Iterable, Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from driftband.errors import DriftbandError, listing
+
+# What pandas calls an object column whose values share a type that Polars has.
+_UNIFORM_OBJECTS = {"string", "integer", "boolean", "date", "timedelta", "decimal", "empty"}
+
+
+def loose_name(name: object) -> str:
+    """A name without its letter case and stray spaces.
+
+    >>> loose_name(" Anon  Student Id ")
+    'anon student id'
+    """
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def find_column(names: Iterable[str], wanted: Hashable) -> str:
+    """The one of `names` that is `wanted`: exactly, or else ignoring case and stray spaces.
+
+    >>> find_column(["Student ", "Correct"], "student")
+    'Student '
+    """
+    names = list(names)
+    matches = [name for name in names if name == str(wanted)]
+    matches = matches or [name for name in names if loose_name(name) == loose_name(wanted)]
+    if not matches:
+        known = listing((str(name)[:60] for name in names), most=50) or "none"
+        raise DriftbandError(f"There is no column {wanted!r}. The columns are {known}.")
+    if len(matches) > 1:
+        raise DriftbandError(
+            f"The column {wanted!r} could be any of {listing(matches)}. "
+            "Spell it exactly, or rename the others."
+        )
+    return matches[0]
+
+
+def match_columns(names: Iterable[str], wanted: Iterable[Hashable] | None) -> dict[str, str]:
+    """Map each wanted column, as the caller spells it, to the table's own name for it."""
+    names = list(names)
+    if wanted is None:
+        return {name: name for name in names}
+    return {str(column): find_column(names, column) for column in wanted}
+
+
+def column_names(table: Any) -> list[str]:
+    """A table's column names as text, without converting its data.
+
+    The named levels of a pandas index count as columns.
+    """
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.collect_schema().names()
+    if _is_pandas(table):
+        names = [str(name) for name in table.columns]
+        levels = [str(name) for name in table.index.names if name is not None]
+        return names + [level for level in levels if level not in names]
+    if isinstance(table, Mapping):
+        return [str(name) for name in table]
+    return list(_through_narwhals(table).columns)
+
+
+def to_polars(table: Any, columns: Iterable[Hashable] | None = None) -> pl.DataFrame:
+    """Convert a Polars, pandas or Arrow table, or a dict of columns. The table is not changed.
+
+    Parameters
+    ----------
+    table
+        The caller's table. In pandas, NaN is null and an object column of mixed types is text.
+    columns
+        The columns to convert, found by `find_column` and named as they are spelled here.
+        All of them by default.
+    """
+    names = column_names(table)
+    if columns is None:
+        if isinstance(table, pl.DataFrame):
+            return table
+        if len(set(names)) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise DriftbandError(f"The table has two columns named {repeated!r}. Rename one.")
+    found = match_columns(names, columns)
+    needed = list(dict.fromkeys(found.values()))
+    if isinstance(table, pl.DataFrame):
+        frame = table
+    elif isinstance(table, pl.LazyFrame):
+        frame = table.select(pl.nth([names.index(name) for name in needed])).collect()
+    elif _is_pandas(table):
+        frame = pl.DataFrame(
+            [_from_pandas(_pandas_column(table, names, name)).alias(name) for name in needed]
+        )
+    elif isinstance(table, Mapping):
+        frame = _from_mapping({str(name): table[name] for name in table if str(name) in needed})
+    else:
+        frame = _through_narwhals(table).select(needed).to_polars()
+    return pl.DataFrame([frame[name].alias(asked) for asked, name in found.items()])
+
+
+def like(result: pl.DataFrame, table: Any) -> Any:
+    """`result` as the same kind of table as `table`. A dict of columns gets Polars."""
+    if isinstance(table, pl.DataFrame | Mapping):
+        return result
+    if isinstance(table, pl.LazyFrame):
+        return result.lazy()
+    if _is_pandas(table):
+        converted = result.to_pandas() if find_spec("pyarrow") else _to_pandas_by_numpy(result)
+        labels = {str(label): label for label in table.columns}
+        converted.columns = [labels.get(name, name) for name in result.columns]
+        return converted
+    import narwhals
+
+    backend = _through_narwhals(table).implementation
+    return narwhals.from_arrow(result.to_arrow(), backend=backend).to_native()
+
+
+def _is_pandas(table: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
+
+
+def _through_narwhals(table: Any) -> Any:
+    import narwhals
+
+    arrow = sys.modules.get("pyarrow")
+    if arrow and isinstance(table, arrow.RecordBatch):
+        table = arrow.Table.from_batches([table])
+    try:
+        return narwhals.from_native(table, eager_only=True)
+    except TypeError:
+        raise DriftbandError(
+            f"Expected a Polars, pandas or Arrow table, not {type(table).__name__}. "
+            "Read a file into a table first, for example with polars.read_csv."
+        ) from None
+    except narwhals.exceptions.DuplicateError as error:
+        raise DriftbandError(f"The table repeats a column name. {error}") from None
+
+
+def _from_mapping(columns: dict[str, Any]) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(columns, strict=False, nan_to_null=True)
+    except pl.exceptions.ShapeError as error:
+        raise DriftbandError(f"The columns differ in length: {error}") from None
+
+
+def _pandas_column(table: Any, names: list[str], name: str) -> Any:
+    position = names.index(name)
+    if position < table.shape[1]:
+        return table.iloc[:, position]
+    level = [str(level) for level in table.index.names].index(name)
+    return table.index.get_level_values(level).to_series()
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Convert one column. `polars.from_pandas` needs pyarrow, and refuses mixed objects."""
+    pandas = sys.modules["pandas"]
+    dtype = column.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        labels = _from_pandas(dtype.categories.to_series())
+        if labels.dtype == pl.String:
+            labels = labels.cast(pl.Enum(labels.unique(maintain_order=True)))
+        return labels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+    if getattr(dtype, "storage", None) == "pyarrow":
+        series = pl.Series(sys.modules["pyarrow"].array(column.array))
+        return series.fill_nan(None) if series.dtype.is_float() else series
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_pandas(column.dt.to_timestamp())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _from_pandas(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+    if dtype.kind in "mM":
+        # Polars has no unit of seconds.
+        return pl.Series((column.dt.as_unit("us") if column.dt.unit == "s" else column).to_numpy())
+    if dtype.kind in "biuf":
+        if not hasattr(dtype, "numpy_dtype"):
+            return pl.Series(column.to_numpy(), nan_to_null=True)
+        filled = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0), nan_to_null=True)
+        return filled.set(pl.Series(column.isna().to_numpy()), None)
+    return _from_objects(column)
+
+
+def _from_objects(column: Any) -> pl.Series:
+    pandas = sys.modules["pandas"]
+    values = column.to_numpy(object, na_value=None, copy=True)
+    kind = pandas.api.types.infer_dtype(values, skipna=True)
+    if kind in ("floating", "mixed-integer-float"):
+        return pl.Series(values.astype(float), nan_to_null=True)
+    if kind in ("datetime", "datetime64"):
+        zoned = getattr(column.dropna().iloc[0], "tzinfo", None) is not None
+        return _from_pandas(pandas.to_datetime(column, utc=zoned))
+    if kind in _UNIFORM_OBJECTS:
+        return pl.Series(values.tolist(), strict=False)
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _to_pandas_by_numpy(result: pl.DataFrame) -> Any:
+    pandas = sys.modules["pandas"]
+    columns = {}
+    for series in result:
+        column = pandas.Series(series.to_numpy(writable=True))
+        if zone := getattr(series.dtype, "time_zone", None):
+            column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
+        columns[series.name] = column
+    return pandas.DataFrame(columns)
