@@ -1,0 +1,174 @@
+"""Read CSV and its relatives."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import polars as pl
+
+from driftband.errors import DriftbandError
+from driftband.tables.layout import (
+    HEADER_ROWS,
+    Header,
+    check_width,
+    find_header,
+    keep_data_rows,
+    may_drop_rows,
+    trimmed,
+)
+from driftband.tables.source import Source, Span
+from driftband.tables.text_blocks import LONGEST_LINE, Block
+
+# What a spreadsheet would run. Writing puts an apostrophe before it, and reading takes that off.
+FORMULA = r"'*[=+\-@\t\r]"
+
+_SEPARATORS = "\t;,|"
+_NO_SEPARATOR = "\x1f"
+_HEAD_BYTES = 200_000
+
+
+def read_delimited(
+    name: str, first: Block, later: Iterable[Block], columns: Sequence[str] | None
+) -> Iterator[Source]:
+    """The rows of each block in turn."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    header, separator, lines = locate_header(name, first, columns)
+    selected = header.select(columns, file=name)
+    body = replace(first, text=b"".join(first.text.split(b"\n", lines)[lines:]))
+    line = lines + 1
+    for block in chain([body], later):
+        parser = _BlockParser(name, block, line, separator, len(header.cells))
+        cells = parser.parse(range(len(header.cells)) if block.last else selected.values())
+        if cells.width < len(header.cells) and (parser.multiline or may_drop_rows(cells, header)):
+            cells = parser.parse(range(len(header.cells)))
+        span = Span(f"{name}, line", parser.lines)
+        source = keep_data_rows(cells, span, header, selected, at_end=block.last)
+        yield replace(source, done=block.done)
+        line += parser.line_count
+
+
+def locate_header(
+    name: str, block: Block, columns: Sequence[str] | None
+) -> tuple[Header, str, int]:
+    """The header, its separator, and the number of lines up to its end."""
+    head = block.text[: block.text.find(b"\n", _HEAD_BYTES) + 1 or None]
+    lines = [line.decode() + "\n" for line in head.split(b"\n", HEADER_ROWS)[:-1]]
+    rows: list[list[str]] = []
+    layouts: list[tuple[str, int]] = []
+    start = 0
+    while start < len(lines):
+        separator = _sniff(lines[start])
+        check_width(name, lines[start].count(separator) + 1 if not rows else 0)
+        row, length = _first_record(lines[start:], separator)
+        start += length
+        # A first line such as "sep=;" is a note to Excel.
+        rows.append([] if row[:1] == ["sep="] else row)
+        layouts.append((separator, start))
+    header = find_header(rows, columns)
+    if header is None:
+        raise DriftbandError(f"{name} is empty. Export it again.")
+    return header, *layouts[header.row]
+
+
+def _sniff(line: str) -> str:
+    """A line's separator. A title, a header and a row of decimal commas may each differ."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(line[:1000], _SEPARATORS).delimiter
+    except csv.Error:
+        return _NO_SEPARATOR
+
+
+def _first_record(lines: list[str], separator: str) -> tuple[list[str], int]:
+    """The record at the start of `lines`, and the number of lines that it takes."""
+    try:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        return next(reader), reader.line_num
+    except csv.Error:
+        return next(csv.reader(lines[:1], delimiter=separator, skipinitialspace=True)), 1
+
+
+class _BlockParser:
+    """Parses one block into columns named by their position, and notes each row's line."""
+
+    def __init__(self, name: str, block: Block, line: int, separator: str, width: int) -> None:
+        self._name, self._block, self._separator, self._width = name, block, separator, width
+        self._first_line = line
+        self._quoted = b'"' in block.text
+        self.lines: int | pl.Series = line
+        self.line_count = 0
+        self.multiline = False
+
+    def parse(self, positions: Iterable[int]) -> pl.DataFrame:
+        text = self._block.text
+        # One column more than the header's shows the rows that overflow it.
+        kept = sorted({*positions, self._width})
+        cells = self._parse_standard(kept)
+        if cells is None:
+            cells = self._parse_loose(kept)
+        overflow = cells.to_series(-1)
+        if overflow.null_count() < cells.height:
+            self._refuse_overflow(overflow)
+        cells = cells.drop(overflow.name)
+        padding = b' "\0' if self._separator == "\t" else b' "\0\t'
+        if not self._block.ascii or any(byte in text for byte in padding):
+            cells = trimmed(cells, normalize=not self._block.ascii)
+        if b"'" in text:
+            cells = cells.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
+        return cells
+
+    def _parse_standard(self, kept: list[int]) -> pl.DataFrame | None:
+        """The cells, or None if quotes stand where the CSV standard has none."""
+        text = self._block.text
+        if self._quoted and f'{self._separator} "'.encode() in text:
+            return None
+        names = self._separator.join(map(str, range(self._width + 1))) + "\n"
+        try:
+            cells = pl.read_csv(
+                names.encode() + text,
+                separator=self._separator,
+                columns=kept,
+                infer_schema=False,
+                truncate_ragged_lines=True,
+            )
+        except pl.exceptions.ComputeError:
+            return None
+        self.line_count = text.count(b"\n") if self._quoted else cells.height
+        self.multiline = self.line_count != cells.height
+        if self.multiline:
+            lengths = pl.sum_horizontal(pl.all().str.count_matches("\n")).cast(pl.Int64) + 1
+            self.lines = cells.select(lengths.cum_sum() - lengths + self._first_line).to_series()
+        return cells
+
+    def _parse_loose(self, kept: list[int]) -> pl.DataFrame:
+        """Python's reader is slower, but takes a stray quote as text, as spreadsheets do."""
+        lines = io.StringIO(self._block.text.decode(), newline="\n").readlines()
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        rows, numbers = [], []
+        start = 0
+        for row in reader:
+            numbers.append(self._first_line + start)
+            if any("\n" in cell for cell in row):
+                taken = lines[start : reader.line_num]
+                if len(taken) == 1 or _first_record(taken, self._separator)[1] == 1:
+                    raise DriftbandError(
+                        f"{self._name}, line {numbers[-1]}: a quote opens here and is not closed. "
+                        "Close it or remove it."
+                    )
+            rows.append([row[at] or None if at < len(row) else None for at in kept])
+            start = reader.line_num
+        self.lines, self.line_count = pl.Series(numbers, dtype=pl.Int64), len(lines)
+        return pl.DataFrame(rows, schema=dict.fromkeys(map(str, kept), pl.String), orient="row")
+
+    def _refuse_overflow(self, overflow: pl.Series) -> None:
+        rows = (overflow.str.strip_chars() != "").arg_true()
+        if len(rows):
+            place = Span(f"{self._name}, line", self.lines).place(rows[0])
+            raise DriftbandError(
+                f"{place}: the row has more cells than the header's {self._width}, starting with "
+                f"{overflow[rows[0]][:80]!r}. Quote values that hold {self._separator!r}, "
+                "or name the extra column."
+            )

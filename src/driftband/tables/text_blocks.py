@@ -1,0 +1,114 @@
+"""Cut a text input into blocks of whole lines, in UTF-8 with plain line ends."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from driftband.errors import DriftbandError
+from driftband.tables.unpacking import Input
+
+LONGEST_LINE = 16_000_000
+BLOCK_BYTES = 8_000_000  # at most LONGEST_LINE, so that only a line cut by a block can be longer
+_TAIL_BYTES = 16_000  # the last block is at least this long, so that it holds all of a footer
+_SAMPLE_BYTES = 64_000
+_MOST_LINES_IN_CELL = 10_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines of text, each with its line end."""
+
+    text: bytes
+    ascii: bool
+    last: bool
+    done: float
+
+
+def read_blocks(file: Input) -> Iterator[Block]:
+    """Blocks that end between records, so never inside a quoted cell. There is at least one."""
+    decoder = _Decoder(file.name)
+    carried = b""
+    tail = file.read(_TAIL_BYTES)
+    while True:
+        chunk, tail = tail + file.read(BLOCK_BYTES), file.read(_TAIL_BYTES)
+        last = len(tail) < _TAIL_BYTES
+        text = carried + decoder.decode(chunk + tail if last else chunk, last=last)
+        line_start = carried.rfind(b"\n") + 1
+        if len(text) - line_start > LONGEST_LINE and (
+            text.find(b"\n", line_start, line_start + LONGEST_LINE + 1) < 0
+        ):
+            raise DriftbandError(
+                f"{file.name} has a line of over {LONGEST_LINE // 10**6} MB, which is the limit. "
+                "Save it with one row per line."
+            )
+        if last:
+            yield Block(text.rstrip(b"\n\x1a") + b"\n", decoder.ascii, last=True, done=1.0)
+            return
+        end = _last_record_end(text)
+        carried = text[end:]
+        if end:
+            yield Block(text[:end], decoder.ascii, last=False, done=file.done)
+
+
+def _last_record_end(text: bytes) -> int:
+    last_line_end = end = text.rfind(b"\n") + 1
+    quotes = text.count(b'"', 0, end) if b'"' in text else 0
+    for _ in range(_MOST_LINES_IN_CELL):
+        if quotes % 2 == 0 and (end or len(text) < LONGEST_LINE):
+            return end
+        start = text.rfind(b"\n", 0, max(end - 1, 0)) + 1
+        quotes -= text.count(b'"', start, end)
+        end = start
+    # A stray quote, as in 5" nails, never closes.
+    return last_line_end
+
+
+class _Decoder:
+    """Passes ASCII through, and asks chardet for the encoding at the first other byte."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._encoding = "ascii"
+        self._text: codecs.IncrementalDecoder | None = None
+        self._line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+
+    @property
+    def ascii(self) -> bool:
+        return self._text is None
+
+    def decode(self, chunk: bytes, *, last: bool) -> bytes:
+        # UTF-16 without a byte-order mark is ASCII with NULs between the letters.
+        if self._text is None and (not chunk.isascii() or b"\0" in chunk[:4]):
+            self._encoding = self._detect(chunk)
+            self._text = codecs.getincrementaldecoder(self._encoding)()
+        held_return = self._line_ends.getstate()[1]
+        if self._text is None and not held_return and b"\r" not in chunk:
+            return chunk
+        try:
+            text = self._text.decode(chunk, last) if self._text else chunk.decode()
+        except UnicodeError as error:
+            near = getattr(error, "object", b"")[max(getattr(error, "start", 0) - 20, 0) :][:40]
+            raise DriftbandError(
+                f"{self._name} looks like {self._encoding} text, but not near {near!r}. "
+                "Save all of it as UTF-8."
+            ) from None
+        return self._line_ends.decode(text, last).encode()
+
+    def _detect(self, chunk: bytes) -> str:
+        import chardet
+
+        first = re.search(rb"[\0\x80-\xff]", chunk)
+        start = chunk.rfind(b"\n", 0, first.start() if first else 0) + 1
+        encoding = chardet.detect(
+            chunk[start : start + _SAMPLE_BYTES],
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+        )["encoding"]
+        if encoding is None:
+            raise DriftbandError(
+                f"{self._name} is not a table that driftband reads. "
+                "Save it as CSV, xlsx, JSON Lines or Parquet, plain or gzipped."
+            )
+        return encoding

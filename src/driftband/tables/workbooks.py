@@ -1,0 +1,112 @@
+"""Read the table in a spreadsheet workbook."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import fastexcel
+import polars as pl
+
+from driftband.errors import DriftbandError
+from driftband.tables.layout import (
+    HEADER_ROWS,
+    Header,
+    count_named,
+    find_header,
+    keep_data_rows,
+    trimmed,
+)
+from driftband.tables.source import Source, Span, first_line
+from driftband.tables.unpacking import Input, check_unpacked_size
+
+MOST_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    name: str
+    cells: pl.DataFrame
+    header: Header
+
+    @property
+    def body(self) -> pl.DataFrame:
+        return self.cells.slice(self.header.row + 1)
+
+
+def read_workbook(file: Input, columns: Sequence[str] | None) -> Source:
+    """The largest visible sheet of those that name the most `columns`, with every cell as text.
+
+    A cell's type is its own, not its column's, and only text can hold all of them.
+    """
+    sheets = _load_sheets(file, columns)
+    if not sheets:
+        raise DriftbandError(f"{file.name} is empty. Export it again.")
+    best = max(
+        sheets, key=lambda sheet: count_named(sheet.header.cells, columns) * 2**32 + len(sheet.body)
+    )
+    place = f"{file.name}, sheet {best.name!r}"
+    selected = best.header.select(columns, file=place)
+    span = Span(f"{place}, row", best.header.row + 2)
+    source = keep_data_rows(best.body, span, best.header, selected, at_end=True)
+    unread = {
+        f"on the sheet {sheet.name!r}, as only {best.name!r} is read": sheet.body.height
+        for sheet in sheets
+        if sheet is not best and count_named(sheet.header.cells, list(selected)) == len(selected)
+    }
+    frame = pl.DataFrame([_without_midnight(column) for column in source.frame])
+    return replace(source, frame=frame, skipped=source.skipped | unread)
+
+
+def _load_sheets(file: Input, columns: Sequence[str] | None) -> list[_Sheet]:
+    sheets = []
+    with file.unpacked_path() as path:
+        try:
+            _check_size(file.name, path)
+            with open(path, "rb") as content:  # noqa: PTH123
+                book = fastexcel.read_excel(content.read())
+            for name in book.sheet_names:
+                sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+                if sheet.visible != "visible" or not sheet.width:
+                    continue
+                cells = trimmed(sheet.to_polars())
+                cells.columns = [str(position) for position in range(cells.width)]
+                if header := find_header(cells.head(HEADER_ROWS).fill_null("").rows(), columns):
+                    sheets.append(_Sheet(name, cells, header))
+        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+            raise DriftbandError(
+                f"{file.name} is not a workbook that can be read ({first_line(error)}). "
+                "Unpack it if it is a ZIP file, remove any password, or save it again."
+            ) from None
+    return sheets
+
+
+def _check_size(name: str, path: str) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        parts = book.infolist()
+        check_unpacked_size(
+            name,
+            packed=sum(part.compress_size for part in parts),
+            unpacked=sum(part.file_size for part in parts),
+        )
+        for part in parts:
+            with book.open(part) as content:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"', content.read(4096))
+            if corner is None:
+                continue
+            # Empty cells within the used range take memory too.
+            width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(corner[1])))
+            if width * int(corner[2]) > MOST_CELLS:
+                raise DriftbandError(
+                    f"{name} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}; "
+                    f"the limit is {MOST_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+
+
+def _without_midnight(column: pl.Series) -> pl.Series:
+    """A workbook stores a date as its midnight."""
+    if column.str.contains(r"^\d{4}-\d\d-\d\d 00:00:00$").all():
+        return column.str.head(10)
+    return column
