@@ -1,0 +1,267 @@
+"""The paper's estimator (section 4), for batches of arrays and for single events."""
+
+import math
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftband.core.channel import Channel, Matrix, is_null
+from driftband.core.checks import number, risk
+from driftband.errors import DriftbandError, RowError, listing
+from driftband.kernels.window import slide
+from driftband.theory.assumptions import Assumptions, whole
+from driftband.theory.conditioning import left_inverse
+from driftband.theory.upper_bounds import choose_window
+
+
+def read_windows(
+    inverse: Matrix,
+    window: float,
+    times: Matrix,
+    codes: Matrix,
+    counts: Matrix,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+) -> tuple[Matrix, Matrix]:
+    """Run `kernels.window.slide` from an empty window, and give its estimates and visits."""
+    estimates, visits = np.empty((len(lasts), len(inverse))), np.empty(len(lasts))
+    state = np.zeros(inverse.shape[1] + 1), np.zeros(2, dtype=np.int64)
+    slide(times, codes, counts, firsts, lasts, float(window), inverse, *state, estimates, visits)
+    return estimates, visits
+
+
+class Certificate:
+    """Theorem 1's window for a channel and assumptions, and the band that it certifies."""
+
+    def __init__(self, channel: Channel, assumptions: Assumptions, confidence: float) -> None:
+        self.assumptions = assumptions
+        self.choice = choose_window(channel, assumptions, confidence=confidence)
+        if not channel.is_exact:
+            raise DriftbandError(
+                "Theorem 1 needs an exactly known channel (Assumption 4). Give the window in "
+                "rounds for an estimate alone, or use the default method, whose band carries a "
+                "channel's uncertainty."
+            )
+
+    def band(self, estimates: Matrix, window_visits: ArrayLike) -> tuple[Matrix, Matrix]:
+        """Limits on each probability: [0, 1] until the window holds half its expected visits.
+
+        That is the event in Lemma 1. Checking it, and not relying on it, keeps the band true
+        before the first window is full, and where the declared visit rate is wrong.
+        """
+        enough = np.asarray(window_visits)[..., None] >= self.choice.visits / 2
+        reach = np.where(enough, self.choice.half_width or 1.0, 1.0)
+        return np.maximum(estimates - reach, 0), np.minimum(estimates + reach, 1)
+
+
+def check_span(rounds: float, horizon: int) -> None:
+    """Refuse a stream whose first and last rounds, counted inclusively, pass the horizon."""
+    if rounds > horizon:
+        raise DriftbandError(
+            f"A stream spans {rounds:,.0f} rounds, past the horizon of {horizon:,}. Raise the "
+            "horizon, or use the default method, which needs none."
+        )
+
+
+class WindowTracker:
+    """The paper's estimator: signal rates over the last `window` rounds, undone and projected.
+
+    Rounds count whether or not they are visits. An empty window stands for uniform signal rates.
+    Memory grows with the events in one window.
+
+    Parameters
+    ----------
+    channel
+        A channel of full rank.
+    window
+        A number of rounds, for an estimate alone. Or `Assumptions`, from which Theorem 1 chooses
+        the window, and certifies `lower` and `upper`; events then need their round as `time`.
+    confidence
+        The chance that the band holds for all actions and rounds at once.
+    optimal
+        Undo the channel with ``left_inverse(channel, optimal=True)``. Theorem 1's band stays
+        true, since that inverse magnifies noise no more than the pseudoinverse.
+
+    Examples
+    --------
+    >>> tracker = WindowTracker(Channel.guess_slip(0.25, 0.25), window=10)
+    >>> tracker.update_many([0, 1, 1, 0, 1, 1, 0], times=[1, 2, 4, 7, 8, 12, 12])
+    >>> tracker.window_visits, tracker.estimate.round(6).tolist()
+    (5, [0.3, 0.7])
+    """
+
+    def __init__(
+        self,
+        channel: Channel,
+        *,
+        window: int | Assumptions,
+        confidence: float = 0.95,
+        optimal: bool = False,
+    ) -> None:
+        risk(confidence)
+        self.channel = channel
+        self._inverse = left_inverse(channel, optimal=optimal)
+        self._certificate = None
+        if isinstance(window, Assumptions):
+            self._certificate = Certificate(channel, window, confidence)
+        #: Theorem 1's window, radius and regime, if `window` was `Assumptions`.
+        self.choice = self._certificate.choice if self._certificate else None
+        self.window = self.choice.window if self.choice else whole("window", window)
+        #: The latest round, or None before the first.
+        self.time: float | None = None
+        self._start = math.nan
+        self._codes = {signal: float(code) for code, signal in enumerate(channel.signals)}
+        self._times, self._held_codes, self._counts = np.empty((3, 16))
+        self._totals, self._held = np.zeros(len(self._codes) + 1), np.zeros(2, dtype=np.int64)
+        self._first, self._last = np.zeros((2, 1), dtype=np.int64)
+        nothing = np.zeros(1)
+        self._estimate, self._visits = read_windows(
+            self._inverse, 1, nothing, nothing, nothing, self._first, self._last
+        )
+
+    @property
+    def estimate(self) -> Matrix:
+        """Estimated: each action's probability now, in the order of ``channel.actions``."""
+        return self._estimate[0].copy()
+
+    @property
+    def window_visits(self) -> int:
+        """The visits in the present window: the paper's N."""
+        return int(self._visits[0])
+
+    @property
+    def lower(self) -> Matrix:
+        """Certified by Theorem 1: a lower limit on each probability now."""
+        return self._band()[0]
+
+    @property
+    def upper(self) -> Matrix:
+        """Certified by Theorem 1: an upper limit on each probability now."""
+        return self._band()[1]
+
+    def update(self, signal: Any, *, time: float | None = None, count: int = 1) -> None:
+        """Take `count` like signals in the round `time`, by default the next one.
+
+        A signal of None is no visit, but moves the window. A bad event changes nothing.
+        """
+        code, size = self._code(signal), whole("count", count, least=0)
+        time = self._next_round() if time is None else number("time", time)
+        self._check_time(time, self.time)
+        head = self._make_room(1, time, time)
+        self._times[head], self._held_codes[head] = time, code
+        self._counts[head] = 0 if math.isnan(code) else size
+        self._slide(head)
+
+    def update_many(self, signals: Iterable[Any], *, times: ArrayLike | None = None) -> None:
+        """Take signals in order, in the rounds `times`, by default one round each."""
+        codes = self._encode(signals)
+        clock = self._next_round() + np.arange(len(codes)) if times is None else np.asarray(times)
+        if clock.shape != codes.shape or clock.dtype.kind not in "iuf":
+            raise DriftbandError(
+                f"times must give a number for each of the {len(codes):,} signals."
+            )
+        if not len(codes):
+            return
+        earlier = np.append(-math.inf if self.time is None else self.time, clock[:-1])
+        suspect = ~np.isfinite(clock) | (clock < earlier)
+        suspect |= clock != np.floor(clock) if self._certificate else False
+        for row in np.flatnonzero(suspect)[:1]:
+            try:
+                self._check_time(clock[row], earlier[row])
+            except DriftbandError as error:
+                raise RowError(int(row), str(error)) from None
+        head = self._make_room(len(codes), float(clock[0]), float(clock[-1]))
+        rows = slice(head, head + len(codes))
+        self._times[rows], self._held_codes[rows] = clock, codes
+        self._counts[rows] = ~np.isnan(codes)
+        self._slide(rows.stop - 1)
+
+    def _band(self) -> tuple[Matrix, Matrix]:
+        if self._certificate is None:
+            raise AttributeError(
+                "A window alone certifies nothing. Pass window=Assumptions(...) for Theorem 1's "
+                "band, or use Tracker."
+            )
+        return self._certificate.band(self._estimate[0], self._visits[0])
+
+    def _code(self, signal: Any) -> float:
+        """The signal's number, a value between two for a score, or NaN for no visit."""
+        if is_null(signal):
+            return math.nan
+        if isinstance(signal, str | Real | np.bool_) and signal in self._codes:
+            return self._codes[signal]
+        if self.channel.takes_scores and isinstance(signal, Real) and 0 <= float(signal) <= 1:
+            return abs(self._codes[0] - float(signal))
+        scores = ", or a score between them" * self.channel.takes_scores
+        raise DriftbandError(
+            f"{signal!r} is not a signal of the channel: {listing(self.channel.signals)}{scores}."
+        )
+
+    def _encode(self, signals: Iterable[Any]) -> Matrix:
+        values = np.asarray(signals) if hasattr(signals, "__array__") else np.fromiter(signals, "O")
+        if values.ndim != 1:
+            raise DriftbandError(f"signals must be a flat list, not of shape {values.shape}.")
+        codes = np.full(len(values), math.nan)
+        if self.channel.takes_scores and values.dtype.kind in "biuf":
+            codes = np.where((values >= 0) & (values <= 1), abs(self._codes[0] - values), codes)
+        elif values.dtype != object:
+            for signal, code in self._codes.items():
+                codes[values == signal] = code
+        # What is left is Python objects, nulls and mistakes.
+        rows = np.flatnonzero(np.isnan(codes))
+        for row, signal in zip(rows.tolist(), values[rows].tolist(), strict=True):
+            try:
+                codes[row] = self._code(signal)
+            except DriftbandError as error:
+                raise RowError(row, str(error)) from None
+        return codes
+
+    def _next_round(self) -> float:
+        if self._certificate:
+            raise DriftbandError(
+                "Theorem 1 counts unvisited rounds too, so give each event its round as its time."
+            )
+        return (self.time or 0.0) + 1
+
+    def _check_time(self, time: float, earlier: float | None) -> None:
+        if not math.isfinite(time) or (self._certificate and time % 1):
+            raise DriftbandError(f"time must be the whole number of a round, not {time:.15g}.")
+        if earlier is not None and time < earlier:
+            raise DriftbandError(
+                f"time {time:.15g} is before {earlier:.15g}. Give events in order of time."
+            )
+
+    def _make_room(self, size: int, first: float, last: float) -> int:
+        """Accept `size` events from time `first` to `last`, and give the place for the first."""
+        start = first if self.time is None else self._start
+        if self._certificate:
+            check_span(last - start + 1, self._certificate.assumptions.horizon)
+        self._start, self.time = start, last
+        tail, head = self._held.tolist()
+        if head + size > len(self._times):
+            events = np.empty((3, 2 * (head - tail) + size + 16))
+            for new, old in zip(events, (self._times, self._held_codes, self._counts), strict=True):
+                new[: head - tail] = old[tail:head]
+            self._times, self._held_codes, self._counts = events
+            self._held -= tail
+            head -= tail
+        return head
+
+    def _slide(self, last: int) -> None:
+        self._last[0] = last
+        slide(
+            self._times,
+            self._held_codes,
+            self._counts,
+            self._first,
+            self._last,
+            float(self.window),
+            self._inverse,
+            self._totals,
+            self._held,
+            self._estimate,
+            self._visits,
+        )
