@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
 import shutil
@@ -195,6 +196,8 @@ def _fit(columns: list[_Column], terminal_width: int | None) -> None:
 
 
 def _write(text: str, stream: TextIO) -> None:
+    if stream.encoding == "ascii" and isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8")  # No locale is set, as under cron.
     encoding = stream.encoding or "utf-8"
     lines = "\n".join(map(printable, text.split("\n")))
     print(lines.encode(encoding, "backslashreplace").decode(encoding), file=stream)

@@ -79,7 +79,7 @@ def load(path: str | os.PathLike[str], *, kind: str, version: int) -> Archive:
         If the file is missing, damaged, foreign, of another `kind`, or newer than `version`.
     """
     try:
-        file = Path(path).expanduser().open("rb")  # noqa: SIM115
+        file = Path(path).expanduser().open("rb")
     except OSError as error:
         raise DriftbandError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
     with file:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from driftband.errors import DriftbandError
+from driftband.errors import DriftbandError, RowError
 from driftband.tables.values import (
     NumberReader,
     is_text,
@@ -33,6 +33,8 @@ _ZONES = {
 }  # fmt: skip
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?)?")
+_NUMERIC_DATE = re.compile(r"(\d+)([-/.])\d+\2(\d+)( \d+:\d\d(:\d\d)?( [AP]M)?)?")
+_SAMPLE_ROWS = 500
 _NUMBER = r"^[(+-]?[0-9.,' ]+(?:e[+-]?[0-9]+)?[)%-]?$"
 _DOTTED_DATE = r"^[0-9]{1,4}\. ?[0-9]{1,2}\. ?[0-9]{1,4}\.?$"
 _SECONDS = r"(?::(?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]+))?)?"
@@ -100,8 +102,26 @@ class ClockReader:
             return self._from_numbers(text)
         if first.str.contains(_DURATION)[0]:
             return through_distinct(text, _read_durations)
-        clock = _from_iso(text, present[0])
+        clock = _in_format(text, _iso_format(sample[0].upper()))
+        if clock is None and len(present) > 2 * _SAMPLE_ROWS:
+            clock = self._like_sample(text, present.gather_every(len(present) // _SAMPLE_ROWS))
         return through_distinct(text, self._read_dates) if clock is None else clock
+
+    def _like_sample(self, text: pl.Series, sample: pl.Series) -> pl.Series | None:
+        """Read a long column far quicker, by a fixed format that gives a sample's dates."""
+        trial = ClockReader(self.date_order)
+        try:
+            expected = trial._read_dates(sample)
+        except RowError:
+            return None
+        if trial.date_order is None or expected.null_count() == len(expected):
+            return None
+        form = _numeric_format(sample[expected.is_not_null().arg_true()[0]], trial.date_order)
+        quick = _in_format(sample, form)
+        clock = _in_format(text, form) if quick is not None and quick.equals(expected) else None
+        if clock is not None:
+            self.date_order = trial.date_order
+        return clock
 
     def _from_numbers(self, text: pl.Series) -> pl.Series:
         # Integers stay exact: a Float64 would merge neighbouring nanoseconds since 1970.
@@ -188,22 +208,40 @@ def _from_typed(series: pl.Series) -> pl.Series:
     raise DriftbandError(f"Column {series.name!r} holds {dtype}, not numbers, dates or times.")
 
 
-def _from_iso(text: pl.Series, first: str) -> pl.Series | None:
-    """The column, if all of it is in the ISO 8601 form of its first value."""
-    if not (match := _ISO.fullmatch(first)):
+def _iso_format(example: str) -> str | None:
+    if not (match := _ISO.fullmatch(example)):
         return None
     joint, seconds, fraction, zone = match.groups()
-    if joint:
-        form = f"%Y-%m-%d{joint}%H:%M{':%S' if seconds else ''}{'%.f' if fraction else ''}"
-        form += "" if not zone else "Z" if zone == "Z" else "%z"
-        clock = text.str.to_datetime(form, time_unit="us", strict=False)
-        clock = clock.dt.replace_time_zone("UTC") if zone == "Z" else clock
-    else:
-        clock = text.str.to_date("%Y-%m-%d", strict=False)
-    if clock.null_count() > text.null_count():
+    time = f"{joint}%H:%M{':%S' if seconds else ''}{'%.f' if fraction else ''}" if joint else ""
+    return "%Y-%m-%d" + time + ("" if not zone else "Z" if zone == "Z" else "%z")
+
+
+def _numeric_format(example: str, order: str) -> str | None:
+    if not (match := _NUMERIC_DATE.fullmatch(example)):
         return None
+    first, mark, last, time, seconds, half = match.groups()
+    year = "%Y" if 4 in (len(first), len(last)) else "%y"
+    date = mark.join({"d": "%d", "m": "%m", "y": year}[part] for part in order)
+    if not time:
+        return date
+    return f"{date} {'%I' if half else '%H'}:%M{':%S' if seconds else ''}{' %p' if half else ''}"
+
+
+def _in_format(text: pl.Series, form: str | None) -> pl.Series | None:
+    """The column, if this format reads all of it that is not missing."""
+    if form is None:
+        return None
+    if "%M" in form:
+        clock = text.str.to_datetime(form, time_unit="us", strict=False)
+        clock = clock.dt.replace_time_zone("UTC") if form.endswith("Z") else clock
+    else:
+        clock = text.str.to_date(form, strict=False)
+    if clock.null_count() > text.null_count():
+        unread = plain_text(text.filter(clock.is_null()).unique())
+        if unread.null_count() < len(unread):
+            return None
     # %Y also accepts the 24 of 24-01-15.
-    return clock if clock.bottom_k(1).dt.year()[0] >= 1000 else None
+    return clock if clock.gather(clock.arg_min() or 0).dt.year()[0] >= 1000 else None
 
 
 def _integer(name: str) -> pl.Expr:
@@ -211,7 +249,7 @@ def _integer(name: str) -> pl.Expr:
 
 
 def _dates_in_order(parts: pl.DataFrame, order: str) -> pl.Series:
-    """Dates from their parts a, b and c. A month's name or a leading full year overrules `order`."""
+    """Dates from their parts a, b and c. A named month or a leading year overrules `order`."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     first = pl.lit("1")
 

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 
 import polars as pl
@@ -24,6 +26,7 @@ from driftband.tables.text_blocks import LONGEST_LINE, Block
 # What a spreadsheet would run. Writing puts an apostrophe before it, and reading takes that off.
 FORMULA = r"'*[=+\-@\t\r]"
 
+_DEFUSED = re.compile(f"^'({FORMULA})")
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _HEAD_BYTES = 200_000
@@ -41,7 +44,7 @@ def read_delimited(
     for block in chain([body], later):
         parser = _BlockParser(name, block, line, separator, len(header.cells))
         cells = parser.parse(range(len(header.cells)) if block.last else selected.values())
-        if cells.width < len(header.cells) and (parser.multiline or may_drop_rows(cells, header)):
+        if cells.width < len(header.cells) and may_drop_rows(cells, header):
             cells = parser.parse(range(len(header.cells)))
         span = Span(f"{name}, line", parser.lines)
         source = keep_data_rows(cells, span, header, selected, at_end=block.last)
@@ -59,12 +62,12 @@ def locate_header(
     layouts: list[tuple[str, int]] = []
     start = 0
     while start < len(lines):
-        separator = _sniff(lines[start])
-        check_width(name, lines[start].count(separator) + 1 if not rows else 0)
+        separator = _sniff(_shape(lines, start))
         row, length = _first_record(lines[start:], separator)
+        check_width(name, len(row))
         start += length
         # A first line such as "sep=;" is a note to Excel.
-        rows.append([] if row[:1] == ["sep="] else row)
+        rows.append([] if row[:1] == ["sep="] else [_DEFUSED.sub(r"\1", cell) for cell in row])
         layouts.append((separator, start))
     header = find_header(rows, columns)
     if header is None:
@@ -72,12 +75,20 @@ def locate_header(
     return header, *layouts[header.row]
 
 
+def _shape(lines: list[str], start: int) -> str:
+    """A record with its words and quoted cells blanked out, so that most rows share one."""
+    text = "".join(line[:2000] for line in lines[start : start + 10])[:2000]
+    unquoted = re.sub(r'(?<![^\t;,| ])"(?:[^"]|"")*"(?=[\t;,| \n])', "x", text)
+    return re.sub(r"[^\t;,|]+", "x", unquoted.partition("\n")[0])
+
+
+@lru_cache
 def _sniff(line: str) -> str:
-    """A line's separator. A title, a header and a row of decimal commas may each differ."""
+    """One line's separator: a title, a header and a row of decimal commas may each differ."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
-        return sniffer.sniff(line[:1000], _SEPARATORS).delimiter
+        return sniffer.sniff(line, _SEPARATORS).delimiter
     except csv.Error:
         return _NO_SEPARATOR
 
@@ -100,7 +111,6 @@ class _BlockParser:
         self._quoted = b'"' in block.text
         self.lines: int | pl.Series = line
         self.line_count = 0
-        self.multiline = False
 
     def parse(self, positions: Iterable[int]) -> pl.DataFrame:
         text = self._block.text
@@ -113,12 +123,23 @@ class _BlockParser:
         if overflow.null_count() < cells.height:
             self._refuse_overflow(overflow)
         cells = cells.drop(overflow.name)
-        padding = b' "\0' if self._separator == "\t" else b' "\0\t'
-        if not self._block.ascii or any(byte in text for byte in padding):
+        if self._may_be_padded(cells):
             cells = trimmed(cells, normalize=not self._block.ascii)
         if b"'" in text:
-            cells = cells.select(pl.all().str.replace(f"^'({FORMULA})", "$1"))
+            cells = cells.select(pl.all().str.replace(_DEFUSED.pattern, "$1"))
         return cells
+
+    def _may_be_padded(self, cells: pl.DataFrame) -> bool:
+        """Trimming takes longer than parsing, and a clean file can be spared it."""
+        text = self._block.text
+        unusual = b"\0" in text or (self._separator != "\t" and b"\t" in text)
+        if unusual or not self._block.ascii or self.line_count != cells.height:
+            return True
+        if not (self._quoted or b" " in text):
+            return False
+        cell = pl.all()
+        padded = cell.str.starts_with(" ") | cell.str.ends_with(" ") | (cell == "")
+        return any(cells.select(padded.any()).row(0))
 
     def _parse_standard(self, kept: list[int]) -> pl.DataFrame | None:
         """The cells, or None if quotes stand where the CSV standard has none."""
@@ -137,8 +158,9 @@ class _BlockParser:
         except pl.exceptions.ComputeError:
             return None
         self.line_count = text.count(b"\n") if self._quoted else cells.height
-        self.multiline = self.line_count != cells.height
-        if self.multiline:
+        if self.line_count != cells.height:
+            if len(kept) <= self._width:  # The line breaks may be in any column.
+                return self._parse_standard(list(range(self._width + 1)))
             lengths = pl.sum_horizontal(pl.all().str.count_matches("\n")).cast(pl.Int64) + 1
             self.lines = cells.select(lengths.cum_sum() - lengths + self._first_line).to_series()
         return cells

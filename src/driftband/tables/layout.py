@@ -71,7 +71,7 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str] | None) -> Header | N
     best = _first_full_row(rows, filled)
     most = count_named(rows[best], wanted)
     for index, row in enumerate(rows):
-        if most == len(wanted or ()):
+        if most == len(set(map(loose_name, wanted or ()))):
             break
         named = count_named(row, wanted)
         if named > most and not _is_data(rows, index, wanted):
@@ -110,9 +110,12 @@ def _first_full_row(rows: Sequence[Row], filled: list[int]) -> int:
 def _is_data(rows: Sequence[Row], index: int, wanted: Sequence[str] | None) -> bool:
     """Whether a row holds a column's name only as a value, as ``correct`` often is."""
     row = rows[index]
-    below = (other for other in rows[index + 1 :] if other != row)
-    repeats = any(count_named(other, wanted) >= count_named(row, wanted) for other in below)
-    return repeats or (count_named(row, wanted) == 1 and _has_number(row))
+    named = count_named(row, wanted)
+    if any(other != row and count_named(other, wanted) >= named for other in rows):
+        return True
+    under_gap = index == 0 or not "".join(rows[index - 1]).strip()
+    over_numbers = any(map(_has_number, rows[index + 1 : index + 2]))
+    return named == 1 and (_has_number(row) or not (under_gap or over_numbers))
 
 
 def _positions(cells: list[str], below: Sequence[Row]) -> dict[str, int]:
@@ -180,16 +183,27 @@ def _repeats_header(cells: pl.DataFrame, header: Header) -> pl.Series:
 
 
 def _footer_start(cells: pl.DataFrame) -> int:
-    """The first of the last rows that are totals or remarks, by a label that no other row has."""
-    start = cells.height
+    """The first of the last rows that are totals or remarks."""
     if cells.width == 1:
-        return start - (start > 0 and cells.item(-1, 0) == "```")
+        return cells.height - (cells.height > 0 and cells.item(-1, 0) == "```")
+    start = _labelled_tail(cells, remarks=True)
+    if start == cells.height:
+        return start
+    only_first = pl.first().is_not_null() & pl.all_horizontal(pl.exclude("0").is_null())
+    if cells.head(start).select(only_first.any()).item():  # Data rows look like remarks here.
+        return _labelled_tail(cells, remarks=False)
+    return start
+
+
+def _labelled_tail(cells: pl.DataFrame, *, remarks: bool) -> int:
+    """Walk up past empty rows and those that start with a label which no other row has."""
+    start = cells.height
     for row in reversed(cells.tail(_FOOTER_ROWS).rows()):
         values = [value for value in row if value is not None]
         if values:
             label = loose_name(values[0][:200])
             total = _TOTAL.fullmatch(label) and all(map(_NUMERIC.match, values[1:]))
-            remark = len(values) == 1 and row[0] and _REMARK.fullmatch(label)
+            remark = remarks and len(values) == 1 and row[0] and _REMARK.fullmatch(label)
             column = cells.to_series(row.index(values[0]))
             if not (total or remark) or (column == values[0]).sum() > 1:
                 break

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -73,9 +73,13 @@ def read_header(path: FilePath, *, columns: Iterable[str] | None = None) -> list
     """A file's column names. `columns` are names that may be there, to help find the header."""
     hints = None if columns is None else list(columns)
     with open_input(path) as file:
-        if file.format != "text":
-            with closing(_read_file(file, None)) as sources:
-                return next(sources).frame.columns
+        if file.format == "parquet":
+            with _scanning(file) as scan:
+                return scan.collect_schema().names()
+        if file.format == "workbook":
+            from driftband.tables.workbooks import read_workbook_header
+
+            return read_workbook_header(file, hints)
         first = next(read_blocks(file))
         if is_json(first):
             return read_keys(file.name, first, None)
@@ -156,21 +160,24 @@ def _one_ahead(items: Iterator[Item]) -> Generator[Item]:
 
 
 def _read_parquet(file: Input, columns: Sequence[str] | None) -> Iterator[Source]:
+    with _scanning(file) as scan:
+        names = scan.collect_schema().names()
+        found = columns_in(file.name, names, columns)
+        height = scan.select(pl.len()).collect().item()
+        scan = scan.select(pl.nth(names.index(name)).alias(to) for to, name in found.items())
+        small = height <= _PARQUET_ROWS
+        row = 0
+        for frame in [scan.collect()] if small else scan.collect_batches(chunk_size=_PARQUET_ROWS):
+            span = Span(f"{file.name}, row", row + 1)
+            row += frame.height
+            yield Source(frame, (span,), done=row / max(height, 1))
+
+
+@contextmanager
+def _scanning(file: Input) -> Iterator[pl.LazyFrame]:
     with file.unpacked_path() as path:
         try:
-            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            names = scan.collect_schema().names()
-            found = columns_in(file.name, names, columns)
-            height = scan.select(pl.len()).collect().item()
-            scan = scan.select(pl.nth(names.index(name)).alias(to) for to, name in found.items())
-            small = height <= _PARQUET_ROWS
-            row = 0
-            for frame in (
-                [scan.collect()] if small else scan.collect_batches(chunk_size=_PARQUET_ROWS)
-            ):
-                span = Span(f"{file.name}, row", row + 1)
-                row += frame.height
-                yield Source(frame, (span,), done=row / max(height, 1))
+            yield pl.scan_parquet(path, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise DriftbandError(
                 f"{file.name} is a damaged or incomplete Parquet file ({first_line(error)}). "

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 
 from driftband.errors import DriftbandError
 from driftband.tables.unpacking import Input
@@ -13,6 +14,7 @@ LONGEST_LINE = 16_000_000
 BLOCK_BYTES = 8_000_000  # at most LONGEST_LINE, so that only a line cut by a block can be longer
 _TAIL_BYTES = 16_000  # the last block is at least this long, so that it holds all of a footer
 _SAMPLE_BYTES = 64_000
+_SAMPLE_LINES = 1000
 _MOST_LINES_IN_CELL = 10_000
 
 
@@ -34,7 +36,9 @@ def read_blocks(file: Input) -> Iterator[Block]:
     while True:
         chunk, tail = tail + file.read(BLOCK_BYTES), file.read(_TAIL_BYTES)
         last = len(tail) < _TAIL_BYTES
-        text = carried + decoder.decode(chunk + tail if last else chunk, last=last)
+        if last:
+            chunk, tail = chunk + tail, b""
+        text = carried + decoder.decode(chunk, ahead=tail, last=last)
         line_start = carried.rfind(b"\n") + 1
         if len(text) - line_start > LONGEST_LINE and (
             text.find(b"\n", line_start, line_start + LONGEST_LINE + 1) < 0
@@ -78,10 +82,11 @@ class _Decoder:
     def ascii(self) -> bool:
         return self._text is None
 
-    def decode(self, chunk: bytes, *, last: bool) -> bytes:
+    def decode(self, chunk: bytes, *, ahead: bytes, last: bool) -> bytes:
+        """`ahead` is what follows, in case the chunk stops in mid-character."""
         # UTF-16 without a byte-order mark is ASCII with NULs between the letters.
         if self._text is None and (not chunk.isascii() or b"\0" in chunk[:4]):
-            self._encoding = self._detect(chunk)
+            self._encoding = self._detect(chunk + ahead.partition(b"\n")[0])
             self._text = codecs.getincrementaldecoder(self._encoding)()
         held_return = self._line_ends.getstate()[1]
         if self._text is None and not held_return and b"\r" not in chunk:
@@ -99,10 +104,14 @@ class _Decoder:
     def _detect(self, chunk: bytes) -> str:
         import chardet
 
-        first = re.search(rb"[\0\x80-\xff]", chunk)
-        start = chunk.rfind(b"\n", 0, first.start() if first else 0) + 1
+        sample = chunk[:_SAMPLE_BYTES]
+        if b"\0" not in chunk[:64]:
+            # Digits and English ids say nothing of the encoding, and drown out what does.
+            lines = islice(filterfalse(bytes.isascii, chunk.splitlines()), _SAMPLE_LINES)
+            cells = filterfalse(bytes.isascii, re.split(rb"[\0-\x1f,;]", b"\n".join(lines)))
+            sample = b"\n".join(dict.fromkeys(cells)) + b"\n"
         encoding = chardet.detect(
-            chunk[start : start + _SAMPLE_BYTES],
+            sample,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
             prefer_superset=True,
         )["encoding"]

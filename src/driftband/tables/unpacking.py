@@ -1,18 +1,18 @@
 """Get at an input's bytes, whether it is a file, a pipe or gzipped, and tell its format."""
 
 import atexit
-import gzip
 import io
 import os
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO
+
+from isal import igzip, isal_zlib
 
 from driftband.errors import DriftbandError
 
@@ -44,7 +44,7 @@ class Input:
         self._file = file
         self._size = os.fstat(file.fileno()).st_size
         self._packed = file.peek(2).startswith(b"\x1f\x8b")
-        self._content = gzip.GzipFile(fileobj=file) if self._packed else file
+        self._content = igzip.IGzipFile(fileobj=file) if self._packed else file
         self.format = _SIGNATURES.get(self.read(4), "text")
         self._content.seek(0)
 
@@ -56,7 +56,7 @@ class Input:
     def read(self, size: int) -> bytes:
         try:
             data = self._content.read(size)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
             raise DriftbandError(
                 f"{self.name} is a damaged or incomplete gzip file ({error}). Copy it again."
             ) from None

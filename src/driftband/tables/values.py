@@ -212,7 +212,7 @@ def canonical_label(value: object) -> str | int | float | None:
     [1, 1, 1, 1, 'rock', None]
     """
     text = loose_name(value).replace("−", "-")
-    if text in NULL_SPELLINGS:
+    if value is None or text in NULL_SPELLINGS:
         return None
     if text in TRUTH_WORDS:
         return int(TRUTH_WORDS[text])

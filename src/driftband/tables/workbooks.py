@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import fastexcel
 import polars as pl
@@ -34,17 +35,14 @@ class _Sheet:
         return self.cells.slice(self.header.row + 1)
 
 
-def read_workbook(file: Input, columns: Sequence[str] | None) -> Source:
-    """The largest visible sheet of those that name the most `columns`, with every cell as text.
+def read_workbook_header(file: Input, columns: Sequence[str] | None) -> list[str]:
+    return list(_best_sheet(file, _load_sheets(file, columns), columns).header.positions)
 
-    A cell's type is its own, not its column's, and only text can hold all of them.
-    """
+
+def read_workbook(file: Input, columns: Sequence[str] | None) -> Source:
+    """One sheet's table as text: a cell's type is its own, and only text holds all of them."""
     sheets = _load_sheets(file, columns)
-    if not sheets:
-        raise DriftbandError(f"{file.name} is empty. Export it again.")
-    best = max(
-        sheets, key=lambda sheet: count_named(sheet.header.cells, columns) * 2**32 + len(sheet.body)
-    )
+    best = _best_sheet(file, sheets, columns)
     place = f"{file.name}, sheet {best.name!r}"
     selected = best.header.select(columns, file=place)
     span = Span(f"{place}, row", best.header.row + 2)
@@ -58,13 +56,22 @@ def read_workbook(file: Input, columns: Sequence[str] | None) -> Source:
     return replace(source, frame=frame, skipped=source.skipped | unread)
 
 
+def _best_sheet(file: Input, sheets: list[_Sheet], columns: Sequence[str] | None) -> _Sheet:
+    """The longest of the sheets that name the most `columns`."""
+    if not sheets:
+        raise DriftbandError(f"{file.name} is empty. Export it again.")
+    return max(
+        sheets, key=lambda sheet: (count_named(sheet.header.cells, columns), len(sheet.body))
+    )
+
+
 def _load_sheets(file: Input, columns: Sequence[str] | None) -> list[_Sheet]:
     sheets = []
     with file.unpacked_path() as path:
         try:
             _check_size(file.name, path)
-            with open(path, "rb") as content:  # noqa: PTH123
-                book = fastexcel.read_excel(content.read())
+            # Given a path, the library would trust its extension.
+            book = fastexcel.read_excel(Path(path).read_bytes())
             for name in book.sheet_names:
                 sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
                 if sheet.visible != "visible" or not sheet.width:

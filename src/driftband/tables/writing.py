@@ -1,17 +1,19 @@
 """Write a result in the format that its extension names, atomically."""
 
-import gzip
 import io
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
+from queue import Full, Queue
 from typing import IO, Any
 
 import polars as pl
+from isal import igzip
+from polars.io.plugins import register_io_source
 
 from driftband.errors import DriftbandError
 from driftband.tables.atomic import atomic, check_writable
@@ -78,7 +80,7 @@ def write_pieces(frames: Iterable[pl.DataFrame], path: FilePath) -> None:
             with temporary.open("wb") as file:
                 packing: Any = nullcontext(file)
                 if extension.endswith(".gz"):
-                    packing = gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0)
+                    packing = igzip.IGzipFile("", "wb", fileobj=file, mtime=0)
                 with packing as stream:
                     _write_text(pieces, stream, _TEXT_FORMATS[extension.removesuffix(".gz")])
 
@@ -158,13 +160,28 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     if second is None:
         first.write_parquet(path)
         return
-    # Polars would pull the frames from a thread of its own, and wrap their errors.
-    with tempfile.TemporaryDirectory(prefix="driftband-") as folder:
-        parts = []
-        for frame in chain([first, second], frames):
-            parts.append(Path(folder, f"{len(parts)}.parquet"))
-            frame.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+    # Polars pulls frames from a thread of its own. Making them here keeps their errors and Ctrl-C.
+    handed: Queue[pl.DataFrame | None] = Queue(1)
+
+    def receive(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := handed.get()) is not None:
+            yield frame
+
+    with ThreadPoolExecutor(1) as pool:
+        sink = pool.submit(register_io_source(receive, schema=first.schema).sink_parquet, path)
+
+        def hand_over(frame: pl.DataFrame | None) -> None:
+            while not sink.done():
+                with suppress(Full):
+                    return handed.put(frame, timeout=0.1)
+            return sink.result()
+
+        try:
+            for frame in chain([first, second], frames):
+                hand_over(frame)
+        finally:
+            hand_over(None)
+        sink.result()
 
 
 def _write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
@@ -189,8 +206,8 @@ def _write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
         for at, column in enumerate(table):
             form = shown.get(column.dtype.base_type())
             styles.append(book.add_format({"num_format": form}) if form else None)
-            longest = column.head(1000).cast(pl.String).str.len_chars().max()
-            width = 19 if form else 10 if column.dtype.is_float() else min(longest or 0, 50)
+            longest = max(map(len, column.head(1000).drop_nulls().cast(pl.String)), default=0)
+            width = 19 if form else 10 if column.dtype.is_float() else min(longest, 50)
             sheet.set_column(at, at, max(width, len(column.name)) + 2)
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))

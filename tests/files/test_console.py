@@ -1,0 +1,78 @@
+import sys
+
+import numba
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftband.cli import console
+
+
+def test_text_is_never_markup_or_an_escape(capsys):
+    console.print_table(pl.DataFrame({"[b]": ["[red]a\x1b[2J\nb\u202e"]}))
+    console.notice("\x1b]0;title\x07")
+    out, err = capsys.readouterr()
+    assert out.splitlines()[::2] == ["[b]", r"[red]a\x1b[2J\nb\u202e"]
+    assert err == "\\x1b]0;title\\x07\n"
+
+
+@given(st.floats(-1e20, 1e20))
+def test_bounds_are_rounded_outward(value):
+    (lower,), (upper,) = (
+        console._cells([value], 3, rounding) for rounding in ("ROUND_FLOOR", "ROUND_CEILING")
+    )
+    assert float(lower) <= value <= float(upper) <= float(lower) + 0.0011 + abs(value) * 1e-15
+
+
+def test_bounds_are_known_by_name(capsys):
+    frame = pl.DataFrame({"recent_lower": 0.1239, "estimate": 0.1236, "upper": 0.1231, "x": 0.1231})
+    console.print_table(frame, round_up=["x"])
+    assert capsys.readouterr().out.split()[-4:] == ["0.123", "0.124", "0.124", "0.124"]
+
+
+def test_a_terminal_shortens_text_but_not_numbers(capsys, monkeypatch):
+    names = [f"{'student ' * 20}{end}" for end in ("one", "two")]
+    frame = pl.DataFrame({"student": names, "recent_visits": [10**17, 1], "drift_exceeded": True})
+    console.print_table(frame)
+    assert names[0] in capsys.readouterr().out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    console.print_table(frame)
+    out = capsys.readouterr().out
+    assert max(map(len, out.splitlines())) == 80
+    assert str(10**17) in out and " one " in out and " two " in out
+
+
+def test_a_long_table_says_how_to_get_the_rest(capsys):
+    console.print_table(pl.DataFrame({"n": range(5000)}), most_rows=4)
+    lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
+    assert lines[2:-1] == ["0", "1", "...", "4998", "4999"]
+    assert lines[-1] == "Showing 4 of 5,000 rows. Write them all with --out FILE."
+
+
+def test_skipped_rows(capsys):
+    console.report_skipped({"empty row": 0})
+    console.report_skipped({"empty row": 2, "no signal": 0})
+    assert capsys.readouterr().err == "Skipped 2 rows (empty row: 2).\n"
+
+
+def test_progress_shows_only_on_long_work_in_a_terminal(capsys, monkeypatch):
+    def shows(*, terminal, patience):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+        monkeypatch.setattr(console, "PATIENCE_SECONDS", patience)
+        with console.progress("Reading [b]") as advance:
+            advance(0.5)
+        return "Reading [b]" in capsys.readouterr().err
+
+    monkeypatch.setenv("TERM", "xterm")
+    assert shows(terminal=True, patience=0)
+    assert not shows(terminal=True, patience=1000)
+    assert not shows(terminal=False, patience=0)
+
+
+def test_only_real_compilation_is_announced(capsys):
+    double = numba.njit(lambda x: 2 * x)
+    for lines in (0 if numba.config.DISABLE_JIT else 1, 0):
+        with console.compile_notice():
+            double(1), double(1.0)
+        assert capsys.readouterr().err.count("Compiling") == lines
