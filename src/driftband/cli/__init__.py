@@ -12,6 +12,7 @@ app = App(
     help="Track a hidden, drifting probability distribution through a noisy channel.",
     result_action="return_value",
 )
+app.command("driftband.cli.paper:paper")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

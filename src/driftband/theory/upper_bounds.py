@@ -157,6 +157,19 @@ def window_radius(
     return Radius(window, bias, noise / math.sqrt(assumptions.visit_rate * window))
 
 
+def radius_curve(
+    channel: Channel, assumptions: Assumptions, *, confidence: float = 0.95
+) -> tuple[Radius, ...]:
+    """`window_radius` for plotting: at windows in even ratios, from w*/30 up to 30·w* or T."""
+    horizon = assumptions.horizon
+    centre = min(formula_window(channel, assumptions, confidence=confidence), horizon)
+    windows = {round(min(max(centre * 30 ** (i / 30), 1), horizon)) for i in range(-30, 31)}
+    return tuple(
+        window_radius(channel, assumptions, window, confidence=confidence)
+        for window in sorted(windows)
+    )
+
+
 def choose_window(
     channel: Channel,
     assumptions: Assumptions,
