@@ -171,6 +171,7 @@ def test_stray_quotes_are_text(saved):
         ('{"a": 1}\n{"a": \n', "line 2: .* is not a JSON object"),
         ('[{"a": 1}]', "no enclosing list"),
         (",".join(["c"] * 20_001), "the limit is 20,000"),
+        ("a," * 9999 + "b\n" + "\n" * 20_000 + "1", "far fewer cells"),
     ],
     ids=lambda value: str(value)[:30],
 )

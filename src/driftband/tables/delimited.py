@@ -30,6 +30,7 @@ _DEFUSED = re.compile(f"^'({FORMULA})")
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _HEAD_BYTES = 200_000
+_MOST_CELLS = 100_000_000  # in a block; full rows cannot reach it, as each cell takes a byte
 
 
 def read_delimited(
@@ -111,6 +112,11 @@ class _BlockParser:
         self._quoted = b'"' in block.text
         self.lines: int | pl.Series = line
         self.line_count = 0
+        if width * len(block.text) > _MOST_CELLS and width * block.text.count(b"\n") > _MOST_CELLS:
+            raise DriftbandError(
+                f"{name}: most lines from {line} on have far fewer cells than the header's "
+                f"{width:,}. Remove the empty lines or the unused columns."
+            )
 
     def parse(self, positions: Iterable[int]) -> pl.DataFrame:
         text = self._block.text

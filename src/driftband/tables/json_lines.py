@@ -75,7 +75,10 @@ def _records(name: str, block: Block, first: int) -> Iterator[dict[str, object] 
         record = None
         if line and not re.match(_COMMENT, line):
             with suppress(ValueError, RecursionError):
-                record = json.loads(line, parse_constant=_CONSTANTS.get)
+                parsed = json.loads(line, parse_constant=_CONSTANTS.get)
+                if b"\\u" in line:  # Half of a surrogate pair is no text, and fails here.
+                    json.dumps(parsed, ensure_ascii=False).encode()
+                record = parsed
             if not isinstance(record, dict):
                 raise DriftbandError(
                     f"{name}, line {number}: {line.decode()[:80]!r} is not a JSON object. "

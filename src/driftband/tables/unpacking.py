@@ -56,7 +56,7 @@ class Input:
     def read(self, size: int) -> bytes:
         try:
             data = self._content.read(size)
-        except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
+        except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:  # type: ignore[misc]
             raise DriftbandError(
                 f"{self.name} is a damaged or incomplete gzip file ({error}). Copy it again."
             ) from None

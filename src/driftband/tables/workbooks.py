@@ -80,7 +80,9 @@ def _load_sheets(file: Input, columns: Sequence[str] | None) -> list[_Sheet]:
                 cells.columns = [str(position) for position in range(cells.width)]
                 if header := find_header(cells.head(HEADER_ROWS).fill_null("").rows(), columns):
                     sheets.append(_Sheet(name, cells, header))
-        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        except (DriftbandError, MemoryError):
+            raise
+        except Exception as error:  # Damage in a ZIP file surfaces as almost any type of error.
             raise DriftbandError(
                 f"{file.name} is not a workbook that can be read ({first_line(error)}). "
                 "Unpack it if it is a ZIP file, remove any password, or save it again."
