@@ -12,6 +12,7 @@ app = App(
     help="Track a hidden, drifting probability distribution through a noisy channel.",
     result_action="return_value",
 )
+app.command("driftband.cli.learners:app", name="learners")
 app.command("driftband.cli.paper:paper")
 
 

@@ -1,0 +1,321 @@
+"""`driftband learners` and `driftband learners backtest`."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import App, Parameter
+
+from driftband.cli import console
+from driftband.errors import DriftbandError
+
+if TYPE_CHECKING:
+    from driftband.learners import Analysis, Backtest, LearnerModel
+    from driftband.tables.source import Source
+
+app = App(
+    name="learners",
+    help="Find who has mastered what in a tutoring log, and how sure that is.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+Files = Annotated[list[Path], Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Columns (usual names are recognised)")
+@dataclass(frozen=True, kw_only=True)
+class Naming:
+    """Which column is which.
+
+    Parameters
+    ----------
+    student
+        Who answered.
+    skill
+        The skill, or several joined by ~~. Repeat it for several columns.
+    correct
+        The result: a score from 0 to 1, or words such as correct and incorrect.
+    item
+        The question. Repeat it for several columns, or give "" to use none.
+    time
+        When; "" to use none.
+    order
+        A column that only sorts the answers; "" to use none.
+    skill_model
+        The skill model of a DataShop export.
+    date_order
+        dmy, mdy or ymd, where dates can be read two ways.
+    """
+
+    student: str | None = None
+    skill: list[str] | None = None
+    correct: str | None = None
+    item: list[str] | None = None
+    time: str | None = None
+    order: str | None = None
+    skill_model: str | None = None
+    date_order: str | None = None
+
+    def options(self) -> dict[str, Any]:
+        """The library's options."""
+        return {name: False if v in ("", [""]) else v for name, v in _given(self).items()}
+
+
+@Parameter(name="*", group="Mastery")
+@dataclass(frozen=True, kw_only=True)
+class Judging:
+    """What counts as mastery.
+
+    Parameters
+    ----------
+    threshold
+        The mastery that a student must be above; 0.75 by default.
+    certainty
+        The chance of being above it that "mastered" needs; 0.8 by default.
+    min_answers
+        The fewest answers on a skill that can give a verdict; 3 by default.
+    guess
+        The chance that a novice is right.
+    slip
+        The chance that a master is wrong.
+    choices
+        The number of options in each question, which sets the guess.
+    channel
+        A file of skill, guess and slip, or pyBKT's params() table.
+    """
+
+    threshold: float | None = None
+    certainty: float | None = None
+    min_answers: int | None = None
+    guess: float | None = None
+    slip: float | None = None
+    choices: Annotated[int | None, Parameter(name="--options")] = None
+    channel: Path | None = None
+
+    def options(self) -> dict[str, Any]:
+        """The library's options."""
+        from driftband.tables.reading import read_table
+
+        table = read_table(self.channel).frame if self.channel else None
+        given = _given(self) | {"options": self.choices, "channel": table}
+        given.pop("choices", None)
+        return given
+
+
+@app.default
+def learners(
+    files: Files,
+    /,
+    *,
+    naming: Naming | None = None,
+    judging: Judging | None = None,
+    at: str | None = None,
+    drift: str | None = None,
+    rise: str | None = None,
+    fall: str | None = None,
+    confidence: float = 0.95,
+    lipschitz: float = 1.0,
+    model: Path | None = None,
+    save_model: Path | None = None,
+    out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    skills_out: Path | None = None,
+    class_out: Path | None = None,
+    history_out: Path | None = None,
+) -> None:
+    """Find who has mastered what in a tutoring log, and how sure that is.
+
+    DataShop, ASSISTments and pyBKT files need no options.
+
+    Parameters
+    ----------
+    files
+        The log: CSV, xlsx, JSON Lines or Parquet, with a row for each answer.
+    at
+        Judge at this later time, allowing for forgetting.
+    drift
+        A limit on how fast a student changes, such as 0.01 or 0.02/1d. It certifies a band on the
+        value now, not on a recent average.
+    rise
+        A limit on rises alone. With --rise inf --fall 0, lower is a floor under mastery.
+    fall
+        A limit on falls alone.
+    confidence
+        Of each certified band.
+    lipschitz
+        The paper's L, for its window.
+    model
+        Use this saved model instead of fitting one.
+    save_model
+        Save the fitted model.
+    out
+        Write a row for each student and skill, instead of printing.
+    skills_out
+        Write a row for each skill.
+    class_out
+        Write each skill's certified band over time.
+    history_out
+        Write each answer, with mastery after it.
+    """
+    from driftband.learners import Standard, analyse, load
+    from driftband.tables.writing import check_destination, write_table
+
+    naming, judging = naming or Naming(), judging or Judging()
+    outputs = {
+        "mastery": out,
+        "skills": skills_out,
+        "class_bands": class_out,
+        "history": history_out,
+    }
+    taken = [*files, judging.channel, model]
+    for path in filter(None, outputs.values()):
+        check_destination(path, inputs=taken)
+        taken.append(path)
+    if save_model:
+        check_destination(save_model, inputs=taken, extensions=None)
+    standard = judging.options() | {"drift": _drift(drift, rise, fall), "confidence": confidence}
+    Standard(**standard)  # refuses a bad option before the long work
+
+    saved = load(model) if model else None
+    source = _read(files, naming, saved)
+    with console.compile_notice(), source.locating():
+        options = standard | naming.options()
+        analysis = analyse(source.frame, model=saved, at=at, lipschitz=lipschitz, **options)
+        for name, path in outputs.items():
+            if path:
+                write_table(getattr(analysis, name), path)
+    if save_model:
+        analysis.model.save(save_model)
+    _print_analysis(analysis, tables=out is None)
+    _print_counts(source.skipped | analysis.skipped, analysis.noted)
+
+
+@app.command
+def backtest(
+    files: Files,
+    /,
+    *,
+    naming: Naming | None = None,
+    judging: Judging | None = None,
+    test: Path | None = None,
+    folds: int = 5,
+    out: Path | None = None,
+) -> None:
+    """Measure the model on students that it was not fitted on.
+
+    Parameters
+    ----------
+    files
+        The log.
+    test
+        A log of other students. Without it, each fold of students is held out in turn.
+    folds
+        The number of folds.
+    out
+        Write each held-out answer with its forecast and verdict.
+    """
+    from driftband.learners.backtesting import backtest_answers
+    from driftband.learners.model import read_log
+    from driftband.learners.standard import Standard
+    from driftband.tables.writing import check_destination, write_table
+
+    naming, judging = naming or Naming(), judging or Judging()
+    if out:
+        check_destination(out, inputs=[*files, test, judging.channel])
+    standard, logs = Standard(**judging.options()), []
+    for paths in [files, [test]] if test else [files]:
+        source = _read(paths, naming, None)
+        with source.locating():
+            logs.append(read_log(source.frame, None, **naming.options()))
+    with console.compile_notice():
+        result = backtest_answers(*logs[0], logs[1][1] if test else None, folds, standard)
+    if out:
+        write_table(result.verdicts, out)
+    _print_backtest(result)
+    _print_counts(source.skipped | result.skipped, result.noted)
+
+
+def _given(options: Any) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if value is not None}
+
+
+def _drift(drift: str | None, rise: str | None, fall: str | None) -> Any:
+    from driftband.core.drift import Drift
+
+    given = {"rate": drift, "rise": rise, "fall": fall}
+    parts = {name: text.partition("/") for name, text in given.items() if text is not None}
+    per = next((part[2] for part in parts.values() if part[2]), None)
+    return (
+        Drift(**{name: float(part[0]) for name, part in parts.items()}, per=per) if parts else None
+    )
+
+
+def _read(files: list[Path], naming: Naming, model: "LearnerModel | None") -> "Source":
+    """Only the columns in use: an export has dozens."""
+    from driftband.learners.columns import USUAL_NAMES, skill_models
+    from driftband.learners.model import choose_columns
+    from driftband.tables.reading import read_header, read_table
+
+    named = {part: name for part, name in naming.options().items() if part != "date_order"}
+    hints = [naming.student, naming.correct, *(naming.skill or ()), *USUAL_NAMES]
+    header = read_header(files[0], columns=filter(None, hints))
+    try:
+        columns = choose_columns(header, model, **named)
+    except DriftbandError as error:
+        raise DriftbandError(f"{files[0]}: {error}") from None
+    if others := [
+        name for name, own in skill_models(header).items() if own[0] not in columns.skill
+    ]:
+        console.notice(f"Other skill models, for --skill-model: {', '.join(others)}.")
+    return read_table(files, columns=columns.names)
+
+
+def _print_analysis(analysis: "Analysis", *, tables: bool) -> None:
+    tell = console.say if tables else console.notice
+    tell(analysis.summary)
+    if tables:
+        bands = ("^(recent_)?(lower|upper)$",)
+        verdicts = ("mastered", "not_yet", "declining", "not_enough_evidence")
+        console.print_table(
+            analysis.skills.select("skill", "answers", *verdicts, *bands, "paper_window"),
+            title="\nSkills: students by verdict, and the class's certified band",
+            most_rows=30,
+            decimals=2,
+            remedy="Write them all with --skills-out FILE.",
+        )
+        estimates = ("mastery", "mastery_low", "mastery_high", "verdict", "questions_to_settle")
+        console.print_table(
+            analysis.mastery.select("student", "skill", "answers", "right", *estimates, *bands),
+            title="\nStudents",
+            decimals=2,
+        )
+        tell("")
+    for line in analysis.assumptions:
+        tell(line)
+    for line in analysis.warnings:
+        console.notice(f"Warning: {line}")
+
+
+def _print_backtest(result: "Backtest") -> None:
+    def figure(value: float, form: str) -> str:
+        return "no such answers" if math.isnan(value) else format(value, form)
+
+    console.say(
+        f"Held out: {result.answers:,} answers from {result.students:,} students.\n"
+        f"AUC {figure(result.auc, '.4f')}; log loss {result.log_loss:.4f}; "
+        f"calibration error {result.calibration_error:.4f}."
+    )
+    console.print_table(result.calibration, title="\nCalibration")
+    console.print_table(
+        result.rules,
+        title='\nHow often each rule says "mastered", and how often the next answer is then wrong',
+        caption='"Mastered" after three wrong answers in a row: '
+        f"{figure(result.mastered_after_three_wrong, '.2%')}.",
+    )
+
+
+def _print_counts(skipped: dict[str, int], noted: dict[str, int]) -> None:
+    console.report_skipped(skipped)
+    if noted:
+        console.notice(f"Rows kept by rule ({'; '.join(f'{r}: {n:,}' for r, n in noted.items())}).")

@@ -1,0 +1,250 @@
+"""Everything that `driftband learners` shows about a log, from one call."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftband.core.channel import Channel
+from driftband.errors import listing
+from driftband.learners.answers import Answers, require_graded
+from driftband.learners.certified import class_bands
+from driftband.learners.model import LearnerModel, read_log
+from driftband.learners.replay import Replay
+from driftband.learners.standard import NEARLY_UNIDENTIFIABLE, UNIDENTIFIABLE, VERDICTS, Standard
+from driftband.theory.assumptions import Assumptions
+from driftband.theory.upper_bounds import choose_window
+
+_FEW_STUDENTS = 10
+_WINDOW_SCHEMA = {"paper_window": pl.Int64, "paper_visits": pl.Float64, "paper_regime": pl.String}
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A log, judged. Its tables are Polars tables.
+
+    Attributes
+    ----------
+    mastery
+        A row for each student and skill, as from `LearnerModel.mastery`.
+    skills
+        A row for each skill: its students by verdict, the class's latest certified band, its
+        channel, and the paper's window in answers of the whole log.
+    class_bands
+        Each skill's ``estimate`` and certified ``recent_*`` band, by ``time`` or else ``attempt``.
+    assumptions, warnings
+        Sentences: what the results rest on, and what to be wary of.
+    skipped, noted
+        The rows left out, and those kept under a stated rule, by reason.
+    answers
+        The number of graded answers.
+    """
+
+    model: LearnerModel
+    standard: Standard
+    mastery: pl.DataFrame
+    skills: pl.DataFrame
+    class_bands: pl.DataFrame
+    assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
+    skipped: dict[str, int]
+    noted: dict[str, int]
+    answers: int
+    _replay: Replay = field(repr=False)
+
+    @cached_property
+    def history(self) -> pl.DataFrame:
+        """Each student's answers in order with mastery after each, as `LearnerModel.history`."""
+        return self._replay.history()
+
+    @cached_property
+    def students(self) -> pl.DataFrame:
+        """A row for each student: answers, skills by verdict, and the weakest skill not mastered."""
+        settled = pl.col("verdict").is_in(["not yet", "declining"])
+        return self.mastery.group_by("student", maintain_order=True).agg(
+            pl.col("answers").sum(),
+            *_verdict_counts(),
+            weakest=pl.col("skill")
+            .filter(settled)
+            .sort_by(pl.col("mastery").filter(settled))
+            .first(),
+        )
+
+    @property
+    def summary(self) -> str:
+        """The log's size and its verdicts, in two sentences."""
+        sizes = (
+            (self.answers, "answer"),
+            (self.mastery["student"].n_unique(), "student"),
+            (len(self.skills), "skill"),
+            (len(self.mastery), "pair"),
+        )
+        answers, students, skills, pairs = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in sizes)
+        counts = self.mastery.select(_verdict_counts()).row(0)
+        verdicts = ", ".join(f"{n:,} {name}" for n, name in zip(counts, VERDICTS, strict=True))
+        return (
+            f"{answers} from {students} on {skills}. "
+            f"Of {pairs} of a student and a skill: {verdicts}."
+        )
+
+
+def analyse(
+    table: Any,
+    *,
+    model: LearnerModel | None = None,
+    at: Any = None,
+    lipschitz: float = 1.0,
+    **options: Any,
+) -> Analysis:
+    """Fit a log, judge each student on each skill, and bound each skill for the class.
+
+    Parameters
+    ----------
+    model
+        A model to use instead of fitting one.
+    at
+        As for `LearnerModel.mastery`.
+    lipschitz
+        The paper's L, for its window alone. At 2, a skill can go from 0 to 1 over the log.
+    **options
+        The columns of `fit`, and the options of `Standard`.
+
+    Examples
+    --------
+    >>> from driftband import learners
+    >>> learners.analyse(learners.simulate(students=30, skills=2)).skills["students"].to_list()
+    [30, 30]
+    """
+    standard, naming = Standard.split(options)
+    columns, answers = read_log(table, model, **naming)
+    graded = require_graded(answers)
+    model = model or LearnerModel.from_answers(graded, columns, naming.get("date_order"))
+    replay = model.replay(graded, standard)
+    mastery = replay.mastery(model.moment(at, graded))
+    bands = class_bands(graded, replay.channels, standard.confidence)
+    size = int(np.count_nonzero(~graded.more))
+    skills = _skills(replay, mastery, bands, size, lipschitz)
+    return Analysis(
+        model=model,
+        standard=standard,
+        mastery=mastery,
+        skills=skills,
+        class_bands=bands,
+        assumptions=(f"Columns used. {columns}.", *_assumptions(model, graded, standard, skills)),
+        warnings=tuple(_warnings(model, graded, mastery, skills)),
+        skipped=answers.skipped,
+        noted=answers.noted,
+        answers=size,
+        _replay=replay,
+    )
+
+
+def _verdict_counts() -> list[pl.Expr]:
+    return [(pl.col("verdict") == name).sum().alias(name.replace(" ", "_")) for name in VERDICTS]
+
+
+def _skills(
+    replay: Replay, mastery: pl.DataFrame, bands: pl.DataFrame, size: int, lipschitz: float
+) -> pl.DataFrame:
+    latest = bands.unique("skill", keep="last").select("skill", "^recent_.*$", "band_on")
+    channels = replay.channels.select(
+        "guess",
+        "slip",
+        channel="source",
+        noise_gain=1 / (1 - pl.col("guess") - pl.col("slip")).abs(),
+        skill=replay.answers.skills,
+    )
+    skills = mastery.group_by("skill").agg(
+        pl.len().alias("students"),
+        pl.col("answers").sum(),
+        (pl.col("right").sum() / pl.col("answers").sum()).alias("share_right"),
+        pl.col("mastery").mean().alias("mean_mastery"),
+        *_verdict_counts(),
+    )
+    skills = skills.join(latest, on="skill").join(channels, on="skill").sort("skill")
+    skills = skills.with_columns(visit_rate=pl.col("answers") / size)
+    terms = skills.select("guess", "slip", "visit_rate").rows()
+    windows = {term: _paper_window(*term, size, lipschitz) for term in set(terms)}
+    return skills.hstack(pl.DataFrame([windows[t] for t in terms], _WINDOW_SCHEMA, orient="row"))
+
+
+def _paper_window(
+    guess: float, slip: float, visit_rate: float, horizon: int, lipschitz: float
+) -> tuple[int | None, float | None, str]:
+    if abs(1 - guess - slip) < 1e-6:
+        return None, None, "unidentifiable"
+    assumptions = Assumptions(visit_rate=visit_rate, lipschitz=lipschitz, horizon=horizon)
+    choice = choose_window(Channel.guess_slip(guess, slip), assumptions)
+    return choice.window, choice.visits, choice.regime
+
+
+def _assumptions(
+    model: LearnerModel, answers: Answers, standard: Standard, skills: pl.DataFrame
+) -> list[str]:
+    sources = set(skills["channel"])
+    meaning = "the chance of a right answer on the skill's average item"
+    if sources != {"none"}:
+        alike = skills.select("guess", "slip").n_unique() == 1
+        values = "guess {:.3g} and slip {:.3g}".format(*skills.select("guess", "slip").row(0))
+        meaning += f", corrected for {values if alike else 'its guess and slip'}"
+    subject = "mastery" if sources == {"declared"} else "the chance of a right answer"
+    subject += " (mastery, where guess and slip are declared)" * (sources > {"declared"})
+    band = f"recent_lower and recent_upper bound {subject}, averaged over recent_visits answers"
+    if standard.drift:
+        unit = "unit of time" if answers.clock_kind else "answer"
+        band += f"; a student's lower and upper bound it now, if it {standard.drift.describe(unit)}"
+    timed = answers.clock_kind and model.clock_kind
+    return [
+        f'Estimated: mastery is {meaning}. "Mastered" needs {standard.min_answers} or more answers '
+        f"and a chance of {standard.certainty:.0%} that it is above {standard.threshold:g}. "
+        f"mastery_low to mastery_high is a {standard.interval:.0%} model-based interval.",
+        f"Certified at {100 * standard.confidence:g}%, for each row at all times at once: {band}.",
+        *["Guess and slip from pyBKT are estimates, so no certified column uses them."]
+        * ("estimated" in sources),
+        "The model uses the time since each skill was last practised."
+        if timed
+        else "There is no clock, so time away from a skill is not modelled, and the class is "
+        "followed by attempt number, with students taken to work independently.",
+    ]
+
+
+def _warnings(
+    model: LearnerModel, answers: Answers, mastery: pl.DataFrame, skills: pl.DataFrame
+) -> list[str]:
+    gap, share = 1 - pl.col("guess") - pl.col("slip"), pl.col("share_right")
+    # Hoeffding's inequality, at 1 in 1,000.
+    margin = (3.45 / pl.col("answers")).sqrt()
+    impossible = (share < pl.col("guess") - margin) | (share > 1 - pl.col("slip") + margin)
+    lacking = (pl.col("channel") == "none") & (pl.col("channel") != "none").any()
+    about_skills = {
+        f"Nearly unidentifiable, as 1 − guess − slip is below {NEARLY_UNIDENTIFIABLE:g} and an "
+        "answer says little about mastery": gap < NEARLY_UNIDENTIFIABLE,
+        "Guess and slip add up to about 1 or more, so mastery is left as the chance of a right "
+        "answer": gap < UNIDENTIFIABLE,
+        "The share of right answers is below guess or above 1 − slip, so one of them is "
+        "wrong": impossible & (gap > 0),
+        "No guess and slip were given, so mastery is the chance of a right answer": lacking,
+    }
+    found = {text: skills.filter(test)["skill"] for text, test in about_skills.items()}
+    unseen = "Not seen in fitting, so judged from the population's prior"
+    found[unseen] = mastery.filter("new_skill")["skill"].unique().sort()
+    warnings = [f"{text}: {listing(names, most=8)}." for text, names in found.items() if len(names)]
+
+    if (students := len(model.parameters.students)) < _FEW_STUDENTS:
+        warnings.append(
+            f"The model was fitted on {students} student{'s' * (students > 1)}, so it leans on "
+            "typical weights, and can hardly tell a hard item from a weak student."
+        )
+    if answers.score.min() == answers.score.max():
+        warnings.append(
+            f"Every answer scores {answers.score[0]:g}, so the log cannot tell students apart. "
+            "Check that the export holds first attempts, right and wrong."
+        )
+    if "drift_exceeded" in mastery and (alarms := mastery["drift_exceeded"].sum()):
+        warnings.append(
+            f"The answers contradict the declared drift or channel for {alarms:,} of the pairs of "
+            "a student and a skill; see drift_exceeded."
+        )
+    return warnings

@@ -1,0 +1,332 @@
+"""Turn a tutoring log into numbered answers, and count every row that a rule touched."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftband.errors import DriftbandError
+from driftband.learners.columns import Columns
+from driftband.tables.clocks import to_clock
+from driftband.tables.values import (
+    is_text,
+    plain_text,
+    refuse_first,
+    through_distinct,
+    to_numbers,
+    to_scores,
+)
+
+Codes = NDArray[np.int32]
+
+SKILL_SEPARATOR = "~~"
+BLANK_NAMES = ("", ".")
+# Outcomes of DataShop logs, beyond the usual words for right and wrong.
+_HINTS = ("hint", "initial_hint", "hint_level_change", "hint_request")
+_OUTCOMES = {"ok": "1", "error": "0", "bug": "0", "study": "", "unknown": "", "ungraded": ""}
+_OUTCOMES |= dict.fromkeys(_HINTS, "0")
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A log as arrays, with an entry for each skill of each answer, in the file's order.
+
+    Attributes
+    ----------
+    students, skills
+        The distinct names, sorted. `student` and `skill` index them.
+    items
+        The distinct pairs of a skill's index and an item's name. `item` indexes them, or is -1.
+    row
+        Each entry's row in the table.
+    score
+        In [0, 1], or NaN where the answer is not graded.
+    more
+        Whether the next entry is another skill of the same answer.
+    time, order
+        Numbers to sort by, where the log has them. Dates count seconds.
+    clock
+        The table's time column, as read.
+    copies
+        Each ``row`` that repeats another, with the first row of its ``answer``.
+    skipped, noted
+        Rows left out, and rows kept under a rule, by reason.
+    """
+
+    students: pl.Series
+    skills: pl.Series
+    items: pl.DataFrame
+    row: NDArray[np.uint32]
+    student: Codes
+    skill: Codes
+    item: Codes
+    score: NDArray[np.float64]
+    more: NDArray[np.bool_]
+    time: NDArray[np.float64] | None
+    order: NDArray[np.float64] | None
+    clock: pl.Series | None
+    copies: pl.DataFrame | None
+    skipped: dict[str, int]
+    noted: dict[str, int]
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def take(self, entries: NDArray[np.generic]) -> Self:
+        """These entries, under the same names."""
+        fields = ("row", "student", "skill", "item", "score", "more", "time", "order")
+        arrays = {name: getattr(self, name) for name in fields}
+        return replace(self, **{n: a[entries] for n, a in arrays.items() if a is not None})
+
+    def graded(self) -> Self:
+        """Without the entries that have no score."""
+        blank = np.isnan(self.score)
+        return self.take(~blank) if blank.any() else self
+
+    @property
+    def clock_kind(self) -> str | None:
+        """``"dates"``, ``"numbers"``, or None without a clock."""
+        if self.clock is None:
+            return None
+        return "numbers" if self.clock.dtype.is_numeric() else "dates"
+
+
+def read_answers(log: pl.DataFrame, columns: Columns, date_order: str | None = None) -> Answers:
+    """Read a log whose columns are known. Its result column may be absent: nothing is graded."""
+    skipped: dict[str, int] = {}
+    noted: dict[str, int] = {}
+    students, student = _number(log[columns.student])
+    skills, row, skill = _skills(log, columns)
+    item_names, item = _number(_item_names(log, columns))
+    score = _scores(log, columns, noted)
+
+    usable = np.ones(len(log), bool)
+    has_skill = np.zeros(len(log), bool)
+    has_skill[row] = True
+    rules = {"no student": student >= 0, "no skill": has_skill}
+    if columns.attempt:
+        first = (to_numbers(log[columns.attempt], whole=True) == 1).fill_null(False)
+        rules = {"not a first attempt": first.to_numpy(), **rules}
+    for reason, passes in rules.items():
+        skipped[reason] = int(np.count_nonzero(usable & ~passes))
+        usable &= passes
+    skipped["not graded"] = int(np.count_nonzero(usable & np.isnan(score)))
+
+    clock = to_clock(log[columns.time], date_order=date_order) if columns.time else None
+    order = to_clock(log[columns.order], date_order=date_order) if columns.order else None
+    if not usable.all():
+        row, skill = row[usable[row]], skill[usable[row]]
+    answer, copies = row, None
+    if order is not None and columns.order_names_answers and order.dtype.is_numeric():
+        entries = pl.DataFrame({"row": row, "skill": skill, "order": order.gather(row)})
+        entries = entries.with_columns(
+            student=student[row], item=item[row], score=pl.Series(score[row], nan_to_null=True)
+        )
+        if merged := _merge_by_order(entries, as_text(skills).rank("ordinal")):
+            entries, copies = merged
+            row, skill, answer = (entries[name].to_numpy() for name in ("row", "skill", "answer"))
+            skipped["repeats another row"] = (~copies["row"].unique().is_in(row)).sum()  # type: ignore[assignment]
+
+    more = np.append(answer[1:] == answer[:-1], False)[: len(row)]
+    noted["several skills, scored once"] = len(np.unique(row[more | np.roll(more, 1)]))
+    pick = slice(None) if len(row) == len(log) and answer is row and not more.any() else row
+    lead = pick if answer is row else answer
+    student = student[pick]
+    items, item = _number_items(item_names, item[pick], skill)
+    if clock is not None and clock.min() == clock.max():
+        clock = None
+    if clock is not None and clock.has_nulls():
+        noted["no time, kept in file order"] = int(clock.is_null().to_numpy()[usable].sum())
+    return Answers(
+        students=students,
+        skills=skills,
+        items=items,
+        row=row,
+        student=student,
+        skill=skill,
+        item=item,
+        score=score[pick],
+        more=more,
+        time=None if clock is None else _filled(seconds(clock)[lead], student),
+        order=None if order is None else _filled(seconds(order)[lead], student),
+        clock=clock,
+        copies=copies,
+        skipped={reason: count for reason, count in skipped.items() if count},
+        noted={rule: count for rule, count in noted.items() if count},
+    )
+
+
+def require_graded(answers: Answers) -> Answers:
+    """The graded answers, of which there must be one."""
+    graded = answers.graded()
+    if not len(graded):
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in answers.skipped.items())
+        why = f"Every row was left out ({reasons})" if reasons else "It has no rows"
+        raise DriftbandError(
+            f"The log has nothing gradable. {why}. An answer needs a student, a skill and a result "
+            "such as 1, 0, 0.5, correct or incorrect."
+        )
+    return graded
+
+
+def as_text(names: pl.Series) -> pl.Series:
+    """Names as a model stores them, so that 7, 7.0 and ``"7"`` match, and ``"007"`` does not."""
+    text = names.cast(pl.String)
+    return text.str.strip_suffix(".0") if names.dtype.is_float() else text
+
+
+def seconds(clock: pl.Series) -> NDArray[np.float64]:
+    """A clock as numbers, with NaN for null. Dates and durations count seconds."""
+    if clock.dtype.is_numeric():
+        return clock.cast(pl.Float64).to_numpy()
+    ticks = clock.dt.total_microseconds() if clock.dtype == pl.Duration else clock.dt.epoch("us")
+    return ticks.to_numpy() / 1e6
+
+
+def _number(column: pl.Series) -> tuple[pl.Series, Codes]:
+    """A column's distinct names, sorted, and each row's index among them, or -1 if it is blank."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise DriftbandError(f"Column {column.name!r} holds {column.dtype}, not names or numbers.")
+    if column.null_count() == len(column):
+        return pl.Series(dtype=pl.String), np.full(len(column), -1, np.int32)
+    if is_text(column):
+        spelled, codes = _spellings(column.cast(pl.String))
+        names = spelled.str.strip_chars()
+        names, merged = _spellings(names.set(names.is_in(BLANK_NAMES), None))
+        return names, np.append(merged, np.int32(-1))[codes]
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    if column.dtype.is_integer() and not column.has_nulls():
+        values = column.to_numpy()
+        if 0 <= values.min() <= values.max() < 4 * len(values) + 1000:
+            present = np.zeros(int(values.max()) + 1, bool)
+            present[values] = True
+            names = pl.Series(np.flatnonzero(present)).cast(column.dtype)
+            return names, (np.cumsum(present, dtype=np.int32) - 1)[values]
+    names = column.drop_nulls().unique().sort()
+    indices = pl.int_range(len(names), dtype=pl.Int32, eager=True)
+    return names, column.replace_strict(names, indices, default=-1).cast(pl.Int32).to_numpy()
+
+
+def _spellings(text: pl.Series) -> tuple[pl.Series, Codes]:
+    names = text.drop_nulls().unique().sort()
+    codes = text.cast(pl.Enum(names)).to_physical().cast(pl.Int32)
+    return names, codes.fill_null(-1).to_numpy(writable=True)
+
+
+def _skills(log: pl.DataFrame, columns: Columns) -> tuple[pl.Series, NDArray[np.uint32], Codes]:
+    """The skills' names, and a row and a skill's index for each skill of each row."""
+    cells = [_joined(log[name]) for name in columns.skill]
+    if columns.skill_fallback:
+        blank = pl.Series(_number(cells[0])[1] < 0)
+        fallback = as_text(log[columns.skill_fallback])
+        cells[0] = fallback.zip_with(blank, as_text(cells[0])) if blank.any() else cells[0]
+    cell = cells[0]
+    if len(cells) > 1:
+        joined = pl.concat_str(map(as_text, cells), separator=SKILL_SEPARATOR, ignore_nulls=True)
+        cell = pl.select(joined).to_series()
+    names, codes = _number(cell)
+    if not is_text(names) or not names.str.contains(f"{SKILL_SEPARATOR}|^nan$|^NaN$").any():
+        rows = np.arange(len(log), dtype=np.uint32)
+        return (
+            (names, rows, codes)
+            if (codes >= 0).all()
+            else (names, rows[codes >= 0], codes[codes >= 0])
+        )
+
+    parts = pl.DataFrame({"name": names.str.split(SKILL_SEPARATOR)}).with_row_index("cell")
+    parts = parts.explode("name")
+    # Text written from a float column spells its blanks "nan".
+    names, skill = _number(parts["name"].replace(["nan", "NaN"], None))
+    parts = parts.select(pl.col("cell").cast(pl.Int32), skill=skill).filter(pl.col("skill") >= 0)
+    entries = pl.DataFrame({"cell": codes}).with_row_index("row")
+    entries = entries.join(parts.unique().sort("skill"), on="cell", maintain_order="left_right")
+    return names, entries["row"].to_numpy(), entries["skill"].to_numpy()
+
+
+def _joined(cell: pl.Series) -> pl.Series:
+    """A column of lists of skills as text, and any other column as it is."""
+    is_list = isinstance(cell.dtype, pl.List)
+    return cell.cast(pl.List(pl.String)).list.join(SKILL_SEPARATOR) if is_list else cell
+
+
+def _item_names(log: pl.DataFrame, columns: Columns) -> pl.Series:
+    if len(columns.item) < 2:
+        return log[columns.item[0]] if columns.item else pl.Series(dtype=pl.Null).clear(len(log))
+    parts = (as_text(log[name]).str.strip_chars() for name in columns.item)
+    return pl.select(pl.concat_str(parts, separator=" / ", ignore_nulls=True)).to_series()
+
+
+def _number_items(names: pl.Series, item: Codes, skill: Codes) -> tuple[pl.DataFrame, Codes]:
+    """Number the pairs of a skill and an item: a problem's steps can differ in skill and ease."""
+    owner = np.zeros(len(names) + 1, np.int32)
+    owner[item] = skill
+    if ((owner[item] == skill) | (item < 0)).all():
+        return pl.DataFrame({"skill": owner[:-1], "item": names}), item
+    size = int(skill.max()) + 1
+    keys = pl.Series(item).cast(pl.Int64) * size + pl.Series(skill)
+    pairs, item = _number(keys.set(keys < 0, None))
+    return pl.DataFrame(
+        {"skill": (pairs % size).cast(pl.Int32), "item": names[pairs // size]}
+    ), item
+
+
+def _scores(log: pl.DataFrame, columns: Columns, noted: dict[str, int]) -> NDArray[np.float64]:
+    if columns.correct not in log:
+        return np.full(len(log), np.nan)
+    results = log[columns.correct]
+    if is_text(results):
+
+        def read(text: pl.Series) -> pl.Series:
+            known = plain_text(text).replace_strict(_OUTCOMES, default=None, return_dtype=pl.String)
+            return to_scores(known.fill_null(text).alias(results.name))
+
+        hint = through_distinct(results, lambda text: plain_text(text).is_in(_HINTS))
+        if columns.attempt:
+            hint &= to_numbers(log[columns.attempt], whole=True) == 1
+        noted["hint asked first, counted as wrong"] = int(hint.sum())
+        scores = through_distinct(results, read)
+    else:
+        scores = to_scores(results)
+    # pyBKT writes -1 for no response, beside 0 and 1. Without any 0, it may mean a wrong answer.
+    if scores.min() == -1 and (scores == 0).any():
+        scores = scores.replace(-1, None)
+    refuse_first(
+        results,
+        (scores < 0) | (scores > 1),
+        "is outside 0 to 1. Write a wrong answer as 0, and divide points by the full marks.",
+    )
+    return scores.to_numpy()
+
+
+def _merge_by_order(
+    entries: pl.DataFrame, ranks: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame] | None:
+    """Join the rows of each answer, its skills by `ranks`, and set aside those that repeat one of its skills.
+
+    Gives the entries with their answer's first row, and each repeat's row with its answer's.
+    Gives None where no order id is shared, or where ids are mere ties between different results.
+    """
+    if entries["order"].n_unique() == entries["row"].n_unique():
+        return None
+    alone = pl.col("order").is_null() | pl.col("score").is_null()
+    first = pl.col("row").first().over("student", "order", "item", alone)
+    entries = entries.with_columns(answer=pl.when(alone).then("row").otherwise(first))
+    entries = entries.with_columns(
+        repeats=~pl.struct("answer", "skill").is_first_distinct(),
+        differs=pl.col("score") != pl.col("score").first().over("answer", "skill"),
+    )
+    if entries["differs"].sum() > 0.01 * entries["repeats"].sum():
+        return None
+    kept = entries.filter(~pl.col("repeats")).sort("answer", pl.lit(ranks).gather(pl.col("skill")))
+    return kept, entries.filter("repeats").select("row", "answer")
+
+
+def _filled(times: NDArray[np.float64], student: Codes) -> NDArray[np.float64]:
+    """Missing times take the student's time before, so that those rows keep their place."""
+    if not np.isnan(times).any():
+        return times
+    frame = pl.DataFrame({"time": pl.Series(times, nan_to_null=True), "student": student})
+    filled = pl.col("time").forward_fill().over("student").fill_null(-np.inf)
+    return frame.select(filled).to_series().to_numpy()

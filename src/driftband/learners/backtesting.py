@@ -1,0 +1,160 @@
+"""Test the learner model on students that it was not fitted on."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from driftband.errors import DriftbandError
+from driftband.learners.answers import Answers, require_graded
+from driftband.learners.columns import Columns
+from driftband.learners.model import LearnerModel, read_log
+from driftband.learners.standard import Standard
+from driftband.theory.assumptions import whole
+
+_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """How a model did on held-out students. Its tables are Polars tables.
+
+    Attributes
+    ----------
+    auc, log_loss, calibration_error
+        Of ``p_correct``, with each answer scored once. AUC counts a score of 0.5 or more as right,
+        and is NaN unless both kinds occur. The calibration error is over 10 equal bins.
+    calibration
+        Each bin's ``answers``, and the ``predicted`` and ``observed`` shares of right ones.
+    rules
+        For each rule of mastery, among answers with a next one on the skill: the ``share`` after
+        which it says "mastered", and how often the next is then wrong (``wrong_next``).
+    mastered_after_three_wrong
+        How often the verdict is "mastered" after three wrong answers in a row; NaN if none occur.
+    verdicts
+        Each held-out answer, as from `LearnerModel.history`, with its pair's ``next_score``.
+    """
+
+    students: int
+    answers: int
+    auc: float
+    log_loss: float
+    calibration_error: float
+    calibration: pl.DataFrame
+    rules: pl.DataFrame
+    mastered_after_three_wrong: float
+    verdicts: pl.DataFrame
+    skipped: dict[str, int]
+    noted: dict[str, int]
+
+    def wrong_next(self, share: float) -> float:
+        """How often the next answer is wrong, if the surest `share` of verdicts are "mastered"."""
+        return _wrong_among_surest(self.verdicts.drop_nulls("next_score"), share)
+
+
+def backtest(table: Any, *, test: Any = None, folds: int = 5, **options: Any) -> Backtest:
+    """Fit on some students, and predict each answer of the others from their earlier ones.
+
+    Parameters
+    ----------
+    test
+        A table of other students. Without it, those of `table` are dealt in turn into `folds`
+        groups, and each group is held out once.
+    **options
+        The columns of `fit`, and the options of `Standard`.
+
+    Examples
+    --------
+    >>> from driftband import learners
+    >>> learners.backtest(learners.simulate(students=60)).auc > 0.7
+    True
+    """
+    standard, naming = Standard.split(options)
+    columns, answers = read_log(table, None, **naming)
+    held = None if test is None else read_log(test, None, **naming)[1]
+    return backtest_answers(columns, answers, held, folds, standard)
+
+
+def backtest_answers(
+    columns: Columns, answers: Answers, held: Answers | None, folds: int, standard: Standard
+) -> Backtest:
+    """`backtest`, of logs that have been read."""
+    graded, fit = require_graded(answers), partial(LearnerModel.from_answers, columns=columns)
+    if held is not None:
+        return _summary([_try(fit(graded), require_graded(held), standard)], held)
+    present, place = np.unique(graded.student, return_inverse=True)
+    if len(present) < 2:
+        raise DriftbandError("A backtest holds students out, so it needs at least two; this has 1.")
+    folds = min(whole("folds", folds, least=2), len(present))
+    helds = (place % folds == fold for fold in range(folds))
+    return _summary([_try(fit(graded.take(~h)), graded.take(h), standard) for h in helds], answers)
+
+
+def auc(scores: ArrayLike, chances: ArrayLike) -> float:
+    """The chance that a right answer had a higher forecast than a wrong one; ties count half."""
+    right = np.asarray(scores) >= 0.5
+    rights, wrongs = int(right.sum()), int((~right).sum())
+    ranks = pl.Series(np.asarray(chances)).rank().to_numpy()
+    return float(ranks[right].mean() - (rights + 1) / 2) / wrongs if rights and wrongs else np.nan
+
+
+def _try(model: LearnerModel, held: Answers, standard: Standard) -> pl.DataFrame:
+    replay = model.replay(held, standard)
+    history = replay.history()
+    leads = held.row[np.append(True, ~held.more[:-1])]
+    return history.with_columns(
+        forecast=replay.forecasts(int(held.row.max()) + 1)["p_correct"].gather(history["row"]),
+        scored=pl.col("row").is_in(pl.Series(leads).implode()) & pl.col("row").is_first_distinct(),
+    )
+
+
+def _summary(parts: list[pl.DataFrame], answers: Answers) -> Backtest:
+    pair, score, forecast = ("student", "skill"), pl.col("score"), pl.col("forecast")
+    rights = (score >= 0.5).cast(pl.Int32).rolling_sum(3).over(pair)
+    verdicts = pl.concat(parts).with_columns(
+        next_score=score.shift(-1).over(pair), three_right=rights == 3, three_wrong=rights == 0
+    )
+    scored = verdicts.filter("scored")
+    bins = scored.group_by(bin=(forecast * _BINS).floor().clip(0, _BINS - 1) / _BINS)
+    calibration = bins.agg(answers=pl.len(), predicted=forecast.mean(), observed=score.mean())
+    calibration = calibration.sort("bin")
+    gaps = (calibration["predicted"] - calibration["observed"]).abs() * calibration["answers"]
+    losses = -(score * forecast.log() + (1 - score) * (1 - forecast).log())
+
+    followed, mastered = verdicts.drop_nulls("next_score"), pl.col("verdict") == "mastered"
+    rules = [
+        (name, _mean(followed, says), 1 - _mean(followed.filter(says), pl.col("next_score")))
+        for name, says in (
+            ("driftband", mastered),
+            ("three in a row", pl.col("three_right").fill_null(False)),
+        )
+    ]
+    share = rules[1][1]
+    rules.append(("driftband, at that share", share, _wrong_among_surest(followed, share)))
+    return Backtest(
+        students=verdicts["student"].n_unique(),
+        answers=len(scored),
+        auc=auc(scored["score"], scored["forecast"]),
+        log_loss=_mean(scored, losses),
+        calibration_error=float(gaps.sum()) / len(scored),
+        calibration=calibration,
+        rules=pl.DataFrame(rules, ["rule", "share", "wrong_next"], orient="row").fill_nan(None),
+        mastered_after_three_wrong=_mean(verdicts.filter("three_wrong"), mastered),
+        verdicts=verdicts.drop("scored", "three_right", "three_wrong"),
+        skipped=answers.skipped,
+        noted=answers.noted,
+    )
+
+
+def _wrong_among_surest(followed: pl.DataFrame, share: float) -> float:
+    if followed.is_empty():
+        return np.nan
+    surest = followed.sort("p_mastered", descending=True, maintain_order=True)
+    return 1 - _mean(surest.head(round(share * len(followed))), pl.col("next_score"))
+
+
+def _mean(table: pl.DataFrame, values: pl.Expr) -> float:
+    return float(table.select(values.mean()).item()) if len(table) else np.nan

@@ -1,0 +1,66 @@
+"""Lay answers out for the kernels: whole students at a time, each in the order of answering."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftband.kernels import learner as k
+from driftband.learners.answers import Answers
+
+# Answers held with their features at once, at about 0.5 kB each.
+PIECE_SIZE = 500_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some students' answers in order, as the kernels' `events`, with the `states` they start in.
+
+    The columns that depend on a model are left for the caller.
+    """
+
+    answers: Answers
+    events: NDArray[np.float64]
+    states: NDArray[np.float64]
+
+    def offsets(self, column: int) -> NDArray[np.int64]:
+        """Where each event's student, pair or repeat lies in `states`."""
+        return self.events[:, column].astype(np.int64)
+
+    def latest(self, column: int) -> NDArray[np.int64]:
+        """The last event of each student, pair or repeat."""
+        last = np.full(len(self.states), -1)
+        np.maximum.at(last, self.offsets(column), np.arange(len(self.events)))
+        return last[1:][last[1:] >= 0]
+
+    def attempts(self) -> NDArray[np.int64]:
+        """Each event's number among its pair's, from 1."""
+        pairs = pl.DataFrame({"pair": self.offsets(k.PAIR)})
+        return pairs.select(pl.int_range(1, pl.len() + 1).over("pair")).to_series().to_numpy()
+
+
+def pieces(answers: Answers) -> Iterator[Piece]:
+    """Deal students into pieces in turn, so that each piece is a fair sample of them."""
+    count = max(1, min(-(-len(answers) // PIECE_SIZE), len(answers.students)))
+    if count == 1:
+        yield _piece(answers)
+        return
+    hand = (np.arange(len(answers.students)) % count).astype(np.uint16)[answers.student]
+    for number in range(count):
+        if len(entries := np.flatnonzero(hand == number)):
+            yield _piece(answers.take(entries))
+
+
+def _piece(answers: Answers) -> Piece:
+    keys = [key for key in (answers.order, answers.time) if key is not None]
+    step = np.diff(answers.student)
+    if (step < 0).any() or any(((np.diff(key) < 0) & (step == 0)).any() for key in keys):
+        answers = answers.take(np.lexsort([*keys, answers.student]))
+    events = np.zeros((len(answers), k.EVENT_SIZE))
+    events[:, k.SCORE], events[:, k.MORE] = answers.score, answers.more
+    events[:, k.TIME] = np.nan if answers.time is None else answers.time
+    codes = (np.require(a, np.int32, "CW") for a in (answers.student, answers.skill, answers.item))
+    latest = (np.zeros(len(names), np.int64) for names in (answers.skills, answers.items))
+    return Piece(answers, events, np.zeros(k.allot(*codes, *latest, events)))

@@ -1,0 +1,286 @@
+"""Fit the learner model's weights: first mastery's, and from there the forecast's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftband.kernels import learner as k
+from driftband.learners.answers import Answers, as_text
+from driftband.learners.events import Piece, pieces
+from driftband.learners.parameters import Parameters
+from driftband.learners.regression import Context, Floats, Regression, Shared, Singles
+
+Codes = NDArray[np.int32]
+
+# A mean's parent (the log's for a skill, the skill's for an item) counts as this many answers.
+_SMOOTHING = 5.0
+_GAP_QUANTILES = (0.5, 0.9, 0.99)
+_MASTERY_SWEEPS, _FORECAST_SWEEPS = 4, 4
+
+# What a small log starts from: mastery's weights on typical tutoring data, and their precision.
+_PAIR_PRIOR, _STUDENT_PRIOR = (0.25, 0.2, 0.15, 0.15), (0.2, 0.2)
+_PRIOR = np.array([0.5, *_PAIR_PRIOR * 2, *_STUDENT_PRIOR * 2, 0.2, 0.1, 0.05, 0.1, 0.1])
+_PRIOR_PRECISION = np.array([0.5, *[60.0] * 12, 5, 5, 10, 10, 10])
+_FORECAST_PRECISION = 30.0
+# Every answer counts for at least this much, whatever the log.
+_LEAST_WEIGHT = 0.004
+
+# Starting precisions, on the local features: 1, the last surprise, the same skill as last time,
+# ability, novelty, form, an item seen before, and the surprise before last.
+_PRECISIONS = {
+    "skill": (2, 40, 20, 50, 6, 30, 20, 60),
+    "item": (2, 20, 15, 25, 6, 25, 8, 30),
+    "route": (20, 40, 15, 70, 10, 70, 25, 80),
+    "cohort": (20,),
+    "pattern": (25,),
+    "previous_item": (30, 25, 50),
+}
+_MASTERY_PRECISIONS = {"skill": (2, 6, 3), "item": (2,)}
+
+
+@dataclass(frozen=True)
+class _Features:
+    """What the kernel saw before each answer of a piece."""
+
+    scores: Floats
+    shared: Singles
+    local: Singles
+    practice: Singles
+    contexts: NDArray[np.int64]
+
+
+def fit_parameters(answers: Answers) -> Parameters:
+    """Fit graded answers.
+
+    The first piece of students sets all weights. Each further piece refines those of skills,
+    items and contexts by one Bayesian update, so memory does not grow with the log.
+    """
+    means = _Means(answers)
+    common = np.zeros((5, k.FEATURES))
+    remaining = pieces(answers)
+    first = next(remaining)
+    common[k.GAP_SCALES, :3], common[k.GAP_MEANS, :3] = _gap_scales(first)
+    features = _describe(first, means, common)
+    common[k.LOCAL_MEANS, 1 : k.LOCAL] = features.local[::7, 1:].mean(axis=0, dtype=float)
+    features.local[:] -= common[k.LOCAL_MEANS, : k.LOCAL].astype(np.float32)
+
+    weights = _Weights(features, means)
+    del first, features
+    for piece in remaining:
+        weights.refine(_describe(piece, means, common))
+
+    common[k.MASTERY_WEIGHTS, : k.LASTING] = weights.mastery.weights
+    common[k.FORECAST_WEIGHTS] = weights.forecast.weights
+    skills, difficulty = weights.skills(means)
+    keys, context_weights = weights.by_key()
+    seen = np.bincount(answers.student, minlength=len(answers.students)) > 0
+    return Parameters(
+        students=pl.DataFrame({"student": as_text(answers.students.filter(seen))}),
+        skill_table=pl.DataFrame(
+            {"skill": as_text(answers.skills), "answers": means.skill_counts[1:]}
+        ),
+        item_table=pl.DataFrame(
+            {
+                "skill": means.owner[1:],
+                "item": as_text(answers.items["item"]),
+                "answers": means.item_counts[1:],
+                "ease": means.item_ease[1:],
+                "difficulty": difficulty[1:],
+            }
+        ),
+        common=common,
+        skills=skills,
+        keys=keys,
+        weights=context_weights,
+    )
+
+
+class _Means:
+    """Smoothed shares of right answers for skills and items, each numbered from 1."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.owner = np.append(0, answers.items["skill"].to_numpy() + 1)
+        self.overall = (answers.score.sum() + 1) / (len(answers) + 2)
+        self.skill_counts, sums = _totals(answers.skill, answers.score, len(answers.skills))
+        self.skill_ease = (sums + _SMOOTHING * self.overall) / (self.skill_counts + _SMOOTHING)
+        self.item_counts, self.item_sums = _totals(answers.item, answers.score, len(answers.items))
+        self.item_counts[0] = self.item_sums[0] = 0
+        self.item_ease = (self.item_sums + _SMOOTHING * self.skill_ease[self.owner]) / (
+            self.item_counts + _SMOOTHING
+        )
+
+    def ease_for_others(self, piece: Piece) -> Floats:
+        """Each item's ease without this student's answers, as it will be for a new student."""
+        answers, repeat = piece.answers, piece.offsets(k.REPEAT) // 2
+        item, known = answers.item + 1, answers.item >= 0
+        sums = self.item_sums[item] - np.bincount(repeat, answers.score)[repeat] * known
+        counts = self.item_counts[item] - np.bincount(repeat)[repeat] * known
+        return (sums + _SMOOTHING * self.skill_ease[answers.skill + 1]) / (counts + _SMOOTHING)
+
+
+def _totals(codes: Codes, scores: Floats, size: int) -> tuple[NDArray[np.int64], Floats]:
+    """The count and the sum of scores for each code, with -1 first."""
+    counts, sums = np.zeros(size + 1, np.int64), np.zeros(size + 1)
+    np.add.at(counts, codes, 1)
+    np.add.at(sums, codes, scores)
+    return np.roll(counts, 1), np.roll(sums, 1)
+
+
+def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
+    """Three lengths of gap between a pair's answers, in the log's own unit, and the usual fade."""
+    if piece.answers.time is not None:
+        pair, time = piece.events[:100_000, k.PAIR], piece.answers.time[:100_000]
+        by_pair = np.argsort(pair, kind="stable")
+        gaps = np.diff(time[by_pair])[np.diff(pair[by_pair]) == 0]
+        gaps = gaps[gaps >= 0]
+        if gaps.any():
+            scales = np.quantile(gaps[gaps > 0], _GAP_QUANTILES)
+            return scales, (gaps / (gaps + scales[:, None])).mean(axis=1)
+    return np.zeros(3), np.zeros(3)
+
+
+def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
+    events, size = piece.events, len(piece.events)
+    events[:, k.SKILL], events[:, k.ITEM] = piece.answers.skill + 1, piece.answers.item + 1
+    events[:, k.EASE] = means.ease_for_others(piece)
+    shared, local = np.empty((size, k.FEATURES), np.float32), np.empty((size, k.LOCAL), np.float32)
+    contexts = np.empty((k.N_CONTEXTS, size), np.int64)
+    k.describe(events, piece.states, common, shared, local, contexts)
+    practice = np.take(shared, [0, k.PRACTICE, k.PRACTICE + 1], axis=1)
+    return _Features(piece.answers.score, shared, local, practice, contexts)
+
+
+class _Weights:
+    """Both regressions' weights, fitted to one piece and refined by others."""
+
+    def __init__(self, features: _Features, means: _Means) -> None:
+        sizes = {"skill": len(means.skill_ease), "item": len(means.item_ease)}
+        sizes["previous_item"] = sizes["item"]
+        self.keys = {
+            name: (kind << k.CONTEXT_SHIFT) + np.arange(1, sizes[name])
+            if name in sizes
+            else np.unique(_run_starts(features.contexts[kind])[1])
+            for kind, name in enumerate(k.CONTEXTS)
+        }
+        self.numbered = set(sizes)
+        levels = self._levels(features)
+        regression = self._fit_mastery(features, levels, means)
+        self._fit_forecast(features, levels, regression)
+
+    def _fit_mastery(
+        self, features: _Features, levels: dict[str, Codes], means: _Means
+    ) -> Regression:
+        skill, item = (self._context(name, _MASTERY_PRECISIONS) for name in ("skill", "item"))
+        self.lasting = {"skill": skill, "item": item}
+        floors = np.array([-np.inf, *[_LEAST_WEIGHT] * (k.PRACTICE - 1), 0, 0, 0, 0, 0])
+        self.mastery = Shared(np.maximum(floors, 0), _PRIOR, _PRIOR_PRECISION, floors)
+        self.mastery.weights[0] = _logit(means.overall)
+        skill.weights[1:, 0] = _logit(means.skill_ease[1:]) - _logit(means.overall)
+        item.weights[1:, 0] = (_logit(means.item_ease) - _logit(means.skill_ease)[means.owner])[1:]
+
+        start = skill.weights[:, 0][levels["skill"]] + item.weights[:, 0][levels["item"]]
+        regression = Regression(features.shared, features.scores, start)
+        regression.add(self.mastery.weights)
+        for sweep in range(_MASTERY_SWEEPS):
+            regression.step_shared(self.mastery)
+            # No skill's own learning curve may slope down.
+            skill.floors[1:] = -self.mastery.weights[k.PRACTICE : k.GAPS]
+            for name, context in self.lasting.items():
+                regression.step_context(context, levels[name], features.practice)
+                if 0 < sweep < _MASTERY_SWEEPS - 1:
+                    context.learn_precisions()
+        return regression
+
+    def _fit_forecast(
+        self, features: _Features, levels: dict[str, Codes], regression: Regression
+    ) -> None:
+        """Go on from mastery's fit, with every feature and context, and no floors."""
+        start = np.pad(self.mastery.weights, (0, k.FEATURES - k.LASTING))
+        precisions = np.array([0.5, *[_FORECAST_PRECISION] * (k.FEATURES - 1)])
+        self.forecast = Shared(start, start, precisions, np.full(k.FEATURES, -np.inf))
+        self.passing = {name: self._context(name, _PRECISIONS) for name in k.CONTEXTS}
+        for name, context in self.lasting.items():
+            self.passing[name].precisions[0] = context.precisions[0]
+        # The forecast has no late learning curve for each skill, so take its mean instead.
+        skill, levels_ = self.lasting["skill"], levels["skill"]
+        counts = np.maximum(np.bincount(levels_, minlength=len(skill.weights)), 1)
+        own = np.einsum("ij,ij->i", skill.weights[levels_], features.practice)
+        mean = (np.bincount(levels_, own, len(counts)) / counts).astype(np.float32)
+        regression.logits += mean[levels_] - own
+        self.passing["skill"].weights[:, 0] = mean
+        self.passing["item"].weights[:, 0] = self.lasting["item"].weights[:, 0]
+
+        for sweep in range(_FORECAST_SWEEPS):
+            regression.step_shared(self.forecast)
+            for name, context in self.passing.items():
+                if len(context.weights) > 1:
+                    regression.step_context(
+                        context, levels[name], features.local, measure=sweep < 2
+                    )
+                    if sweep < _FORECAST_SWEEPS - 1:
+                        context.learn_precisions()
+
+    def refine(self, features: _Features) -> None:
+        """Update the contexts' weights with further students' answers."""
+        levels = self._levels(features)
+        for shared, contexts, x in (
+            (self.mastery, self.lasting, features.practice),
+            (self.forecast, self.passing, features.local),
+        ):
+            regression = Regression(features.shared, features.scores, np.zeros(len(x)))
+            regression.add(shared.weights)
+            regression.add_contexts([(c, levels[name], x) for name, c in contexts.items()])
+            for name, context in contexts.items():
+                regression.step_context(context, levels[name], x, further=True)
+
+    def skills(self, means: _Means) -> tuple[Floats, Floats]:
+        """The kernels' `skills`, and each item's difficulty relative to its skill's average."""
+        skill, effects = self.lasting["skill"], self.lasting["item"].weights[:, 0].astype(float)
+        size, weights = len(skill.weights), self.mastery.weights
+        average = np.bincount(means.owner, effects * means.item_counts, size)
+        average /= np.maximum(means.skill_counts, 1)
+        skills = np.empty((size, 5))
+        skills[:, k.LEVEL] = weights[0] + skill.weights[:, 0] + average
+        gains = weights[k.PRACTICE : k.GAPS] + skill.weights[:, 1:]
+        skills[:, [k.EARLY_GAIN, k.LATE_GAIN]] = np.maximum(gains, 0)
+        skills[:, k.DOUBT] = 1 / (skill.information[:, 0] + skill.precisions[0])
+        skills[0, k.DOUBT] = 1 / skill.precisions[0]
+        skills[:, k.SKILL_EASE] = means.skill_ease
+        return skills, average[means.owner] - effects
+
+    def by_key(self) -> tuple[NDArray[np.int64], Singles]:
+        """The forecast's context weights in one table, under sorted keys, after a row of zeros."""
+        keys = np.concatenate([[-1], *self.keys.values()])
+        weights, row = np.zeros((len(keys), k.LOCAL), np.float32), 1
+        for context in self.passing.values():
+            own = context.weights[1:]
+            weights[row : row + len(own), : own.shape[1]] = own
+            row += len(own)
+        return keys, weights
+
+    def _context(self, name: str, precisions: dict[str, tuple[int, ...]]) -> Context:
+        return Context(len(self.keys[name]) + 1, precisions[name])
+
+    def _levels(self, features: _Features) -> dict[str, Codes]:
+        """Each answer's level of each context: its key's place from 1, or 0 for an unknown key."""
+        levels = {}
+        for kind, (name, keys) in enumerate(self.keys.items()):
+            if name in self.numbered:
+                levels[name] = features.contexts[kind].astype(np.int32)  # drops the kind's bits
+                continue
+            starts, found = _run_starts(features.contexts[kind])
+            place = np.minimum(np.searchsorted(keys, found), len(keys) - 1)
+            level = ((place + 1) * (keys[place] == found)).astype(np.int32)
+            levels[name] = np.repeat(level, np.diff(starts, append=len(features.scores)))
+        return levels
+
+
+def _run_starts(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return starts, values[starts]
+
+
+def _logit(chance: Floats) -> Floats:
+    return np.log(chance / (1 - chance))

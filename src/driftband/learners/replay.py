@@ -1,0 +1,147 @@
+"""Run a fitted model over a log: forecasts, each answer's judgement, and each pair's last one."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from driftband.errors import DriftbandError
+from driftband.kernels import learner as k
+from driftband.learners.answers import Answers, as_text
+from driftband.learners.certified import band_subjects, student_bands
+from driftband.learners.events import Piece, pieces
+from driftband.learners.parameters import Parameters
+from driftband.learners.standard import VERDICTS, Standard
+
+Floats = NDArray[np.float64]
+
+
+class Replay:
+    """A log's names matched to a model's, under one standard of mastery."""
+
+    def __init__(self, parameters: Parameters, answers: Answers, standard: Standard) -> None:
+        self.parameters, self.answers, self.standard = parameters, answers, standard
+        self.channels = standard.channels(answers.skills)
+        skills = pl.DataFrame({"skill": as_text(answers.skills)})
+        self.skill_rows = _rows_of(skills, parameters.skill_table, pl.col("answers") > 0)
+        items = pl.DataFrame(
+            {
+                "skill": self.skill_rows[answers.items["skill"].to_numpy()],
+                "item": as_text(answers.items["item"]),
+            }
+        )
+        # The last entry serves the item -1.
+        self.item_rows = np.append(_rows_of(items, parameters.item_table, pl.col("answers") > 0), 0)
+        students = pl.DataFrame({"student": as_text(answers.students)})
+        self.new_students = _rows_of(students, parameters.students, pl.lit(True)) == 0
+
+    def forecasts(self, size: int) -> pl.DataFrame:
+        """For each of the table's `size` rows, ``p_correct`` and what the model had never seen."""
+        chances = np.full(size, np.nan)
+        new = {name: np.zeros(size, bool) for name in ("new_student", "new_skill", "new_item")}
+        for piece in self.pieces(self.answers):
+            answers, events = piece.answers, piece.events
+            chances[answers.row] = self.walk(events, piece.states, k.FORECAST)[:, k.CHANCE]
+            new["new_student"][answers.row] = self.new_students[answers.student]
+            new["new_skill"][answers.row[events[:, k.SKILL] == 0]] = True
+            new["new_item"][answers.row[(events[:, k.ITEM] == 0) & (answers.item >= 0)]] = True
+        if self.answers.copies is not None:
+            row, answer = self.answers.copies.to_numpy().T
+            for values in (chances, *new.values()):
+                values[row] = values[answer]
+        return pl.DataFrame({"p_correct": chances, **new}, nan_to_null=True)
+
+    def history(self) -> pl.DataFrame:
+        """A row for each graded answer and skill, by student and in order, with mastery after it."""
+        return pl.concat(map(self._history, self.pieces(self.answers.graded())))
+
+    def mastery(self, at: float = np.nan) -> pl.DataFrame:
+        """A row for each student and skill with a graded answer, sorted by both."""
+        parts = [self._mastery(piece, at) for piece in self.pieces(self.answers.graded())]
+        return parts[0] if len(parts) == 1 else pl.concat(parts).sort("student", "skill")
+
+    def pieces(self, answers: Answers) -> Iterator[Piece]:
+        """Pieces whose events are complete."""
+        item_ease = np.append(np.nan, self.parameters.item_table["ease"].to_numpy())[self.item_rows]
+        skill_ease = self.parameters.skills[self.skill_rows, k.SKILL_EASE]
+        bars = self.channels["bar"].to_numpy()
+        for piece in pieces(answers):
+            events, skill, item = piece.events, piece.answers.skill, piece.answers.item
+            events[:, k.SKILL], events[:, k.ITEM] = self.skill_rows[skill], self.item_rows[item]
+            events[:, k.EASE] = np.where(events[:, k.ITEM], item_ease[item], skill_ease[skill])
+            events[:, k.BAR] = bars[skill]
+            yield piece
+
+    def walk(self, events: Floats, states: Floats, job: int) -> Floats:
+        """Run the kernel."""
+        return self.parameters.walk(events, states, self.standard.rule, job)
+
+    def _history(self, piece: Piece) -> pl.DataFrame:
+        answers = piece.answers
+        judged = self._judged(self.walk(piece.events, piece.states, k.JUDGE), answers)
+        columns: dict[str, Any] = self._names(answers)
+        if len(answers.items):
+            known = pl.Series(answers.item).replace(-1, None)
+            columns["item"] = answers.items["item"].gather(known)
+        columns["attempt"] = piece.attempts()
+        if answers.clock is not None:
+            columns["time"] = answers.clock.gather(answers.row)
+        return pl.DataFrame({**columns, "score": answers.score, **judged, "row": answers.row})
+
+    def _mastery(self, piece: Piece, at: float) -> pl.DataFrame:
+        if (piece.events[:, k.TIME] > at).any():
+            raise DriftbandError(
+                "at lies before some of the answers. Give a later time, or leave those rows out."
+            )
+        self.walk(piece.events, piece.states, k.NOTHING)
+        last, pair = piece.latest(k.PAIR), piece.offsets(k.PAIR)
+        last = last[np.lexsort((piece.answers.skill[last], piece.answers.student[last]))]
+        questions, answers = piece.events[last], piece.answers.take(last)
+        questions[:, [k.SCORE, k.TIME, k.MORE]] = np.nan, at, 0
+        out = self.walk(questions, piece.states, k.PLAN)
+        judged = self._judged(out, answers)
+        columns = {
+            **self._names(answers),
+            "mastery": judged.pop("mastery"),
+            "verdict": judged.pop("verdict"),
+            **judged,
+            "questions_to_settle": pl.Series(out[:, k.TO_SETTLE], nan_to_null=True).cast(pl.Int32),
+            "right_to_master": pl.Series(out[:, k.TO_MASTER], nan_to_null=True).cast(pl.Int32),
+            "answers": piece.states[pair[last] + k.COUNT].astype(np.int64),
+            "right": np.bincount(pair, piece.answers.score)[pair[last]],
+        }
+        if answers.clock is not None:
+            columns["last_time"] = answers.clock.gather(answers.row)
+        stream_of = np.zeros(len(piece.states), np.int64)
+        stream_of[pair[last]] = np.arange(len(last))
+        return pl.DataFrame(columns).with_columns(
+            *student_bands(piece, stream_of[pair], self.channels, self.standard, at),
+            band_subjects(self.channels).gather(answers.skill),
+            new_student=self.new_students[answers.student],
+            new_skill=self.skill_rows[answers.skill] == 0,
+        )
+
+    def _names(self, answers: Answers) -> dict[str, pl.Series]:
+        return {
+            "student": answers.students.gather(answers.student),
+            "skill": answers.skills.gather(answers.skill),
+        }
+
+    def _judged(self, out: Floats, answers: Answers) -> dict[str, Any]:
+        floor, span = (self.channels[name].to_numpy()[answers.skill] for name in ("floor", "span"))
+        scaled = {"mastery": k.CHANCE, "mastery_low": k.LOW, "mastery_high": k.HIGH}
+        return {
+            **{name: np.clip((out[:, at] - floor) / span, 0, 1) for name, at in scaled.items()},
+            "p_mastered": out[:, k.ABOVE_BAR],
+            "p_correct": out[:, k.CHANCE],
+            "verdict": pl.Series(VERDICTS).gather(out[:, k.VERDICT].astype(np.uint32)),
+        }
+
+
+def _rows_of(names: pl.DataFrame, table: pl.DataFrame, known: pl.Expr) -> NDArray[np.int64]:
+    """Each name's row in `table`, counting from 1, or 0 if it is not a `known` one."""
+    rows = table.with_row_index("at", offset=1).filter(known).select(*names.columns, "at")
+    found = names.join(rows, on=names.columns, how="left", maintain_order="left")
+    return found["at"].fill_null(0).cast(pl.Int64).to_numpy()
