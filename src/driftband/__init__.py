@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from driftband.core.channel import Channel as Channel
+    from driftband.core.drift import Drift as Drift
+    from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
 
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Channel": "core.channel",
     "Drift": "core.drift",
+    "Tracker": "core.tracker",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",
 }

@@ -36,3 +36,10 @@ def inlined(function: Function) -> Function:
         no_cfunc_wrapper=True,
         _nrt=False,
     )(function)
+
+
+def bound_to(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel's code for arguments of exactly these types, without the cost of checking them."""
+    if numba.config.DISABLE_JIT:
+        return compiled
+    return compiled.compile(tuple(map(numba.typeof, arguments)))

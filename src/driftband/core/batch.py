@@ -1,0 +1,108 @@
+"""A batch of events, arranged into one time-ordered run per stream."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from driftband.core import threads
+from driftband.kernels import grouping
+
+MAX_ROWS = 2**32 - 1
+
+
+@dataclass
+class Batch:
+    """Columns in run order: signals, times, counts, guesses and slips, each empty if not given.
+
+    Run i belongs to ``streams[i]`` and spans ``edges[i]`` to ``edges[i + 1]``. Input row j went to
+    ``places[j]``; `places` is None if no row moved.
+    """
+
+    streams: np.ndarray
+    edges: np.ndarray
+    columns: list[np.ndarray]
+    places: np.ndarray | None
+
+    def pieces(self) -> list[slice]:
+        """The runs, cut into parts of about equal work."""
+        work = self.edges + 8 * np.arange(len(self.edges))
+        cuts = np.searchsorted(work, [part.start for part in threads.parts(int(work[-1]))])
+        return [slice(a, b) for a, b in pairwise([*cuts.tolist(), len(self.streams)])]
+
+
+def arrange(ids: np.ndarray | None, columns: list[np.ndarray]) -> Batch:
+    """Group rows by stream and order them by time, keeping input order among equals."""
+    rows = len(columns[0])
+    if ids is None:
+        batch = Batch(np.zeros(1, np.int64), np.array([0, rows]), columns, None)
+    else:
+        batch = _by_stream(ids, columns)
+    if len(columns[1]):
+        _order_by_time(batch)
+    return batch
+
+
+def _by_stream(ids: np.ndarray, columns: list[np.ndarray]) -> Batch:
+    """A counting sort, in which each core counts and then places its own part of the rows."""
+    size = int(ids.max()) + 1
+    pieces = threads.parts(len(ids), least=size // 2)
+    counts = np.zeros((len(pieces), size), np.uint32)
+    threads.each(lambda i, part: grouping.tally(ids[part], counts[i]), pieces)
+    totals = counts.sum(axis=0, dtype=np.int64)
+    ends = np.cumsum(totals)
+    cursors = (ends - np.cumsum(counts[::-1], axis=0, dtype=np.int64)[::-1]).astype(np.uint32)
+    places = np.empty(len(ids), np.uint32)
+    threads.each(lambda i, part: grouping.place(ids[part], cursors[i], places[part]), pieces)
+    streams = np.flatnonzero(totals)
+    return Batch(streams, np.r_[0, ends[streams]], _moved(columns, places), places)
+
+
+def _moved(columns: list[np.ndarray], places: np.ndarray) -> list[np.ndarray]:
+    moved = [np.empty_like(column) for column in columns]
+
+    def move(_: int, part: slice) -> None:
+        for column, into in zip(columns, moved, strict=True):
+            if len(column):
+                grouping.scatter(column[part], places[part], into)
+
+    threads.each(move, threads.parts(len(places)))
+    return moved
+
+
+def _order_by_time(batch: Batch) -> None:
+    edges, times = batch.edges, batch.columns[1]
+    unsorted = np.empty(len(batch.streams), bool)
+    ranks = np.arange(len(times), dtype=np.uint32)
+
+    def rank(_: int, part: slice) -> None:
+        own = edges[part.start : part.stop + 1]
+        grouping.rank_times(own, times, ranks, unsorted[part])
+        for run in np.flatnonzero(unsorted[part] & (np.diff(own) > grouping.SHORT_RUN)):
+            start, stop = own[run : run + 2]
+            ranks[start + _stable_order(times[start:stop])] = ranks[start:stop].copy()
+
+    threads.each(rank, batch.pieces())
+    if unsorted.any():
+        batch.columns = _moved(batch.columns, ranks)
+        batch.places = ranks if batch.places is None else take(ranks, batch.places)
+
+
+def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """``values[indices]``, on all cores."""
+    taken = np.empty(len(indices), values.dtype)
+    threads.each(
+        lambda _, part: np.take(values, indices[part], out=taken[part], mode="clip"),
+        threads.parts(len(indices)),
+    )
+    return taken
+
+
+def _stable_order(times: np.ndarray) -> np.ndarray:
+    """A stable argsort from two vectorised sorts, which beat NumPy's stable one severalfold."""
+    order = np.argsort(times)
+    steps = np.diff(times[order]) > 0
+    if steps.all():
+        return order
+    tie_groups = np.r_[0, np.cumsum(steps)].astype(np.uint64) << np.uint64(32)
+    return np.sort(tie_groups | order.astype(np.uint64)).astype(np.uint32)

@@ -1,0 +1,112 @@
+"""Times as the plain numbers that the kernels use."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from numbers import Integral, Real
+
+import numpy as np
+
+from driftband.core.channel import is_null
+from driftband.core.drift import Drift
+from driftband.errors import DriftbandError
+
+Time = float | date | timedelta | np.datetime64 | np.timedelta64
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_EXACT = 2**53
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A tracker's kind of time, which its first event fixes.
+
+    Attributes
+    ----------
+    kind
+        ``"rows"``, ``"numbers"``, ``"dates"`` or ``"durations"``. The last two count microseconds.
+    origin
+        Subtracted from integers too large for floating point to tell apart.
+    """
+
+    kind: str
+    origin: int = 0
+
+    def require(self, kind: str) -> None:
+        """Refuse a time of another kind than the earlier ones."""
+        if kind != self.kind:
+            words = {"rows": "no times"} | {
+                k: f"{k} as times" for k in (kind, self.kind) if k != "rows"
+            }
+            raise DriftbandError(
+                f"Earlier events had {words[self.kind]}, and this has {words[kind]}. "
+                "Use one kind of clock throughout."
+            )
+
+    def ticks(self, time: Time | None) -> float:
+        """One time as a number, or NaN on a clock of rows."""
+        kind, value = _read(time)
+        self.require(kind)
+        return float(value - self.origin)
+
+    def show(self, ticks: float) -> str:
+        """A time in words, for a message."""
+        if self.kind == "dates":
+            return str(_EPOCH.replace(tzinfo=None) + (ticks + self.origin) * _MICROSECOND)
+        if self.kind == "durations":
+            return str((ticks + self.origin) * _MICROSECOND)
+        return str(int(ticks) + self.origin if float(ticks).is_integer() else float(ticks))
+
+    def late(self, ticks: float, reached: float) -> str:
+        """What is wrong with an event from before `reached`."""
+        return (
+            f"the time {self.show(ticks)} is before {self.show(reached)}, which its stream has "
+            "already reached. Feed events in time order, or start afresh with all of them."
+        )
+
+
+def start_clock(kind: str, first: float, drift: Drift | None) -> Clock:
+    """The clock for times of this kind that begin near `first`, if `drift` makes sense on it."""
+    if drift is not None and not drift.is_timeless:
+        if kind == "rows" and drift.needs_time:
+            raise DriftbandError(
+                f"A drift that {drift} needs the time of each event. Name a time column, or "
+                "give the drift as a plain rate per row."
+            )
+        if kind == "numbers" and drift.per is not None:
+            raise DriftbandError(
+                f"The drift {drift}, but the times are plain numbers. Give the rate per unit of "
+                "those numbers, or convert them to dates."
+            )
+        if kind in ("dates", "durations") and drift.per is None:
+            rate = min(r for r in (drift.rise, drift.fall) if r > 0)
+            raise DriftbandError(
+                f"The times are {kind}, so the drift needs a unit of time: for example "
+                f'Drift({rate:g}, per="1d"), or {rate:g}/1d on the command line.'
+            )
+    is_huge = isinstance(first, int) and abs(first) >= _EXACT // 2
+    return Clock(kind, int(first) >> 40 << 40 if is_huge else 0)
+
+
+def clock_for(time: Time | None, drift: Drift | None) -> Clock:
+    """The clock on which `time` is a first event."""
+    return start_clock(*_read(time), drift)
+
+
+def _read(time: Time | None) -> tuple[str, float]:
+    if time is None:
+        return "rows", math.nan
+    value: object = time
+    if isinstance(time, np.datetime64 | np.timedelta64):
+        value = time.astype(f"{time.dtype.char}8[us]").item()
+    if not is_null(value):
+        if isinstance(value, datetime):
+            zoned = value if value.tzinfo else value.replace(tzinfo=UTC)
+            return "dates", (zoned - _EPOCH) // _MICROSECOND
+        if isinstance(value, date):
+            return "dates", (value - _EPOCH.date()) // _MICROSECOND
+        if isinstance(value, timedelta):
+            return "durations", value // _MICROSECOND
+        if isinstance(value, Real) and abs(value) <= 1e100:  # type: ignore[operator]
+            return "numbers", int(value) if isinstance(value, Integral) else float(value)
+    raise DriftbandError(f"A time is a finite number, a date or a duration, not {time!r}.")

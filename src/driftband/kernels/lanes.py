@@ -1,0 +1,172 @@
+"""Sixteen single-precision numbers that compiled code holds in vector registers.
+
+Numba unrolls short loops instead of vectorising them, so the vector type is spelled out here.
+Each function's Python body is its definition, and runs when compilation is off. No operation is
+reordered or fused, so every kernel that shares a step gets the same bits from it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+SLOTS = WIDTH // 2  # the float64 slots that hold one vector
+
+Lanes = np.ndarray
+Operand = Lanes | float
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, WIDTH)
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def pack(values: Any) -> np.ndarray:
+    """Rows of sixteen numbers as one flat float64 array, which `load` reads."""
+    return np.ascontiguousarray(values, dtype=np.float32).reshape(-1).view(np.float64)
+
+
+def load(array: np.ndarray, at: int) -> Lanes:
+    """The vector stored in ``array[at : at + SLOTS]``."""
+    return array[at : at + SLOTS].view(np.float32).copy()
+
+
+def store(array: np.ndarray, at: int, lanes: Lanes) -> None:
+    """Write a vector to ``array[at : at + SLOTS]``."""
+    array[at : at + SLOTS].view(np.float32)[:] = lanes
+
+
+def lesser(lanes: Lanes, other: Operand) -> Lanes:
+    """The smaller of two, lane by lane."""
+    return np.minimum(lanes, other)
+
+
+def greater(lanes: Lanes, other: Operand) -> Lanes:
+    """The larger of two, lane by lane."""
+    return np.maximum(lanes, other)
+
+
+def total(lanes: Lanes) -> float:
+    """The sum over lanes."""
+    return float(lanes.sum())
+
+
+def least(lanes: Lanes) -> float:
+    """The minimum over lanes."""
+    return float(lanes.min())
+
+
+def log(lanes: Lanes) -> Lanes:
+    """The natural logarithm of each lane."""
+    return np.log(lanes)
+
+
+def exp(lanes: Lanes) -> Lanes:
+    """The exponential of each lane."""
+    return np.exp(lanes)
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(_INDICES, order))
+
+
+def _as_vector(context: Any, builder: Any, kind: types.Type, value: Any) -> Any:
+    if kind == _LANES:
+        return value
+    single = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), single, _INDEX(0))
+    return _shuffled(builder, first, [0] * WIDTH)
+
+
+def _lanewise(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """Compile a function of two vectors, either of which may be a plain number."""
+
+    @type_callable(function)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: _LANES if _LANES in (left, right) else None
+
+    @lower_builtin(function, _LanesType, _LanesType)
+    @lower_builtin(function, _LanesType, types.Number)
+    @lower_builtin(function, types.Number, _LanesType)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(signature.args, values, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+
+def _unary(function: Callable[..., Any], result: types.Type, emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda context: lambda lanes: result)
+    lower_builtin(function, _LanesType)(lambda _, builder, __, values: emit(builder, *values))
+
+
+def _choose(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _fold(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def halve_repeatedly(builder: Any, vector: Any) -> Any:
+        for half in (8, 4, 2, 1):
+            order = [lane ^ half for lane in range(WIDTH)]
+            vector = emit(builder, vector, _shuffled(builder, vector, order))
+        return builder.fpext(builder.extract_element(vector, _INDEX(0)), ir.DoubleType())
+
+    return halve_repeatedly
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def call(builder: Any, vector: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v16f32")
+        return builder.call(function, [vector])
+
+    return call
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    at = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(array.data, [at]), _VECTOR.as_pointer())
+
+
+type_callable(load)(lambda context: lambda array, at: _LANES)
+type_callable(store)(lambda context: lambda array, at, lanes: types.none)
+
+
+@lower_builtin(load, types.Array, types.Integer)
+def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_address(context, builder, signature, values), align=8, typ=_VECTOR)
+
+
+@lower_builtin(store, types.Array, types.Integer, _LanesType)
+def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(values[2], _address(context, builder, signature, values), align=8)
+    return context.get_dummy_value()
+
+
+_lanewise(operator.add, ir.IRBuilder.fadd)
+_lanewise(operator.sub, ir.IRBuilder.fsub)
+_lanewise(operator.mul, ir.IRBuilder.fmul)
+_lanewise(operator.truediv, ir.IRBuilder.fdiv)
+_lanewise(lesser, _choose("<"))
+_lanewise(greater, _choose(">"))
+_unary(total, types.float64, _fold(ir.IRBuilder.fadd))
+_unary(least, types.float64, _fold(_choose("<")))
+_unary(log, _LANES, _llvm("log"))
+_unary(exp, _LANES, _llvm("exp"))

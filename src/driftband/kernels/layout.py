@@ -1,0 +1,122 @@
+"""Where each number lives in the flat arrays that the tracking kernels read and write.
+
+A *model* holds what a channel, a drift and a confidence fix. A *state* holds one stream.
+Saved trackers store states as they are, so a change to their layout is a new format version.
+"""
+
+from typing import NamedTuple
+
+from driftband.kernels.lanes import SLOTS
+
+MAX_VISITS = 2**48
+LEVELS = 48
+
+# Model: these numbers, then a row for each score, then the `Shape`'s own tables.
+RISE = 0
+FALL = 1
+EXPONENT = 2
+HAS_DRIFT = 3
+COST = 4  # −log of the risk that each bounded side may spend
+PACE = 5  # the drift in units of noise, or 0 if no window length is favoured
+LEVEL_STEP = 6  # the factor by which drift ÷ noise grows from one level to the next
+IS_DIRECT = 7
+IS_FULL_RANK = 8
+IS_FLIPPED = 9  # two signals: the score is 1 − signal
+BASE = 10  # two signals: the mean score is BASE + GAP·θ
+GAP = 11
+SCORES = 12
+
+# A score's row: its target, the lines g + ρθ above and below its mean, its value on each signal.
+TARGET = 0
+LOW_BASE = 1
+LOW_GAP = 2
+HIGH_BASE = 3
+HIGH_GAP = 4
+VALUES = 5
+
+# State: vectors of the forecasters, then these numbers, then the `Shape`'s own parts.
+WEIGHTS = 0
+EVIDENCE = SLOTS
+VISITS = 2 * SLOTS  # in closed rounds
+OPEN_VISITS = VISITS + 1
+TIME = VISITS + 2
+FIRST_TIME = VISITS + 3
+CLOCK = VISITS + 4  # TIME − FIRST_TIME
+ALARM_VISITS = VISITS + 5  # visits at the latest alarm, or 0
+POT = VISITS + 6  # the risk not yet allotted; 0 marks a state that has seen nothing
+OCTAVE = VISITS + 7  # which settings the forecasters use
+OPEN_TOTALS = VISITS + 8  # the open round's count of each signal, or its score, g and ρ
+
+# A target's carried bounds, each with the mean time of the window that gave it.
+LOWER = 0
+LOWER_AT = 1
+UPPER = 2
+UPPER_AT = 3
+CARRIED_SIZE = 4
+
+# A segment of visits, with the risk allotted to its level's current and next start.
+SHARE = 0
+NEXT_SHARE = 1
+COUNT = 2
+TIMES = 3  # weighted by ρ where that varies
+TOTALS = 4
+BASES = 5  # these three only with a channel per row, which has a single score
+GAPS = 6
+MAX_GAP = 7
+
+
+class Shape(NamedTuple):
+    """Sizes, and the offsets that follow from them."""
+
+    binary: bool  # two signals and two actions
+    per_row: bool
+    signals: int
+    actions: int
+    scores: int
+    targets: int  # what is bounded: the second of two actions, or every action and sum
+    columns: int  # what is read: every action and sum
+    forecasts: int  # signal rates that are forecast
+    score_size: int
+    ranges: int  # model: the least, the greatest and the mean rate of each signal
+    inverse: int  # model: from signal rates to actions
+    members: int  # model: for each column, whether it is identified, then the actions in it
+    carried: int
+    anchors: int  # state: levels are offsets from these, which keeps single precision enough
+    levels: int  # state: a vector of levels and one of slopes for each forecast
+    segments: int
+    segment_size: int
+
+
+def shape_of(*, signals: int, actions: int, sums: int, scores: int, per_row: bool) -> Shape:
+    """Lay out the model and the state for these sizes."""
+    binary = signals == actions == 2
+    targets = 1 if actions == 2 else actions + sums
+    forecasts = 1 if binary else signals
+    score_size = VALUES + signals
+    ranges = SCORES + scores * score_size
+    carried = OPEN_TOTALS + forecasts + 2 * per_row
+    anchors = carried + CARRIED_SIZE * targets
+    levels = -(-(anchors + forecasts) // SLOTS) * SLOTS
+    return Shape(
+        binary=binary,
+        per_row=per_row,
+        signals=signals,
+        actions=actions,
+        scores=scores,
+        targets=targets,
+        columns=actions + sums,
+        forecasts=forecasts,
+        score_size=score_size,
+        ranges=ranges,
+        inverse=ranges + 3 * signals,
+        members=ranges + (3 + actions) * signals,
+        carried=carried,
+        anchors=anchors,
+        levels=levels,
+        segments=levels + 2 * SLOTS * forecasts,
+        segment_size=TOTALS + scores + 3 * per_row,
+    )
+
+
+# The common case. Kernels get None in its place, and are compiled with its numbers as constants.
+PLAIN = shape_of(signals=2, actions=2, sums=0, scores=1, per_row=False)
