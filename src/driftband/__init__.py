@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+    from driftband.theory.planner import plan as plan
 
 # Names load on first use, so that `driftband --help` imports neither Numba nor Polars.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "Tracker": "core.tracker",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",
+    "plan": "theory.planner",
 }
 _SUBPACKAGES = ("games", "learners", "theory")
 

@@ -30,6 +30,7 @@ from driftband.theory.lower_bounds import (
     two_point,
     width_floor,
 )
+from driftband.theory.planner import Plan, Precision, plan
 from driftband.theory.reproduction import Sweep, WorkedExample, fit_exponents, worked_examples
 from driftband.theory.upper_bounds import (
     Radius,
@@ -48,6 +49,8 @@ __all__ = [
     "Assumptions",
     "Epoch",
     "LepskiChoice",
+    "Plan",
+    "Precision",
     "Radius",
     "RiskFloor",
     "Sweep",
@@ -69,6 +72,7 @@ __all__ = [
     "min_window",
     "mixture_radius",
     "noise_bound",
+    "plan",
     "radius_curve",
     "rate",
     "risk_floor",

@@ -8,8 +8,8 @@ from driftband.core.checks import number, probability
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError
 
-# Up to here, a float holds every round's number exactly.
-MAX_ROUNDS = 10**15
+# Up to here, a float holds every round's number exactly, and a stream can hold every visit.
+MAX_ROUNDS = 10**14
 
 
 def whole(name: str, value: object, *, least: int = 1) -> int:
