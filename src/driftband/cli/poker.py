@@ -1,0 +1,124 @@
+"""`driftband poker`: players' statistics from PHH hand histories."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from driftband.cli import console
+from driftband.errors import DriftbandError, SkippedRowsWarning, listing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from driftband.core.drift import Drift
+    from driftband.games.poker import PokerLog
+
+_MOST_NOTICES = 20
+
+
+def poker(
+    files: Annotated[list[Path], Parameter(allow_leading_hyphen=False, negative=())],
+    /,
+    *,
+    player: Annotated[list[str] | None, Parameter(negative=())] = None,
+    drift: float | None = None,
+    confidence: float = 0.95,
+    out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+) -> None:
+    """Each player's VPIP, PFR, 3-bet and action mix, from PHH hand histories.
+
+    Parameters
+    ----------
+    files
+        .phh and .phhs files, or folders, zip archives or tar archives of them.
+    player
+        Show only this player, in full. Repeat it for several.
+    drift
+        How far a rate can move in one of the player's hands, such as 1e-5. The bands are then on
+        the rate now, and not on a recent average.
+    confidence
+        The chance that a band holds at every hand.
+    out
+        Write every row to this .csv, .tsv, .xlsx, .jsonl or .parquet file.
+    """
+    from driftband.core import checks
+    from driftband.core.drift import Drift
+    from driftband.tables.writing import check_destination, write_table
+
+    try:
+        from driftband.games.poker import read_poker
+    except ModuleNotFoundError as error:
+        raise DriftbandError(str(error)) from None
+
+    limit = None if drift is None else Drift(drift)
+    checks.risk(confidence)
+    if out is not None:
+        check_destination(out, inputs=files)
+    with console.progress("Reading") as advance, warnings.catch_warnings():
+        warnings.simplefilter("ignore", SkippedRowsWarning)
+        log = read_poker(files, progress=advance)
+    _report_skipped(log)
+    if player:
+        log = _only(log, player)
+    with console.compile_notice():
+        summary = log.summary(drift=limit, confidence=confidence)
+    if out is None:
+        _print(log, summary, limit, confidence, in_full=bool(player))
+    else:
+        write_table(summary, out)
+        console.notice(f"Wrote {summary.height:,} rows from {log.hands:,} hands to {out}.")
+
+
+def _report_skipped(log: PokerLog) -> None:
+    for place, problem in log.skipped[:_MOST_NOTICES]:
+        console.notice(console.printable(f"Skipped {place}: {problem}."))
+    if len(log.skipped) > _MOST_NOTICES:
+        console.notice(f"Skipped {len(log.skipped):,} hands in all.")
+
+
+def _only(log: PokerLog, players: list[str]) -> PokerLog:
+    names = log.events["player"].unique().sort().to_list()
+    if unknown := [name for name in players if name not in names]:
+        raise DriftbandError(f"No player is named {unknown[0]!r}. They are {listing(names)}.")
+    return replace(log, events=log.events.filter(log.events["player"].is_in(players)))
+
+
+def _print(
+    log: PokerLog, summary: pl.DataFrame, drift: Drift | None, confidence: float, *, in_full: bool
+) -> None:
+    from driftband.games.poker import HEADLINE
+
+    order = "date" if log.dated else "file name"
+    is_headline = summary["statistic"].is_in(HEADLINE)
+    remedy = "Choose with --player NAME, or write them all with --out FILE."
+    console.print_table(
+        summary.filter(is_headline).drop("situation"),
+        title=f"{log.hands:,} hand{'s' * (log.hands != 1)}, in order of {order}",
+        most_rows=None if in_full else 90,
+        remedy=remedy,
+    )
+    console.say()
+    console.print_table(
+        summary.filter(~is_headline).rename({"statistic": "action"}),
+        title="Action mix",
+        most_rows=None if in_full else 60,
+        remedy=remedy,
+    )
+    bounded = "the average rate over the last recent_visits visits"
+    if drift is not None:
+        bounded = f"the rate now, if it {drift.describe('hand')}"
+    console.say(
+        f"\nrate is count ÷ visits. Estimated: the rate now.\n"
+        f"Certified, with {100 * confidence:g}% confidence for each row: {bounded}."
+    )
+    changed = summary.filter(summary["change"] == "drift detected")
+    if changed.is_empty():
+        console.say(f"Across all {summary.height:,} rates: no drift detected.")
+    else:
+        players = listing(changed["player"].unique(maintain_order=True))
+        console.say(f"Drift detected in {changed.height:,} of {summary.height:,} rates: {players}.")

@@ -1,0 +1,43 @@
+"""Track a drifting opponent at every information set of an OpenSpiel game, and answer it."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftband.games.bot import AdaptiveBot as AdaptiveBot
+    from driftband.games.model import OpponentModel as OpponentModel
+    from driftband.games.poker import PokerLog as PokerLog
+    from driftband.games.poker import read_poker as read_poker
+    from driftband.games.policies import FixedPolicy as FixedPolicy
+    from driftband.games.responses import Response as Response
+    from driftband.games.responses import Solver as Solver
+
+if not (find_spec("pyspiel") and find_spec("pokerkit")):
+    raise ModuleNotFoundError(
+        "Games and poker need OpenSpiel and PokerKit. "
+        'In your clone of driftband, run: pip install ".[games]"'
+    )
+
+# Names load on first use, so that reading poker hands does not import OpenSpiel.
+_HOMES = {
+    "AdaptiveBot": "bot",
+    "FixedPolicy": "policies",
+    "OpponentModel": "model",
+    "PokerLog": "poker",
+    "Response": "responses",
+    "Solver": "responses",
+    "read_poker": "poker",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,141 @@
+"""An OpenSpiel bot that plays, learns and re-solves as it goes."""
+
+import random
+from collections.abc import Callable
+from typing import Any, Literal
+
+import pyspiel
+
+from driftband.errors import DriftbandError, listing
+from driftband.games.infosets import check_game
+from driftband.games.model import OpponentModel, whole_hands
+from driftband.games.responses import Response, Solver
+
+
+class AdaptiveBot(pyspiel.Bot):
+    """Plays a response to its model of the opponent, in a two-player zero-sum game.
+
+    Under OpenSpiel's ``evaluate_bots`` it learns from each hand by itself. In a loop of your own,
+    call `step` for its moves and `observe` at the end of every hand.
+
+    Parameters
+    ----------
+    player
+        The bot's seat.
+    model
+        A model of the other seat to go on from. Otherwise one is made, with the options in
+        `settings`, such as ``drift=`` or ``reveal=``.
+    response
+        ``"data-biased"``, ``"best"``, or ``"safe"``, which needs a drift.
+    explore
+        The share of each move's probability that is spread over all the actions, so that the
+        whole of the opponent's strategy stays in view. Certified values allow for it.
+    max_exploitability
+        Lose no more than this per hand, below the game's value, to any opponent at all.
+    resolve_every
+        The hands between responses.
+
+    Attributes
+    ----------
+    model : OpponentModel
+    solver : Solver
+    response : Response
+        What the bot is playing now.
+    """
+
+    def __init__(
+        self,
+        game: pyspiel.Game,
+        player: int,
+        *,
+        model: OpponentModel | None = None,
+        response: Literal["data-biased", "best", "safe"] = "data-biased",
+        explore: float = 0.02,
+        max_exploitability: float | None = None,
+        resolve_every: int = 100,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        check_game(game, player)
+        self.solver = Solver(game, player=player)
+        if model is None:
+            model = OpponentModel(game, 1 - player, **settings)
+        elif settings or model.observer != player or str(model.game) != str(game):
+            raise DriftbandError(
+                f"model must be of player {1 - player} in {game}, and brings its own settings. "
+                f"This is {model!r}" + (f", given with {listing(settings)}." if settings else ".")
+            )
+        self.player, self.model = player, model
+        self.resolve_every = whole_hands("resolve_every", resolve_every)
+        self._options = {"explore": explore, "max_exploitability": max_exploitability}
+        responses: dict[str, Callable[..., Response]] = {
+            "data-biased": model.data_biased_response,
+            "best": model.best_response,
+            "safe": model.safe_response,
+        }
+        if response not in responses:
+            raise DriftbandError(f"response is one of {listing(responses)}, not {response!r}.")
+        if response == "safe":
+            self._options["hands"] = self.resolve_every
+        self._respond = responses[response]
+        self._random = random.Random(seed)
+        self._informed = False
+        self._learned: list[int] | None = None
+        self._resolve()
+
+    def _resolve(self) -> None:
+        self.response = self._respond(**self._options)
+        self._due = self.model.hands + self.resolve_every
+
+    def player_id(self) -> int:
+        """The bot's seat."""
+        return self.player
+
+    def restart(self) -> None:
+        """Begin a hand. What has been learned is kept."""
+        self._learned = None
+
+    def restart_at(self, state: pyspiel.State) -> None:
+        """Begin a hand. What has been learned is kept."""
+        self.restart()
+
+    def provides_policy(self) -> bool:
+        """True: `get_policy` and `step_with_policy` work."""
+        return True
+
+    def get_policy(self, state: pyspiel.State) -> list[tuple[int, float]]:
+        """Each legal action, with its probability."""
+        return list(self.response.policy.action_probabilities(state).items())
+
+    def step_with_policy(self, state: pyspiel.State) -> tuple[list[tuple[int, float]], int]:
+        """The policy at this state, and an action drawn from it."""
+        policy = self.get_policy(state)
+        action = self._random.choices(*zip(*policy, strict=True))[0]
+        self._follow(state, action)
+        return policy, action
+
+    def step(self, state: pyspiel.State) -> int:
+        """Choose an action."""
+        return self.step_with_policy(state)[1]
+
+    def inform_action(self, state: pyspiel.State, player_id: int, action: int) -> None:
+        """Hear of another's move, made at `state`."""
+        self._informed = True
+        if player_id != self.player:
+            self._follow(state, action)
+
+    def _follow(self, state: pyspiel.State, action: int) -> None:
+        self._learned = None
+        # A bot that hears of no other moves would learn only from the hands that it ends itself.
+        if self._informed and (after := state.child(action)).is_terminal():
+            self.observe(after)
+            self._learned = after.history()
+
+    def observe(self, state: pyspiel.State) -> None:
+        """Learn from a hand that the bot has just played, unless it has already done so."""
+        learned, self._learned = self._learned, None
+        if learned is None or learned != state.history():
+            self.model.observe(state, own_policy=self.response.policy)
+            if self.model.hands >= self._due:
+                self._resolve()

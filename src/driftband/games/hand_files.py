@@ -1,0 +1,152 @@
+"""Find the text of each PHH hand in files, folders and archives, without unpacking to disk."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from driftband.errors import DriftbandError
+from driftband.tables.unpacking import check_unpacked_size, locate
+
+LARGEST_FILE = 250_000_000
+
+_PACKINGS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".tgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_HANDS = re.compile(r"(?!\._).*\.phhs?", re.IGNORECASE | re.DOTALL)
+_WANTED = re.compile(
+    r"(?!\._).*\.(zip|tgz|(phhs?|tar)(\.gz|\.bz2|\.xz)?)", re.IGNORECASE | re.DOTALL
+)
+_HEADING = re.compile(
+    rb"""^[ \t]*\[[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\][ \t]*(?:#.*)?\r?$""", re.M
+)
+_FIELD = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
+
+FilePath = str | os.PathLike[str]
+
+
+def natural(name: object) -> list[Any]:
+    """A sort key that puts hand 2 before hand 10.
+
+    >>> sorted(["10.phh", "2.phh"], key=natural)
+    ['2.phh', '10.phh']
+    """
+    parts = re.split(r"([0-9]{1,40})", str(name).casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def find_files(paths: Iterable[FilePath]) -> list[Path]:
+    """The files to read, each once.
+
+    Paths keep their order, except that those which differ only in a number go by that number,
+    since a shell lists 10 before 2.
+    """
+    named = [Path(path).expanduser() for path in paths]
+    families: dict[tuple[str, ...], list[Path]] = {}
+    for path in named:
+        families.setdefault(tuple(natural(path)[::2]), []).append(path)
+    files: dict[Path, Path] = {}
+    for path in (path for family in families.values() for path in sorted(family, key=natural)):
+        if path.is_dir():
+            inside = (p for p in path.rglob("*") if _WANTED.fullmatch(p.name) and p.is_file())
+            found = sorted(inside, key=natural)
+        elif path.exists() or str(path) == "-":
+            found = [path]
+        else:
+            raise DriftbandError(f"Cannot read {path}: there is no such file or folder.")
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
+def documents(path: Path) -> Iterator[tuple[str, bytes]]:
+    """The name and bytes of a file, or of each hand file in an archive, in the archive's order."""
+    suffixes, source = [suffix.lower() for suffix in ["", *path.suffixes]], locate(path)
+    try:
+        size = source.stat().st_size
+        if suffixes[-1] == ".zip":
+            yield from _zipped(path, source, size)
+            return
+        with _PACKINGS.get(suffixes[-1], open)(source, "rb") as file:
+            limited: Any = _Limited(file, path, size)
+            if not {".tar", ".tgz"} & {*suffixes[-2:]}:
+                yield str(path), _whole(path, limited.read)
+                return
+            with tarfile.open(fileobj=limited, mode="r|") as archive:
+                for member in archive:
+                    if member.isreg() and _HANDS.fullmatch(PurePath(member.name).name):
+                        # A sparse member is larger than the bytes that are read for it.
+                        limited.count(member.size * member.issparse())
+                        name, content = f"{path}/{member.name}", archive.extractfile(member)
+                        yield name, _whole(name, content.read)  # type: ignore[union-attr]
+            while limited.read(1 << 20):  # the checksum comes last
+                pass
+    except (*_DAMAGE, RuntimeError) as error:  # zipfile's error for a password or an odd method
+        raise DriftbandError(f"Cannot read {path}: {error}. Check it, or copy it again.") from None
+
+
+def _zipped(path: Path, source: Path, size: int) -> Iterator[tuple[str, bytes]]:
+    with zipfile.ZipFile(source) as archive:
+        members = [m for m in archive.infolist() if _HANDS.fullmatch(PurePath(m.filename).name)]
+        check_unpacked_size(str(path), packed=size, unpacked=sum(m.file_size for m in members))
+        for member in members:
+            with archive.open(member) as content:
+                name = f"{path}/{member.filename}"
+                yield name, _whole(name, content.read)
+
+
+class _Limited:
+    """A stream that stops when it has swollen too far beyond its file."""
+
+    def __init__(self, file: IO[bytes], path: Path, size: int) -> None:
+        self._file, self._name, self._size, self._unpacked = file, str(path), size, 0
+
+    def count(self, size: int) -> None:
+        self._unpacked += size
+        check_unpacked_size(self._name, packed=self._size, unpacked=self._unpacked)
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        self.count(len(data))
+        return data
+
+
+def _whole(name: object, read: Callable[[int], bytes]) -> bytes:
+    data = bytearray()
+    while piece := read(1 << 16):
+        data += piece
+        if len(data) > LARGEST_FILE:
+            raise DriftbandError(
+                f"{name} is over the limit of {LARGEST_FILE // 10**6} MB. Split it into several."
+            )
+    return bytes(data)
+
+
+def split_hands(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each hand's place and TOML. They are parsed apart, so that one fault loses one hand."""
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    headings = list(_HEADING.finditer(data))
+    top = data[: headings[0].start()] if headings else data
+    if not headings or re.search(rb"^[ \t]*actions\b", top, re.MULTILINE):
+        yield name, data
+        return
+    if _FIELD.search(top):
+        yield f"{name}, line 1", top
+    line = 1 + top.count(b"\n")
+    for heading, following in pairwise([*headings, None]):
+        assert heading is not None
+        text = data[heading.end() : following and following.start()]
+        yield f"{name}, hand at line {line}", text
+        line += text.count(b"\n")

@@ -1,0 +1,525 @@
+"""The opponent model: finished hands in; a policy, bands and responses out."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+import pyspiel
+
+from driftband.core import checks
+from driftband.core.drift import Drift
+from driftband.errors import DriftbandError
+from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
+from driftband.games.estimator import Estimator
+from driftband.games.infosets import EMPTY, MOST_SETS, InfoSets, check_game, hides_nothing
+from driftband.games.noise import Channels, Noise
+from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, ask, behaviour_of
+from driftband.games.programs import behaviour_limits
+from driftband.games.responses import Response, Solver, UnsolvableGameError
+from driftband.games.tree import UnlistedGameError, tree_of
+from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
+from driftband.kernels.game_estimate import project_sets
+from driftband.tables import archive
+
+_KIND, _VERSION = "opponent model", 1
+_BUFFERED_HANDS = 2048
+_PRIOR_TREMBLE = 0.02
+
+
+class OpponentModel:
+    """One player's drifting strategy, tracked at every information set.
+
+    Parameters
+    ----------
+    game
+        A finite, turn-based OpenSpiel game with perfect recall.
+    player
+        The opponent's seat.
+    drift
+        How far any of the opponent's probabilities can move in a hand, such as ``Drift(1e-5)``.
+        Bands on the present, and the safe response, need it. The estimate does not.
+    confidence
+        The chance that the bands hold at every hand.
+    prior
+        What to expect at a set with little data: ``"nash"``, ``"uniform"``, a policy, or a
+        population as a list of policies or models. The default is Nash where the game can be
+        solved, and otherwise uniform.
+    reveal
+        What our player learns of the others' cards, beyond its own information state and payoff:
+        those shown at a ``"showdown"``, ``"none"``, or ``"all"`` of them in every hand.
+    channel
+        Noise between the action that the opponent chooses and the one that is played: a `Channel`
+        over the legal actions, a list with one for each set of legal actions, or a dict by
+        information state. `policy` and `table` then describe the choice.
+    observer
+        Our seat, needed with three players or more.
+    record_every
+        Keep `table` after every so many hands, for `history`.
+
+    Examples
+    --------
+    >>> game = pyspiel.load_game("kuhn_poker")
+    >>> hand = game.new_initial_state()
+    >>> for action in (2, 1, 1, 1):  # we bet with the king, and the queen calls
+    ...     hand.apply_action(action)
+    >>> opponent = OpponentModel(game, player=1)
+    >>> for _ in range(100):
+    ...     opponent.observe(hand)
+    >>> opponent.policy().to_dict()["1b"][1] > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        game: pyspiel.Game,
+        player: int,
+        *,
+        drift: Drift | None = None,
+        confidence: float = 0.95,
+        prior: AnyPolicy = None,
+        reveal: Literal["showdown", "none", "all"] = "showdown",
+        channel: Channels = None,
+        observer: int | None = None,
+        record_every: int | None = None,
+    ) -> None:
+        check_game(game, player)
+        if reveal not in ("showdown", "none", "all"):
+            raise DriftbandError(f"reveal is 'showdown', 'none' or 'all', not {reveal!r}.")
+        self.game, self.player, self.drift = game, int(player), _checked_drift(drift)
+        self.confidence = 1 - checks.risk(confidence)
+        self.reveal = "all" if hides_nothing(game) or game.num_players() == 1 else reveal
+        self.observer = self._seat(observer)
+        self.record_every = record_every and whole_hands("record_every", record_every)
+        self.hands = 0
+        self._sight = self._list_game()
+        self._sets = self._sight.tree.theirs if self._sight else InfoSets(game)
+        self._noise = channel if isinstance(channel, Noise) else Noise(channel)
+        self._members = self._prior_members(prior)
+        self._estimator = Estimator(self._sets, self._prior_rows, len(self._members))
+        if self._sight:
+            self._noise.check_covers(self._sets, self.player)
+            self._watcher = PolicyWatcher(self._sight.tree.ours)
+            self._played = np.zeros(self._sight.tree.ours.sequences, bool)
+            self._estimator.enrol()
+        self._own_policy: AnyPolicy = None
+        self._buffer: list[int] = []
+        self._plans: list[Any] = []
+        self._records: list[pl.DataFrame] = []
+        self._bands = self._new_bands()
+
+    def _seat(self, observer: int | None) -> int | None:
+        others = [seat for seat in range(self.game.num_players()) if seat != self.player]
+        if observer is None and (len(others) < 2 or self.reveal == "all"):
+            return others[0] if others else None
+        if observer is None or observer not in others:
+            raise DriftbandError(
+                f"Say whose view to use: observer must be one of the seats {others}, "
+                f"not {observer!r}."
+            )
+        return int(observer)
+
+    def _list_game(self) -> Sight | None:
+        if self.observer is None:
+            return None
+        try:
+            return Sight(tree_of(self.game, self.observer), self.reveal, self.player)
+        except UnlistedGameError as error:
+            if self.reveal == "all":
+                return None
+            raise DriftbandError(
+                f"{error} Hidden cards can be weighed only in a listed game. If you have every "
+                "hand's cards, pass reveal='all'."
+            ) from None
+
+    def _new_bands(self) -> Any:
+        risk = 1 - self.confidence
+        if self._sight is None:
+            return ShownBands(self._sets, self.drift, risk, MOST_SETS)
+        if self.reveal == "all":
+            sets = zip(self._sets.keys, self._sets.legal, strict=True)
+            choices = sum(mover == self.player and len(legal) > 1 for (mover, _), legal in sets)
+            return ShownBands(self._sets, self.drift, risk, choices)
+        if self.game.num_players() > 2:
+            return NoBands(self._sets)
+        return HiddenBands(self._sight, self.drift, risk)
+
+    def _prior_members(self, prior: AnyPolicy) -> list[AnyPolicy]:
+        """The prior as policies, with None for a uniform one."""
+        if prior is None:
+            try:
+                return self._prior_members("nash") if self._sight else [None]
+            except UnsolvableGameError:
+                return [None]
+        if isinstance(prior, list | tuple) and prior:
+            return [member for each in prior for member in self._prior_members(each)]
+        if isinstance(prior, OpponentModel):
+            return [prior.policy()]
+        if not isinstance(prior, str | list | tuple):
+            return [prior]
+        if prior == "nash":
+            return [
+                FixedPolicy(self._sets, self.player, self.solver.opponents_nash(_PRIOR_TREMBLE))
+            ]
+        if prior != "uniform":
+            raise DriftbandError(
+                f"prior is 'nash', 'uniform', a policy or a list of policies, not {prior!r}."
+            )
+        return [None]
+
+    def _prior_rows(self, numbers: range) -> np.ndarray:
+        sets, columns = self._sets, []
+        for member in self._members:
+            if self._sight and isinstance(member, FixedPolicy) and member.sets is sets:
+                column = member.behaviour[sets.first[numbers.start] :].tolist()
+            else:
+                column = [p for number in numbers for p in self._prior_at(member, number)]
+            columns.append(column)
+        rows, first = np.array(columns).T, sets.first[numbers.start]
+        for number in numbers if self._noise else ():
+            if sets.keys[number][0] == self.player:
+                block = rows[sets.first[number] - first : sets.span(number).stop - first]
+                block[:] = self._noise.matrix(sets.keys[number][1], sets.legal[number]) @ block
+        return rows
+
+    def _prior_at(self, member: AnyPolicy, number: int) -> list[float]:
+        (mover, name), size = self._sets.keys[number], len(self._sets.legal[number])
+        if mover != self.player or not _covers(member, name):
+            return [1 / size] * size
+        return ask(member, self._sets.state(number), name)
+
+    def observe(self, state: pyspiel.State, *, own_policy: AnyPolicy = None) -> None:
+        """Learn from a finished hand. Feed every hand, in order, however it ended.
+
+        Parameters
+        ----------
+        state
+            The terminal state. Only what `reveal` allows is used.
+        own_policy
+            The policy that we played in this hand. With cards hidden, the bands need it, and
+            ignore a hand without it. The estimate is unbiased either way.
+        """
+        if not isinstance(state, pyspiel.State) or not state.is_terminal():
+            raise DriftbandError(
+                "observe takes the state at the end of a hand. Play on until state.is_terminal()."
+            )
+        game, plan = state.get_game(), None
+        if game is not self.game and game.get_parameters() != self.game.get_parameters():
+            raise DriftbandError(f"This hand is from {game}, but the model is for {self.game}.")
+        if self._sight is None:
+            view = self._replay(state)
+        else:
+            view = self._sight.view_of.get(tuple(state.history()), -1)
+            if view < 0:
+                raise DriftbandError(f"The moves {state.history()} are no hand of {self.game}.")
+            if own_policy is not None and self.reveal != "all":
+                plan = self._watcher.plan(own_policy)
+                if not plan[self._sight.ours[view]]:
+                    raise DriftbandError(
+                        f"own_policy never makes the moves that player {self.observer} made in "
+                        f"{state.history()}. Pass the policy that was played, with its exploring."
+                    )
+        self._own_policy = own_policy
+        self._buffer.append(view)
+        self._plans.append(plan)
+        self.hands += 1
+        if self.record_every and self.hands % self.record_every == 0:
+            self._records.append(self.table())
+        elif len(self._buffer) == _BUFFERED_HANDS:
+            self._flush()
+
+    def _replay(self, ending: pyspiel.State) -> int:
+        """Enrol the opponent's sets along a hand, and return its last sequence."""
+        state, last = self.game.new_initial_state(), EMPTY
+        for action in ending.history():
+            if state.current_player() == self.player:
+                number = self._sets.enrol(state, last)
+                last = self._sets.first[number] + self._sets.legal[number].index(action)
+            state.apply_action(action)
+        return last
+
+    def _flush(self) -> None:
+        if not self._buffer:
+            return
+        hands = np.array(self._buffer)
+        if self._sight is None:
+            views = views_of(self._sets, [{(last,): 1.0} for last in self._buffer])
+            hands = np.arange(len(hands))
+        else:
+            views = self._sight.views
+            self._played[self._sight.ours[hands]] = True
+            for plan in {id(plan): plan for plan in self._plans if plan is not None}.values():
+                self._played |= plan > 0
+        self._estimator.learn(views, hands)
+        self._bands.add(views, hands, self.hands - len(hands), self._plans)
+        self._buffer, self._plans = [], []
+
+    def policy(self) -> FixedPolicy:
+        """Estimated: the opponent's policy for the next hand. Later hands do not change it."""
+        chosen = self._played_behaviour()
+        if self._noise:
+            chosen = self._chosen(chosen, Bands.trivial(len(chosen)))
+        return FixedPolicy(self._sets, self.player, chosen, None if self._sight else self._unseen)
+
+    def _unseen(self, state: pyspiel.State) -> dict[int, float]:
+        _, name = self._sets.key(state, self.player)
+        legal = state.legal_actions()
+        uniform = [1 / len(legal)] * len(legal)
+        rows = [ask(m, state, name) if _covers(m, name) else uniform for m in self._members]
+        return dict(zip(legal, (self._estimator.member_weights() @ rows).tolist(), strict=True))
+
+    def _played_behaviour(self) -> np.ndarray:
+        self._flush()
+        return self._estimator.behaviour()
+
+    def _chosen(self, played: np.ndarray, within: Bands) -> np.ndarray:
+        chosen = self._noise.chosen(self._sets, self.player, played)
+        starts = np.append(self._sets.arrays.starts, len(chosen))
+        lower = np.where(within.alarms, 0.0, within.lower)
+        project_sets(chosen, starts, lower, np.where(within.alarms, 1.0, within.upper))
+        return chosen
+
+    def table(self, *, joint: bool = False) -> pl.DataFrame:
+        """A row for each action of each set that has been visited.
+
+        Parameters
+        ----------
+        joint
+            Make the bands hold for all the sets at once, rather than for each. With cards hidden
+            they always do.
+
+        Returns
+        -------
+        The columns ``hand``, ``information_set``, ``action``, ``estimate``, then ``lower`` and
+        ``upper`` (or, with no drift declared, ``recent_lower``, ``recent_upper`` and
+        ``recent_visits``), ``visits``, ``identified`` and, with a drift, ``drift_exceeded``.
+        """
+        played, sets, arrays = self._played_behaviour(), self._sets, self._sets.arrays
+        bands = self._bands.behaviour(self.hands + 1, joint=joint)
+        bands = self._noise.chosen_bands(sets, self.player, bands)
+        visits = np.append(0, self._estimator.visits())[arrays.set_of + 1]
+        shown = self.reveal == "all"
+        columns: dict[str, Any] = {
+            "hand": np.full(len(played), self.hands),
+            "information_set": pl.Series(["", *(name for _, name in sets.keys)])[arrays.set_of + 1],
+            "action": arrays.action,
+            "estimate": self._chosen(played, bands if self.drift else Bands.trivial(len(played))),
+        }
+        if self.drift:
+            columns |= {"lower": bands.lower, "upper": bands.upper}
+        else:
+            columns |= {"recent_lower": bands.lower, "recent_upper": bands.upper}
+            columns["recent_visits"] = bands.window.astype(int) if shown else visits
+        columns["visits"] = visits.round().astype(int) if shown else visits
+        identified = self._identified(None)
+        columns["identified"] = pl.Series(
+            [None] * len(played) if identified is None else identified, dtype=pl.Boolean
+        )
+        if self.drift:
+            columns["drift_exceeded"] = bands.alarms
+        return pl.DataFrame(columns).filter(self._opponents() & (visits > 0) & (arrays.size > 1))
+
+    def _opponents(self) -> np.ndarray:
+        """Which sequences are the opponent's, rather than a third player's."""
+        movers = np.array([-1, *(mover for mover, _ in self._sets.keys)])
+        return movers[self._sets.arrays.set_of + 1] == self.player
+
+    def history(self) -> pl.DataFrame:
+        """The tables kept by `record_every`, one below another."""
+        if not self.record_every:
+            raise DriftbandError("No history is kept. Make the model with record_every=500, say.")
+        return pl.concat(self._records) if self._records else self.table().clear()
+
+    def unidentified(self, own_policy: AnyPolicy = None) -> list[str]:
+        """The sets whose play no number of hands could reveal, if we go on playing as we do.
+
+        Their estimates rest on the prior, at least in part. Exploring identifies them.
+
+        Parameters
+        ----------
+        own_policy
+            Ask about this policy, instead of all that we have played so far.
+        """
+        identified = self._identified(own_policy) if self._sight else None
+        if identified is None:
+            raise DriftbandError(
+                f"{self.game} is too large to work out what is identified. The limit is a listed "
+                f"game, with {MOST_IDENTIFIED:,} sequences of moves if cards are hidden."
+            )
+        numbers = np.unique(self._sets.arrays.set_of[~identified & self._opponents()])
+        return [self._sets.keys[number][1] for number in numbers]
+
+    def _identified(self, own_policy: AnyPolicy) -> np.ndarray | None:
+        self._flush()
+        if self._sight is None:
+            return np.ones(self._sets.sequences, bool)
+        ours = self._sight.tree.ours
+        if own_policy is not None:
+            return self._sight.identified(ours.arrays.plan(behaviour_of(own_policy, ours)) > 0)
+        self._note_own_policy()
+        return self._sight.identified(ours.arrays.with_ancestors(self._played))
+
+    def _note_own_policy(self) -> None:
+        """With cards shown, our policy matters only to what is identified, so it is read late."""
+        if self._sight and self._own_policy is not None and self.reveal == "all":
+            self._played |= self._watcher.plan(self._own_policy) > 0
+
+    @cached_property
+    def solver(self) -> Solver:
+        """Exact values for our player, in a two-player zero-sum game."""
+        return Solver(self.game, player=self.observer or 0)
+
+    def _as_played(self) -> FixedPolicy:
+        return FixedPolicy(self._sets, self.player, self._played_behaviour())
+
+    def best_response(
+        self, *, max_exploitability: float | None = None, explore: float = 0.0
+    ) -> Response:
+        """The policy that earns most against the estimate.
+
+        Parameters
+        ----------
+        max_exploitability
+            Lose no more than this per hand, below the game's value, to any opponent at all.
+        explore
+            At each of our sets, spread this share of the probability over all the actions.
+        """
+        if max_exploitability is None:
+            return self.solver.best_response(self._as_played(), explore=explore)
+        return self._trusting("best", 0.0, max_exploitability, explore)
+
+    def data_biased_response(
+        self, *, caution: float = 0.5, max_exploitability: float | None = None, explore: float = 0.0
+    ) -> Response:
+        """Trust the estimate where there are data (Johanson and Bowling, 2009).
+
+        At a set with n visits, the opponent is taken to play as estimated with probability
+        n / (n + `caution`), and otherwise as is worst for us. See `best_response` for the rest.
+        """
+        if not 0 < checks.number("caution", caution) < np.inf:
+            raise DriftbandError(f"caution is a positive number of visits, not {caution:g}.")
+        return self._trusting("data-biased", caution, max_exploitability, explore)
+
+    def _trusting(self, kind: str, caution: float, cap: float | None, explore: float) -> Response:
+        solver, estimate = self.solver, self._as_played()
+        visits = np.append(0, self._estimator.visits())[self._sets.arrays.set_of + 1]
+        trust = visits / (visits + caution) if caution else 1.0
+        # The margin keeps rounding from making the limits of a set add up to more than 1.
+        limits = behaviour_limits(self._sets, estimate.behaviour * trust * (1 - 1e-9))
+        return solver.robust_response(
+            kind, limits, estimate, max_exploitability=cap, explore=explore
+        )
+
+    def safe_response(
+        self, *, hands: int = 1, max_exploitability: float | None = None, explore: float = 0.0
+    ) -> Response:
+        """The best response to the worst opponent inside the joint bands.
+
+        With the model's confidence, every such response that is ever made earns at least its
+        `certified_value` in expectation, in each of the next `hands` hands. If the data have
+        contradicted the drift, it is a Nash response, with a `note` that says so. See
+        `best_response` for the other options.
+        """
+        if self.drift is None:
+            raise DriftbandError(
+                "A safe response needs a limit on how fast the opponent changes. Make the model "
+                "with drift=Drift(1e-5), say, or Drift(0) for an opponent that never changes."
+            )
+        solver, estimate = self.solver, self._as_played()
+        limits = self._bands.limits(self.hands + whole_hands("hands", hands))
+        return solver.robust_response(
+            "safe", limits, estimate, max_exploitability=max_exploitability, explore=explore
+        )
+
+    def restart_bands(self) -> None:
+        """Certify from the next hand on, as after an alarm. Each restart risks a miss afresh."""
+        self._flush()
+        self._bands = self._new_bands()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model atomically, in a versioned format that holds no code."""
+        self._flush()
+        self._note_own_policy()
+        header = {
+            "game": str(self.game),
+            "settings": {
+                name: getattr(self, name)
+                for name in ("player", "confidence", "reveal", "observer", "record_every")
+            },
+            "drift": self.drift and [self.drift.rise, self.drift.exponent],
+            "channels": self._noise.to_json(),
+            "hands": self.hands,
+            "members": len(self._members),
+            "needs_prior": self._sight is None and self._members != [None],
+        }
+        arrays = self._estimator.arrays() | self._bands.arrays()
+        if self._sight:
+            arrays["played"] = self._played
+        tables = {"sets": self._sets.table()}
+        if self._records:
+            tables["history"] = self.history()
+        archive.save(
+            path, kind=_KIND, version=_VERSION, header=header, arrays=arrays, tables=tables
+        )
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], game: pyspiel.Game, *, prior: AnyPolicy = None
+    ) -> Self:
+        """Resume a saved model of `game`.
+
+        In a game too large to list, a `prior` of your own must be given again, since it is
+        asked about each new set.
+        """
+        saved = archive.load(path, kind=_KIND, version=_VERSION)
+        header = saved.header
+        if str(game) != header["game"]:
+            raise DriftbandError(f"{path} holds a model of {header['game']!r}, not of {game}.")
+        drift = header["drift"] and Drift(header["drift"][0], exponent=header["drift"][1])
+        model = cls(
+            game,
+            drift=drift,
+            prior=prior if header["needs_prior"] else ["uniform"] * header["members"],
+            channel=Noise.from_json(header["channels"]),  # type: ignore[arg-type]
+            **header["settings"],
+        )
+        if header["needs_prior"] and (prior is None or len(model._members) != header["members"]):
+            raise DriftbandError(f"{path} was made with a prior. Pass the same one as prior=.")
+        if model._sight is None:
+            model._sets.extend(saved.tables["sets"])
+        elif model._sets.table().equals(saved.tables["sets"]):
+            model._played = saved.arrays["played"]
+        else:
+            raise DriftbandError(f"{path} has other information sets than this {game} has.")
+        model.hands = header["hands"]
+        model._estimator.restore(saved.arrays)
+        model._bands.restore(saved.arrays)
+        model._records = [saved.tables["history"]] if "history" in saved.tables else []
+        return model
+
+    def __repr__(self) -> str:
+        return f"<OpponentModel of player {self.player} in {self.game}, after {self.hands:,} hands>"
+
+
+def _covers(member: AnyPolicy, name: str) -> bool:
+    """Whether a prior has an entry for a set. A dict may leave some out."""
+    return member is not None and (not isinstance(member, Mapping) or name in member)
+
+
+def whole_hands(name: str, value: int) -> int:
+    """`value` as a number of hands."""
+    if not (1 <= checks.number(name, value) < np.inf and value == int(value)):
+        raise DriftbandError(f"{name} is a whole number of hands, at least 1, not {value!r}.")
+    return int(value)
+
+
+def _checked_drift(drift: Drift | None) -> Drift | None:
+    if drift is not None and not isinstance(drift, Drift):
+        raise DriftbandError(f"drift must be a Drift, not {drift!r}. Write Drift({drift!r}).")
+    if drift and (drift.per is not None or drift.rise != drift.fall or drift.rise == np.inf):
+        raise DriftbandError(
+            f"A game's drift is one finite rate per hand, such as Drift(1e-5). This one {drift}."
+        )
+    return drift

@@ -1,0 +1,210 @@
+"""Equilibria, values and responses in two-player zero-sum games."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyspiel
+
+from driftband.core.checks import number, probability
+from driftband.errors import DriftbandError
+from driftband.games.infosets import EMPTY, InfoSets, check_game
+from driftband.games.policies import AnyPolicy, FixedPolicy, behaviour_of
+from driftband.games.programs import MOST_SEQUENCES, Sparse, behaviour_limits, maximin
+from driftband.games.tree import UnlistedGameError, tree_of
+
+_CONSTANT_SUM = (pyspiel.GameType.Utility.ZERO_SUM, pyspiel.GameType.Utility.CONSTANT_SUM)
+
+
+class UnsolvableGameError(DriftbandError):
+    """The game is not two-player and zero-sum, or is too large to solve."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """A policy for our player, and what it is worth. Values are our payoff per hand.
+
+    Attributes
+    ----------
+    kind
+        ``"best"``, ``"data-biased"``, ``"safe"`` or ``"nash"``.
+    estimated_value
+        Estimated: the payoff if the opponent plays as estimated.
+    certified_value
+        Certified: the expected payoff is at least this. For a safe response, it holds with the
+        model's confidence. For the other kinds, it is the payoff against the worst opponent.
+    game_value
+        The payoff when both play an equilibrium.
+    exploitability
+        How far below `game_value` the worst opponent could hold this policy.
+    note
+        Why the response fell back to Nash, if it did.
+    """
+
+    policy: FixedPolicy
+    kind: str
+    estimated_value: float
+    certified_value: float
+    game_value: float
+    exploitability: float
+    note: str | None = None
+
+
+class Solver:
+    """Exact values for one player of a two-player zero-sum game.
+
+    Examples
+    --------
+    >>> solver = Solver(pyspiel.load_game("kuhn_poker"), player=0)
+    >>> round(solver.game_value * 18, 6)
+    -1.0
+    >>> round(solver.exploitability(solver.nash()), 6)
+    0.0
+    """
+
+    def __init__(self, game: pyspiel.Game, *, player: int) -> None:
+        check_game(game, player)
+        if game.num_players() != 2 or game.get_type().utility not in _CONSTANT_SUM:
+            raise UnsolvableGameError(
+                f"Responses need a two-player zero-sum game, and {game} is not one. "
+                "An OpponentModel can still track it."
+            )
+        try:
+            tree = tree_of(game, player)
+        except UnlistedGameError as error:
+            raise UnsolvableGameError(f"{error} It cannot be solved, only tracked.") from None
+        self.game, self.player = game, player
+        self._tree, self._ours, self._theirs = tree, tree.ours, tree.theirs
+        stakes = tree.chance * tree.payoff
+        self._payoffs = Sparse(tree.theirs.sequences, tree.their_last[:, 0], tree.our_last, stakes)
+        size = max(tree.ours.sequences, tree.theirs.sequences)
+        if size > MOST_SEQUENCES:
+            raise UnsolvableGameError(
+                f"{game} is too large to solve: a player has {size:,} sequences of moves, and the "
+                f"limit is {MOST_SEQUENCES:,}. An OpponentModel can still track it."
+            )
+
+    @property
+    def game_value(self) -> float:
+        """Our payoff per hand when both play an equilibrium."""
+        return self._equilibrium[1]
+
+    def nash(self, *, explore: float = 0.0) -> FixedPolicy:
+        """An equilibrium policy, or the safest one that spreads `explore` over all actions."""
+        return self._policy(self._equilibrium[0] if explore == 0 else self._safest(explore)[0])
+
+    def freeze(self, policy: AnyPolicy) -> FixedPolicy:
+        """A copy of our policy that cannot change, which a model need not read at every hand."""
+        return FixedPolicy(self._ours, self.player, behaviour_of(policy, self._ours))
+
+    def value(self, policy: AnyPolicy, opponent: AnyPolicy) -> float:
+        """Our expected payoff per hand."""
+        return float(_plan(opponent, self._theirs) @ (self._payoffs @ _plan(policy, self._ours)))
+
+    def exploitability(self, policy: AnyPolicy) -> float:
+        """How far below the game's value the worst opponent could hold our policy."""
+        losses = -(self._payoffs @ _plan(policy, self._ours))
+        return max(0.0, self.game_value + _best_reply(self._theirs, losses, 0.0)[1])
+
+    def best_response(self, opponent: AnyPolicy, *, explore: float = 0.0) -> Response:
+        """The policy that earns most against `opponent`."""
+        gains = self._payoffs.transposed(self._ours.sequences) @ _plan(opponent, self._theirs)
+        behaviour, _ = _best_reply(self._ours, gains, probability("explore", explore))
+        return self._describe(behaviour, "best", opponent)
+
+    def robust_response(
+        self,
+        kind: str,
+        limits: Sparse | None,
+        estimate: AnyPolicy,
+        *,
+        max_exploitability: float | None = None,
+        explore: float = 0.0,
+    ) -> Response:
+        """The best response to the worst opponent within `limits`; Nash if there is none."""
+        floor = self._floor(max_exploitability, explore)
+        solution = None if limits is None else self._maximin(limits, explore, floor)
+        if solution is None:
+            note = (
+                "No opponent fits the bands, so the declared drift is contradicted. This is a "
+                "Nash response. Declare a larger drift, or call restart_bands()."
+            )
+            return replace(self._describe(self._safest(explore)[0], "nash", estimate), note=note)
+        response = self._describe(solution[0], kind, estimate)
+        return replace(response, certified_value=solution[1]) if kind == "safe" else response
+
+    def opponents_nash(self, tremble: float) -> np.ndarray:
+        """The opponent's equilibrium behaviour when both sides slip now and then.
+
+        The slips reach every set, so the play is sensible even where an equilibrium never goes.
+        """
+        solution = maximin(
+            self._payoffs.scaled(-1.0).transposed(self._ours.sequences),
+            self._theirs,
+            self._ours,
+            our_limits=_exploring(self._theirs, tremble),
+            their_limits=_exploring(self._ours, tremble),
+        )
+        assert solution is not None
+        return self._theirs.arrays.behaviour(solution[0])
+
+    @cached_property
+    def _equilibrium(self) -> tuple[np.ndarray, float]:
+        return self._safest(0.0)
+
+    def _safest(self, explore: float) -> tuple[np.ndarray, float]:
+        solution = self._maximin(_exploring(self._theirs, 0.0), explore, None)
+        assert solution is not None
+        return solution
+
+    def _maximin(
+        self, limits: Sparse, explore: float, floor: float | None
+    ) -> tuple[np.ndarray, float] | None:
+        return maximin(
+            self._payoffs,
+            self._ours,
+            self._theirs,
+            our_limits=_exploring(self._ours, explore),
+            their_limits=limits,
+            floor=floor,
+        )
+
+    def _floor(self, max_exploitability: float | None, explore: float) -> float | None:
+        if max_exploitability is None:
+            return None
+        cap = number("max_exploitability", max_exploitability)
+        least = self.game_value - self._safest(explore)[1] if explore else 0.0
+        if cap < least:
+            raise DriftbandError(
+                f"max_exploitability is {cap:g}, but with explore={explore:g} it cannot be below "
+                f"{least:.4g}. Raise it{', or explore less' * (explore > 0)}."
+            )
+        return self.game_value - cap - 1e-9
+
+    def _policy(self, weights: np.ndarray) -> FixedPolicy:
+        return FixedPolicy(self._ours, self.player, self._ours.arrays.behaviour(weights))
+
+    def _describe(self, weights: np.ndarray, kind: str, opponent: AnyPolicy) -> Response:
+        policy = self._policy(weights)
+        gap, value = self.exploitability(policy), self.game_value
+        return Response(policy, kind, self.value(policy, opponent), value - gap, value, gap)
+
+
+def _exploring(sets: InfoSets, explore: float) -> Sparse:
+    return behaviour_limits(sets, probability("explore", explore) / sets.arrays.size)
+
+
+def _plan(policy: AnyPolicy, sets: InfoSets) -> np.ndarray:
+    return sets.arrays.plan(behaviour_of(policy, sets))
+
+
+def _best_reply(sets: InfoSets, gains: np.ndarray, explore: float) -> tuple[np.ndarray, float]:
+    """Backward induction: the behaviour that collects most of `gains`, and how much that is."""
+    worth, behaviour = gains.tolist(), explore / sets.arrays.size
+    for index in reversed(range(len(sets))):
+        options = worth[sets.span(index)]
+        best = max(options)
+        behaviour[sets.first[index] + options.index(best)] += 1 - explore
+        worth[sets.parent[index]] += (1 - explore) * best + explore * sum(options) / len(options)
+    behaviour[EMPTY] = 1
+    return behaviour, worth[EMPTY]
