@@ -43,6 +43,16 @@ def test_a_terminal_shortens_text_but_not_numbers(capsys, monkeypatch):
     assert str(10**17) in out and " one " in out and " two " in out
 
 
+def test_a_wide_table_is_split_into_panels(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    console.print_table(pl.DataFrame({"key": "ann"} | {f"n{i}": 10**9 + i for i in range(10)}))
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80
+    first, second = (line.split()[1:] for line in lines if line.startswith("ann"))
+    assert first + second == [str(10**9 + i) for i in range(10)]
+
+
 def test_a_long_table_says_how_to_get_the_rest(capsys):
     console.print_table(pl.DataFrame({"n": range(5000)}), most_rows=4)
     lines = [line.strip() for line in capsys.readouterr().out.splitlines()]

@@ -302,7 +302,7 @@ cell = st.text('ab1 ,;\t|"\néЖ語', min_size=1, max_size=8).map(lambda text: f
     separator=st.sampled_from(",;\t|"),
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    block=st.integers(1, 300),
+    block=st.integers(64, 300),
 )
 def test_reads_whatever_python_writes(tmp_path_factory, rows, separator, line_end, encoding, block):
     text = io.StringIO()

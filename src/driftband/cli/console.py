@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from functools import cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TextIO
 
 from driftband.errors import SkippedRowsWarning
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 1.0  # work that ends sooner shows no progress bar
 
 _GAP = "  "
-_NARROWEST_TEXT = 12
+_NARROWEST_TEXT = 16
 _WIDEST_TEXT = 200
 # Control characters, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -67,7 +68,8 @@ def print_table(
 ) -> None:
     """Print a table in aligned columns, one line for each row.
 
-    In a terminal, headings fold and long text is shortened to fit. Numbers are never cut.
+    To fit a terminal, headings fold, long text is shortened and, at last, columns move to a
+    second panel. Numbers are never cut.
 
     Parameters
     ----------
@@ -95,10 +97,9 @@ def print_table(
             cells.insert(head, "...")
         whole = series.dtype.is_numeric() or series.dtype.is_temporal()
         columns.append(_Column(printable(series.name), cells, whole=whole))
-    _fit(columns, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-    depth = max((len(column.heading) for column in columns), default=0)
-    rows = zip(*(column.lines(depth) for column in columns), strict=True)
-    lines = [title, *(_GAP.join(row).rstrip() or " " for row in rows)]
+    # Piped text is left whole, one line a row, for searching.
+    panels = _fit(columns, shutil.get_terminal_size().columns) if sys.stdout.isatty() else [columns]
+    lines = [title, "\n\n".join(map(_render, panels))]
     if head < height:
         lines.append(f"Showing {head + tail:,} of {height:,} rows. {remedy}")
     say("\n".join(line for line in (*lines, None if height else "No rows.", caption) if line))
@@ -176,23 +177,46 @@ def _shortened(text: str, width: int) -> str:
     return short
 
 
-def _fit(columns: list[_Column], terminal_width: int | None) -> None:
-    """Narrow a table toward the terminal's width. Piped text is left whole, for searching."""
-    if terminal_width is None:
-        return
+def _render(columns: list[_Column]) -> str:
+    depth = max((len(column.heading) for column in columns), default=0)
+    rows = zip(*(column.lines(depth) for column in columns), strict=True)
+    return "\n".join(_GAP.join(row).rstrip() for row in rows)
 
-    def excess() -> int:
-        return sum(column.width + len(_GAP) for column in columns) - len(_GAP) - terminal_width
 
-    if excess() > 0:
+def _total_width(columns: list[_Column]) -> int:
+    return sum(column.width + len(_GAP) for column in columns) - len(_GAP)
+
+
+def _fit(columns: list[_Column], room: int) -> list[list[_Column]]:
+    """Narrow a table to `room`, or else split it into panels that repeat its leading text."""
+    if _total_width(columns) > room:
         for column in columns:
             column.fold_heading()
+    natural = [column.cell_width for column in columns]
+    if _shorten_text(columns, room):
+        return [columns]
+    for column, width in zip(columns, natural, strict=True):
+        column.cell_width = width
+    keys = list(takewhile(lambda column: not column.whole, columns[:2])) or columns[:1]
+    _shorten_text(keys, room // 2)
+    panels = [list(keys)]
+    for column in columns[len(keys) :]:
+        _shorten_text([column], room - _total_width(keys) - len(_GAP))
+        if _total_width([*panels[-1], column]) > room and len(panels[-1]) > len(keys):
+            panels.append(list(keys))
+        panels[-1].append(column)
+    return panels
+
+
+def _shorten_text(columns: list[_Column], room: int) -> bool:
+    """Take from the widest text until the columns fit. Says whether they do."""
     texts = [column for column in columns if not column.whole]
-    while texts and excess() > 0:
+    while texts and _total_width(columns) > room:
         widest = max(texts, key=lambda column: column.cell_width)
         if widest.cell_width <= _NARROWEST_TEXT:
             break
         widest.cell_width -= 1
+    return _total_width(columns) <= room
 
 
 def _write(text: str, stream: TextIO) -> None:

@@ -32,13 +32,13 @@ def read_blocks(file: Input) -> Iterator[Block]:
     """Blocks that end between records, so never inside a quoted cell. There is at least one."""
     decoder = _Decoder(file.name)
     carried = b""
-    tail = file.read(_TAIL_BYTES)
+    ahead = file.read(BLOCK_BYTES)
     while True:
-        chunk, tail = tail + file.read(BLOCK_BYTES), file.read(_TAIL_BYTES)
-        last = len(tail) < _TAIL_BYTES
+        chunk, ahead = ahead, file.read(BLOCK_BYTES)
+        last = len(ahead) < _TAIL_BYTES
         if last:
-            chunk, tail = chunk + tail, b""
-        text = carried + decoder.decode(chunk, ahead=tail, last=last)
+            chunk, ahead = chunk + ahead, b""
+        text = carried + decoder.decode(chunk, ahead=ahead, last=last)
         line_start = carried.rfind(b"\n") + 1
         if len(text) - line_start > LONGEST_LINE and (
             text.find(b"\n", line_start, line_start + LONGEST_LINE + 1) < 0
@@ -86,7 +86,7 @@ class _Decoder:
         """`ahead` is what follows, in case the chunk stops in mid-character."""
         # UTF-16 without a byte-order mark is ASCII with NULs between the letters.
         if self._text is None and (not chunk.isascii() or b"\0" in chunk[:4]):
-            self._encoding = self._detect(chunk + ahead.partition(b"\n")[0])
+            self._encoding = self._detect(chunk + re.split(rb"[\r\n]", ahead, maxsplit=1)[0])
             self._text = codecs.getincrementaldecoder(self._encoding)()
         held_return = self._line_ends.getstate()[1]
         if self._text is None and not held_return and b"\r" not in chunk:
