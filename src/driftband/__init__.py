@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+    from driftband.tables.keyed import KeyedTracker as KeyedTracker
+    from driftband.tables.simulate import simulate as simulate
+    from driftband.tables.track import track as track
     from driftband.theory.planner import plan as plan
 
 # Names load on first use, so that `driftband --help` imports neither Numba nor Polars.
@@ -16,6 +19,9 @@ _HOMES = {
     "Channel": "core.channel",
     "Drift": "core.drift",
     "Tracker": "core.tracker",
+    "KeyedTracker": "tables.keyed",
+    "track": "tables.track",
+    "simulate": "tables.simulate",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",
     "plan": "theory.planner",

@@ -30,6 +30,31 @@ class Batch:
         cuts = np.searchsorted(work, [part.start for part in threads.parts(int(work[-1]))])
         return [slice(a, b) for a, b in pairwise([*cuts.tolist(), len(self.streams)])]
 
+    def rounds(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+        """Number the rounds in run order, and list them in input order.
+
+        Returns each run's first number; the numbers in input order, or None if that is run order;
+        and the input row at which each round first appears, or None if every row is a round.
+        """
+        signals, times, counts = self.columns[:3]
+        if not (len(times) or len(counts) or np.isnan(signals.min())):
+            return self.edges, self.places, None
+        leads = np.empty(len(signals), bool)
+        threads.each(
+            lambda _, part: grouping.mark_rounds(
+                self.edges[part.start : part.stop + 1], signals, times, counts, leads
+            ),
+            self.pieces(),
+        )
+        if leads.all():
+            return self.edges, self.places, None
+        before = np.zeros(len(leads) + 1, np.uint32)
+        np.cumsum(leads, out=before[1:])
+        if self.places is None:
+            return before[self.edges], None, np.flatnonzero(leads)
+        rows = np.flatnonzero(take(leads, self.places))
+        return before[self.edges], take(before, self.places[rows]), rows
+
 
 def arrange(ids: np.ndarray | None, columns: list[np.ndarray]) -> Batch:
     """Group rows by stream and order them by time, keeping input order among equals."""
@@ -106,3 +131,16 @@ def _stable_order(times: np.ndarray) -> np.ndarray:
         return order
     tie_groups = np.r_[0, np.cumsum(steps)].astype(np.uint64) << np.uint64(32)
     return np.sort(tie_groups | order.astype(np.uint64)).astype(np.uint32)
+
+
+class _Writable:
+    """Presents a read-only array as writable, so that one compiled kernel serves both kinds."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._owner = array
+        self.__array_interface__ = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """`array` without a copy, in the type that kernels are compiled for. They only read it."""
+    return array if array.flags.writeable else np.asarray(_Writable(array))

@@ -80,10 +80,7 @@ def code_of(signal: Any, channel: Channel) -> float:
 
 def unknown_signal(channel: Channel) -> str:
     """The rest of a sentence about a signal that `channel` does not list."""
-    if channel.takes_scores:
-        known = "0, 1, and scores between them"
-    else:
-        known = listing(channel.signals)
+    known = "0, 1, and scores between them" if channel.takes_scores else listing(channel.signals)
     remedy = (
         "list every action at the start, with actions= or --action"
         if channel.is_direct

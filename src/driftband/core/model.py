@@ -11,9 +11,10 @@ import numpy as np
 from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE, Channel, Matrix
 from driftband.core.drift import Drift
-from driftband.core.scores import OFF, Score, scores_for
+from driftband.core.scores import Score, scores_for
 from driftband.errors import DriftbandError, listing
 from driftband.kernels import layout as at
+from driftband.kernels.band import FREE_SIDE_SHARE
 
 # The part of the risk that goes to the entries of a channel measured from pairs.
 PAIRS_SHARE = 0.5
@@ -63,6 +64,13 @@ class Model:
         return _build, (self.channels, self.drift, self.confidence, self.sums, self.shape.per_row)
 
 
+def checked_drift(drift: object) -> Drift | None:
+    """`drift`, if it is a Drift or None."""
+    if drift is None or isinstance(drift, Drift):
+        return drift
+    raise DriftbandError(f"drift must be a Drift, not {drift!r}. Write Drift({drift!r}).")
+
+
 def model_of(
     channels: Iterable[Channel],
     drift: Drift | None,
@@ -84,8 +92,7 @@ def model_of(
                 f"unlike {channel!r} and {channels[0]!r}."
             )
     actions = channels[0].actions
-    if drift is not None and not isinstance(drift, Drift):
-        raise DriftbandError(f"drift must be a Drift, not {drift!r}. Write Drift({drift!r}).")
+    checked_drift(drift)
     if drift and drift.rise != drift.fall and len(actions) > 2:
         raise DriftbandError(
             f"A separate rise and fall need two actions, and there are {len(actions)}: "
@@ -164,16 +171,19 @@ def _pack(
     rise, fall = drift.per_tick() if drift else (0.0, 0.0)
     gaps = []
     for place, (target, score) in enumerate(scores):
-        # An infinite rate turns its side off, so that the kernels never multiply by it.
-        low, high = score.low if fall < math.inf else OFF, score.high if rise < math.inf else OFF
-        gaps += [gap for _, gap in (low, high) if gap > 0]
+        gaps += [gap for _, gap in (score.low, score.high) if gap > 0]
         start = at.SCORES + place * shape.score_size
-        row[start : start + shape.score_size] = target, *low, *high, *score.values
+        row[start : start + shape.score_size] = target, *score.low, *score.high, *score.values
     if channel.pair_counts is not None:
         risk *= 1 - PAIRS_SHARE
-    row[at.COST] = math.log(max(len(gaps), 1) / risk)
+    sides = max(len(gaps), 1)
+    row[[at.FALLS_FREELY, at.RISES_FREELY]] = fall == math.inf, rise == math.inf
+    if math.inf in (rise, fall):
+        sides, risk = 1 if shape.scores == 1 else sides, risk * (1 - FREE_SIDE_SHARE)
+    row[at.COST] = math.log(sides / risk)
 
     exponent = drift.exponent if drift else 1.0
+    # The kernels never multiply by an infinite rate.
     row[[at.RISE, at.FALL]] = [rate if rate < math.inf else 0.0 for rate in (rise, fall)]
     row[[at.EXPONENT, at.HAS_DRIFT, at.LEVEL_STEP]] = exponent, bool(drift), 2 ** (exponent + 0.5)
     # The best window's drift allowance is about its noise ÷ 2α, or half that if θ is moving away.

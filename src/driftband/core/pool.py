@@ -33,6 +33,15 @@ class Pool:
             self.starts, self.sizes = np.r_[self.starts, more], np.r_[self.sizes, more]
         self.count = max(self.count, count)
 
+    def append_blank(self) -> bool:
+        """Enrol one stream with the smallest state, if there is room without repacking."""
+        if self._used + self.blank_size > len(self.slots):
+            return False
+        self.enrol(self.count + 1)
+        self.starts[self.count - 1], self.sizes[self.count - 1] = self._used, self.blank_size
+        self._used += self.blank_size
+        return True
+
     def field(self, streams: np.ndarray, slot: int) -> np.ndarray:
         """One number from each stream's state, or 0 where it is not enrolled."""
         last = len(self.starts) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftband.core import threads
-from driftband.core.batch import MAX_ROWS, Batch, arrange, take
+from driftband.core.batch import MAX_ROWS, Batch, arrange, writable
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.model import Sums, model_of
@@ -43,8 +43,9 @@ class Readings:
 
 
 class LateRowError(RowError):
-    """A row is earlier than `reached`, the time that its stream has already been fed."""
+    """A row's `time` is earlier than `reached`, the time that its stream has already had."""
 
+    time: float
     reached: float
 
 
@@ -122,8 +123,10 @@ class Streams:
             How many events each row stands for.
         history
             Return a reading for each round that has a visit among these rows, in input order.
+        channel_of
+            With several channels, the position of each stream's, for new streams too.
         """
-        columns = self._checked(signals, time, count, guess, slip)
+        columns = self.checked(signals, time, count, guess, slip)
         ids = None if streams is None else _column(streams, np.uint32, len(columns[0]))
         if not len(columns[0]):
             return self._readings(*self._blank(0)) if history else None
@@ -159,6 +162,12 @@ class Streams:
         has_begun = self.pool.field(streams, at.POT) > 0
         return np.where(has_begun, self.pool.field(streams, at.TIME), -np.inf)
 
+    def channel_positions(self, streams: np.ndarray) -> np.ndarray:
+        """Which of the model's channels each of these streams uses."""
+        if len(self.model.channels) == 1:
+            return np.zeros(len(streams), np.int64)
+        return self.channel_of[streams]
+
     def make_room(
         self, streams: np.ndarray, added: np.ndarray | float, channel_of: np.ndarray | None = None
     ) -> None:
@@ -169,7 +178,14 @@ class Streams:
         self.enrol(int(streams[-1]) + 1, channel_of)
         self.pool.reserve(streams, sizes)
 
-    def _checked(self, signals: ArrayLike, *others: ArrayLike | None) -> list[np.ndarray]:
+    def append(self, visits: float, channel_of: np.ndarray | None = None) -> None:
+        """Enrol one more stream, with room for this many visits."""
+        if visits >= 8 or not self.pool.append_blank():
+            self.make_room(np.array([len(self)]), visits)
+        self.enrol(len(self), channel_of)
+
+    def checked(self, signals: ArrayLike, *others: ArrayLike | None) -> list[np.ndarray]:
+        """Signals, times, counts, guesses and slips as the columns of a `Batch`."""
         codes = _column(signals, np.float32)
         columns = [np.empty(0) if c is None else _column(c, np.float64, len(codes)) for c in others]
         times, counts, guesses, slips = columns
@@ -194,7 +210,7 @@ class Streams:
             reached = self.times(np.zeros(len(times), np.int64) if ids is None else ids)
             row = int((times < reached).argmax())
             error = LateRowError(row, f"the time {times[row]:g} is before {reached[row]:g}.")
-            error.reached = reached[row]
+            error.time, error.reached = times[row], reached[row]
             raise error
 
     def _blank(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -202,22 +218,7 @@ class Streams:
         return np.empty((fields, rows, len(self.reported))), np.empty(rows, bool)
 
     def _history(self, batch: Batch) -> Readings:
-        signals, times, counts = batch.columns[:3]
-        firsts, sources, rows = batch.edges, batch.places, None
-        if len(times) or len(counts) or np.isnan(signals.min()):
-            leads = np.empty(len(signals), bool)
-            threads.each(
-                lambda _, part: grouping.mark_rounds(
-                    batch.edges[part.start : part.stop + 1], signals, times, counts, leads
-                ),
-                batch.pieces(),
-            )
-            if not leads.all():
-                before = np.zeros(len(leads) + 1, np.uint32)
-                np.cumsum(leads, out=before[1:])
-                rows = np.flatnonzero(leads if sources is None else take(leads, sources))
-                firsts = before[batch.edges]
-                sources = None if sources is None else take(before, sources[rows])
+        firsts, sources, rows = batch.rounds()
         fields, alarms = self._blank(int(firsts[-1]))
         if sources is None:
             self._feed(batch, fields, alarms, firsts)
@@ -247,8 +248,7 @@ class Streams:
         runs = np.zeros((len(batch.streams), 5), np.int64)
         runs[:, 0] = pool.starts[batch.streams]
         runs[:, 1] = np.maximum(pool.sizes[batch.streams], pool.blank_size)
-        if len(model.channels) > 1:
-            runs[:, 2] = self.channel_of[batch.streams]
+        runs[:, 2] = self.channel_positions(batch.streams)
         runs[:, 3], runs[:, 4] = batch.edges[:-1], batch.edges[1:]
         values = fields.ravel("K")
         work_size = stream.work_size(model.shape, int(runs[:, 1].max(initial=0)))
@@ -285,21 +285,13 @@ class Streams:
         return Readings(fields[0], fields[1], fields[2], tallies[0], recent_visits, alarms, rows)
 
 
-class _Writable:
-    """Presents a read-only array as writable, so that one compiled kernel serves both kinds."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        self._owner = array
-        self.__array_interface__ = array.__array_interface__ | {"data": (array.ctypes.data, False)}
-
-
 def _column(values: ArrayLike, dtype: type, length: int | None = None) -> np.ndarray:
     array = np.ascontiguousarray(values, dtype)
     if length is not None and np.ndim(values) == 0:
         return np.full(length, array[0])
     if array.ndim != 1 or length not in (None, len(array)):
         raise DriftbandError(f"Expected one value per signal, not an array of shape {array.shape}.")
-    return array if array.flags.writeable else np.asarray(_Writable(array))
+    return writable(array)
 
 
 def _refuse_outside(

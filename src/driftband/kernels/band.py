@@ -18,10 +18,14 @@ from driftband.kernels.layout import Shape
 FIRST_WINDOW_SHARE = 0.3
 POT_SHARE = 0.55
 
+# The share for a side whose rate is infinite, which only a look back can bound.
+FREE_SIDE_SHARE = 0.1
+
 # Level j is evaluated whenever the visit count crosses a multiple of CHECKPOINTS[j].
 CHECKPOINTS = np.array([8, 8, 8, 16, 16, 16, 32, *(2 ** (j - 2) for j in range(7, at.LEVELS))])
 
 _TYPICAL_COST = 10.0
+_FREE_SIDE_COST = math.log((1 - FREE_SIDE_SHARE) / FREE_SIDE_SHARE)
 _ROUNDING = 1 + 2e-6  # covers single precision in `mean_ceiling`
 _AGREEMENT = 1.75  # standard errors, in Lepski's rule
 
@@ -59,7 +63,7 @@ def mean_ceiling(total: float, count: float, cost: float, level: int) -> float:
 
 
 @inlined
-def _start(level: int, visits: int) -> int:
+def start_of(level: int, visits: int) -> int:
     """The visit count at which a level's segment nominally begins."""
     if level == 0:
         return visits >> 3 << 3
@@ -80,7 +84,8 @@ def _clear(shape: Shape, array: np.ndarray, segment: int) -> None:
 
 
 @inlined
-def _aged(model: np.ndarray, age: float) -> float:
+def aged(model: np.ndarray, age: float) -> float:
+    """What a rate is multiplied by over this much time."""
     exponent = model[at.EXPONENT]
     return age if exponent == 1 else max(age, 0.0) ** exponent
 
@@ -89,8 +94,8 @@ def _aged(model: np.ndarray, age: float) -> float:
 def carried(model: np.ndarray, shape: Shape, state: np.ndarray, target: int) -> tuple[float, float]:
     """The best bounds so far on one target, less the drift since their windows' mean times."""
     kept, now = shape.carried + at.CARRIED_SIZE * target, state[at.CLOCK]
-    lower = state[kept + at.LOWER] - model[at.FALL] * _aged(model, now - state[kept + at.LOWER_AT])
-    upper = state[kept + at.UPPER] + model[at.RISE] * _aged(model, now - state[kept + at.UPPER_AT])
+    lower = state[kept + at.LOWER] - model[at.FALL] * aged(model, now - state[kept + at.LOWER_AT])
+    upper = state[kept + at.UPPER] + model[at.RISE] * aged(model, now - state[kept + at.UPPER_AT])
     return max(lower, 0.0), min(upper, 1.0)
 
 
@@ -129,7 +134,7 @@ def _evaluate(
     if weight == 0:
         return
     when = window[at.TIMES] / weight
-    age = _aged(model, state[at.CLOCK] - when)
+    age = aged(model, state[at.CLOCK] - when)
     for score in range(shape.scores):
         target = int(model[at.SCORES + shape.score_size * score + at.TARGET])
         kept = shape.carried + at.CARRIED_SIZE * target
@@ -144,7 +149,8 @@ def _evaluate(
             else:
                 gap, seen = high_gap, total
                 needed = high_base + gap * (upper - model[at.RISE] * age)
-            if gap > 0 and _could_reach(seen, count, needed, model[at.COST]):
+            is_bounded = gap > 0 and model[at.FALLS_FREELY + side] == 0
+            if is_bounded and _could_reach(seen, count, needed, model[at.COST]):
                 ceiling = mean_ceiling(seen, count, model[at.COST] - math.log(share), level)
                 if ceiling < needed:
                     bound = 1 - ceiling - low_base if side == 0 else ceiling - high_base
@@ -178,7 +184,7 @@ def tighten(
             break
         segment = shape.segments + shape.segment_size * level
         _absorb(shape, window, 0, state, segment)
-        start = _start(level, before)
+        start = start_of(level, before)
         is_first = start == 0
         if first_is_due if is_first else is_due and level > 0 and start >= state[at.ALARM_VISITS]:
             share = FIRST_WINDOW_SHARE if is_first else state[segment + at.SHARE]
@@ -211,7 +217,7 @@ def _suitability(model: np.ndarray, shape: Shape, state: np.ndarray, level: int)
     for score in range(shape.scores):
         total = state[segment + at.TOTALS + score]
         spread += (total + 1) * (count - total + 1)
-    age = _aged(model, state[at.CLOCK] - state[segment + at.TIMES] / weight)
+    age = aged(model, state[at.CLOCK] - state[segment + at.TIMES] / weight)
     drift = model[at.PACE] * age * weight * (count + 2) / count
     balance = min(drift * drift * (4 << level) * shape.scores / (_TYPICAL_COST * spread), 1e30)
     step = model[at.LEVEL_STEP]
@@ -240,7 +246,7 @@ def regroup(model: np.ndarray, shape: Shape, state: np.ndarray, before: int, aft
     into = top + 1
     for level in range(top, -1, -1):
         if level == 0 or before >> (level + 2):
-            while _start(into - 1, after) <= _start(level, before):
+            while start_of(into - 1, after) <= start_of(level, before):
                 into -= 1
             segment = shape.segments + shape.segment_size * level
             _absorb(shape, state, shape.segments + shape.segment_size * into, state, segment)
@@ -268,10 +274,51 @@ def _longest_agreeing(shape: Shape, state: np.ndarray) -> int:
             mean = (total + 1) / (count + 2)
             radius = (_AGREEMENT * math.sqrt((total + 1) * (1 - mean)) + 2) / (count + 2)
             low, high = max(low, mean - radius), min(high, mean + radius)
-            if low > high or _start(level, visits) == 0:
+            if low > high or start_of(level, visits) == 0:
                 longest = level + (low <= high)
                 break
-    return longest - 1
+    return max(longest - 1, min(visits >> 3, 1))
+
+
+@inlined
+def bound_window(
+    model: np.ndarray,
+    shape: Shape,
+    state: np.ndarray,
+    level: int,
+    plain: bool,
+    window: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+) -> None:
+    """Bound each target's average over a level's window, which `window` has summed."""
+    count, is_first = window[at.COUNT], start_of(level, int(state[at.VISITS])) == 0
+    share = state[shape.segments + shape.segment_size * level + at.SHARE]
+    cost = model[at.COST] - math.log(FIRST_WINDOW_SHARE if is_first else share)
+    grid = 0 if is_first else level
+    for target in range(shape.targets):
+        lower[target], upper[target] = 0.0, 1.0
+    for score in range(shape.scores):
+        target = int(model[at.SCORES + shape.score_size * score + at.TARGET])
+        total = window[at.TOTALS + score]
+        low_base, low_gap, high_base, high_gap = _lines(model, shape, window, score, plain)
+        if low_gap > 0:
+            low_cost = cost + model[at.FALLS_FREELY] * _FREE_SIDE_COST
+            floor = 1 - mean_ceiling(count - total, count, low_cost, grid)
+            lower[target] = max(lower[target], (floor - low_base) / low_gap)
+        if high_gap > 0:
+            ceiling = mean_ceiling(
+                total, count, cost + model[at.RISES_FREELY] * _FREE_SIDE_COST, grid
+            )
+            upper[target] = min(upper[target], (ceiling - high_base) / high_gap)
+
+
+@inlined
+def sum_window(shape: Shape, state: np.ndarray, level: int, window: np.ndarray) -> None:
+    """Add up the segments of a level's window."""
+    _clear(shape, window, 0)
+    for newer in range(level + 1):
+        _absorb(shape, window, 0, state, shape.segments + shape.segment_size * newer)
 
 
 @inlined
@@ -282,38 +329,21 @@ def recent(
 
     The window is the longest that agrees with the shorter ones and with the estimate.
     """
-    visits = int(state[at.VISITS])
-    columns, first = shape.columns, shape.columns - shape.targets
+    shortest = min(int(state[at.VISITS]) >> 3, 1)
+    estimate = reading[shape.columns - shape.targets :]
+    lower, upper = estimate[shape.columns :], estimate[2 * shape.columns :]
     length = 0.0
-    for level in range(max(_longest_agreeing(shape, state), min(visits >> 3, 1)), -1, -1):
-        _clear(shape, window, 0)
-        for newer in range(level + 1):
-            _absorb(shape, window, 0, state, shape.segments + shape.segment_size * newer)
-        count, is_first = window[at.COUNT], _start(level, visits) == 0
-        if count == 0 or (level == 0 and not is_first):
+    for level in range(_longest_agreeing(shape, state), shortest - 1, -1):
+        sum_window(shape, state, level, window)
+        if window[at.COUNT] == 0:
             break
-        length = count
-        share = state[shape.segments + shape.segment_size * level + at.SHARE]
-        cost = model[at.COST] - math.log(FIRST_WINDOW_SHARE if is_first else share)
-        grid = 0 if is_first else level
-        for column in range(first, columns):
-            reading[columns + column], reading[2 * columns + column] = 0.0, 1.0
-        for score in range(shape.scores):
-            lower = columns + first + int(model[at.SCORES + shape.score_size * score + at.TARGET])
-            upper, total = lower + columns, window[at.TOTALS + score]
-            low_base, low_gap, high_base, high_gap = _lines(model, shape, window, score, True)
-            if low_gap > 0:
-                floor = 1 - mean_ceiling(count - total, count, cost, grid)
-                reading[lower] = max(reading[lower], (floor - low_base) / low_gap)
-            if high_gap > 0:
-                ceiling = mean_ceiling(total, count, cost, grid)
-                reading[upper] = min(reading[upper], (ceiling - high_base) / high_gap)
+        length = window[at.COUNT]
+        bound_window(model, shape, state, level, True, window, lower, upper)
         agrees = True
-        for column in range(first, columns):
-            lower, upper = columns + column, 2 * columns + column
-            if reading[lower] > reading[upper]:  # the channel cannot give such signals
-                reading[lower], reading[upper] = 0.0, 1.0
-            agrees &= not (reading[column] < reading[lower] or reading[column] > reading[upper])
+        for target in range(shape.targets):
+            if lower[target] > upper[target]:  # the channel cannot give such signals
+                lower[target], upper[target] = 0.0, 1.0
+            agrees &= not (estimate[target] < lower[target] or estimate[target] > upper[target])
         if agrees:
             break
     return length

@@ -97,7 +97,7 @@ def gather_readings(
     fields: np.ndarray,
     alarms: np.ndarray,
 ) -> None:
-    """Copy ``records[source, field, column]`` to ``fields[field, row, column]``, from `start` on."""
+    """Copy ``records[source, field]`` to ``fields[field, row]``, for rows from `start` on."""
     for i in range(len(sources)):
         source = sources[i]
         alarms[start + i] = flags[source]

@@ -24,7 +24,9 @@ IS_FULL_RANK = 8
 IS_FLIPPED = 9  # two signals: the score is 1 − signal
 BASE = 10  # two signals: the mean score is BASE + GAP·θ
 GAP = 11
-SCORES = 12
+FALLS_FREELY = 12  # the rate is infinite; FALL is then 0, and no lower bound is carried forward
+RISES_FREELY = 13
+SCORES = 14
 
 # A score's row: its target, the lines g + ρθ above and below its mean, its value on each signal.
 TARGET = 0

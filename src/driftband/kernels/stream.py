@@ -27,7 +27,8 @@ def _exact(value: float) -> float:
 
 
 @inlined
-def _begin(model: np.ndarray, shape: Shape, state: np.ndarray, time: float) -> None:
+def begin(model: np.ndarray, shape: Shape, state: np.ndarray, time: float) -> None:
+    """Start a blank state."""
     state[at.POT] = band.POT_SHARE
     state[at.TIME] = state[at.FIRST_TIME] = time
     band.forget_bounds(shape, state)
@@ -35,13 +36,14 @@ def _begin(model: np.ndarray, shape: Shape, state: np.ndarray, time: float) -> N
 
 
 @inlined
-def _set_time(state: np.ndarray, time: float) -> None:
+def set_time(state: np.ndarray, time: float) -> None:
+    """Move the clock."""
     state[at.TIME] = time
     state[at.CLOCK] = time - state[at.FIRST_TIME]
 
 
 @inlined
-def _add(
+def add_event(
     model: np.ndarray,
     shape: Shape,
     state: np.ndarray,
@@ -66,7 +68,7 @@ def _add(
 
 
 @inlined
-def _close(model: np.ndarray, shape: Shape, state: np.ndarray, window: np.ndarray) -> bool:
+def close_round(model: np.ndarray, shape: Shape, state: np.ndarray, window: np.ndarray) -> bool:
     """End the open round. True if it raises an alarm."""
     count = state[at.OPEN_VISITS]
     before = int(state[at.VISITS])
@@ -181,12 +183,12 @@ def feed(
             else:
                 break
             if state[at.POT] == 0:
-                _begin(model, shape, state, time if i < stop else 0.0)
+                begin(model, shape, state, time if i < stop else 0.0)
             if time > state[at.TIME]:
-                alarm = state[at.OPEN_VISITS] > 0 and _close(model, shape, state, window)
+                alarm = state[at.OPEN_VISITS] > 0 and close_round(model, shape, state, window)
                 if is_owed:
                     if latest and until > state[at.TIME]:
-                        _set_time(state, until)
+                        set_time(state, until)
                     _read(model, shape, state, window, work)
                     alarms[row] = state[at.ALARM_VISITS] > 0 if latest else alarm
                     for column in range(reported):
@@ -199,12 +201,12 @@ def feed(
                             tallies[cell + 4 * field_stride] = work[extras + READ_RECENT_VISITS]
                     row += 1
                     is_owed = False
-                _set_time(state, time)
+                set_time(state, time)
             if i < stop:
                 signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
                 if signal == signal and count > 0:
                     guess, slip = (guesses[i], slips[i]) if shape.per_row else (0.0, 0.0)
-                    _add(model, shape, state, signal, count, guess, slip)
+                    add_event(model, shape, state, signal, count, guess, slip)
                     is_owed = history
 
 
@@ -234,16 +236,16 @@ def step(
     if deepest < 0 or state[at.VISITS] + state[at.OPEN_VISITS] + count >= 8 << deepest:
         return NEEDS_ROOM
     if state[at.POT] == 0:
-        _begin(model, shape, state, time)
+        begin(model, shape, state, time)
     alarm = False
     for is_copy in range(2):
         if is_copy:
-            _set_time(state, time)
+            set_time(state, time)
             if signal == signal and count > 0:
-                _add(model, shape, state, float(np.float32(signal)), count, guess, slip)
+                add_event(model, shape, state, float(np.float32(signal)), count, guess, slip)
             state = _copy(state, spare)
         if is_copy or time > state[at.TIME]:
-            alarm = state[at.OPEN_VISITS] > 0 and _close(model, shape, state, window)
+            alarm = state[at.OPEN_VISITS] > 0 and close_round(model, shape, state, window)
     _read(model, shape, state, window, work)
     work[3 * shape.columns + READ_ALARM] = alarm
     work[3 * shape.columns + READ_ANY_ALARM] = state[at.ALARM_VISITS] > 0

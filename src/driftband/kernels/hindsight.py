@@ -1,0 +1,154 @@
+"""The look back: the same windows' bounds, applied to the rounds inside and before them."""
+
+import numpy as np
+
+from driftband.kernels import band, forecast, stream
+from driftband.kernels import layout as at
+from driftband.kernels.jit import inlined, kernel
+from driftband.kernels.layout import Shape
+
+# What is noted about each round.
+CLOCK, COUNT, WEIGHT, ALARM, NOTES = range(5)
+
+
+@inlined
+def _allowance(
+    model: np.ndarray, rate: int, weight: float, distances: float, whole: float
+) -> float:
+    """The most that drift explains, given the weighted distances of part of a window (Jensen)."""
+    return (
+        model[rate] * weight / whole * band.aged(model, distances / weight) if weight > 0 else 0.0
+    )
+
+
+@inlined
+def _spread(
+    model: np.ndarray,
+    shape: Shape,
+    window: np.ndarray,
+    found: np.ndarray,
+    notes: np.ndarray,
+    last: int,
+    bounds: np.ndarray,
+) -> None:
+    """Apply a window's bounds to each of its rounds, and to the one before it."""
+    whole = window[at.GAPS] if shape.per_row else window[at.COUNT]
+    left, later, later_times = window[at.COUNT], 0.0, 0.0
+    for row in range(last, -1, -1):
+        if whole == 0 or notes[row, ALARM] > 0:
+            break
+        now, is_inside = notes[row, CLOCK], left > 0
+        earlier = whole - later if is_inside else 0.0
+        ahead, behind = later_times - later * now, earlier * now - (window[at.TIMES] - later_times)
+        rise_ahead = _allowance(model, at.RISE, later, ahead, whole)
+        fall_ahead = _allowance(model, at.FALL, later, ahead, whole)
+        rise_behind = _allowance(model, at.RISE, earlier, behind, whole)
+        fall_behind = _allowance(model, at.FALL, earlier, behind, whole)
+        rises, falls = model[at.RISES_FREELY] > 0, model[at.FALLS_FREELY] > 0
+        for target in range(shape.targets):
+            if not (rises or (falls and is_inside)):
+                lower = found[0, target] - rise_ahead - fall_behind
+                bounds[row, 0, target] = max(bounds[row, 0, target], lower)
+            if not (falls or (rises and is_inside)):
+                upper = found[1, target] + fall_ahead + rise_behind
+                bounds[row, 1, target] = min(bounds[row, 1, target], upper)
+        if not is_inside:
+            break
+        left -= notes[row, COUNT]
+        later += notes[row, WEIGHT]
+        later_times += notes[row, WEIGHT] * now
+
+
+@inlined
+def _carry(
+    model: np.ndarray, notes: np.ndarray, bounds: np.ndarray, side: int, target: int, way: int
+) -> None:
+    """Carry one bound through time in one direction, but never across an alarm."""
+    sign = 1.0 - 2 * side
+    loses_fall = (side == 0) == (way > 0)
+    if model[at.FALLS_FREELY if loses_fall else at.RISES_FREELY] > 0:
+        return
+    rate = model[at.FALL if loses_fall else at.RISE]
+    best, since = -np.inf, 0.0
+    for step in range(len(notes)):
+        row = step if way > 0 else len(notes) - 1 - step
+        own = sign * bounds[row, side, target]
+        carried = best - rate * band.aged(model, abs(notes[row, CLOCK] - since))
+        if notes[row, ALARM] > 0:
+            best = -np.inf
+        elif own >= carried:
+            best, since = own, notes[row, CLOCK]
+        else:
+            bounds[row, side, target] = sign * carried
+
+
+@kernel(_nrt=False)
+def replay(
+    models: np.ndarray,
+    shape: Shape,
+    runs: np.ndarray,
+    signals: np.ndarray,
+    times: np.ndarray,
+    counts: np.ndarray,
+    guesses: np.ndarray,
+    slips: np.ndarray,
+    state: np.ndarray,
+    window: np.ndarray,
+    found: np.ndarray,
+    all_notes: np.ndarray,
+    all_bounds: np.ndarray,
+) -> None:
+    """Narrow ``all_bounds[round, side, target]`` by going through each stream again.
+
+    A row of `runs` holds a stream's model, its first and last row, and its first and last round.
+    """
+    for run in range(len(runs)):
+        model, start, stop = models[runs[run, 0]], runs[run, 1], runs[run, 2]
+        notes, bounds = (
+            all_notes[runs[run, 3] : runs[run, 4]],
+            all_bounds[runs[run, 3] : runs[run, 4]],
+        )
+        for slot in range(len(state)):
+            state[slot] = 0.0
+        stream.begin(model, shape, state, times[start] if len(times) else float(start))
+        row = 0
+        for i in range(start, stop):
+            stream.set_time(state, times[i] if len(times) else float(i))
+            signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
+            if signal == signal and count > 0:
+                guess, slip = (guesses[i], slips[i]) if shape.per_row else (0.0, 0.0)
+                stream.add_event(model, shape, state, signal, count, guess, slip)
+            count = state[at.OPEN_VISITS]
+            if count == 0 or (len(times) and i + 1 < stop and times[i + 1] == times[i]):
+                continue
+            before = int(state[at.VISITS])
+            after = before + int(count)
+            notes[row, CLOCK], notes[row, COUNT] = state[at.CLOCK], count
+            notes[row, WEIGHT] = state[at.OPEN_TOTALS + 2] if shape.per_row else count
+            notes[row, ALARM] = stream.close_round(model, shape, state, window)
+            for level in range(min(after >> 3, 1), at.LEVELS):
+                begins = band.start_of(level, after)
+                if before ^ after < 1 << level and row + 1 < len(notes):
+                    break
+                if begins >= state[at.ALARM_VISITS]:
+                    band.sum_window(shape, state, level, window)
+                    if window[at.COUNT] > 0:
+                        band.bound_window(
+                            model, shape, state, level, False, window, found[0], found[1]
+                        )
+                        _spread(model, shape, window, found, notes, row, bounds)
+                if begins == 0:
+                    break
+            row += 1
+        for target in range(shape.targets):
+            for turn in range(4):
+                _carry(model, notes, bounds, turn % 2, target, turn // 2 * 2 - 1)
+
+
+@kernel(_nrt=False)
+def confine_all(
+    models: np.ndarray, shape: Shape, model_of: np.ndarray, readings: np.ndarray
+) -> None:
+    """Move the estimates in each row of readings into their bands."""
+    for row in range(len(readings)):
+        forecast.confine(models[model_of[row]], shape, readings[row])

@@ -1,0 +1,322 @@
+"""A tracker of many streams, fed tables or single events."""
+
+import os
+import warnings
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from driftband.core import events as single
+from driftband.core import hindsight
+from driftband.core.channel import Channel, is_null
+from driftband.core.clock import Time, clock_for
+from driftband.core.events import Reading
+from driftband.core.stepper import Stepper
+from driftband.core.streams import LateRowError, Readings, Streams
+from driftband.errors import DriftbandError, RowError, SkippedRowsWarning, listing
+from driftband.kernels import layout as at
+from driftband.kernels import stream
+from driftband.tables.channels import KeyedChannels, keyed_channels
+from driftband.tables.clocks import ClockReader
+from driftband.tables.events import EventReader, Events
+from driftband.tables.frames import like
+from driftband.tables.keys import KeyIndex
+from driftband.tables.results import only_reported, result_table
+from driftband.tables.settings import Settings, settings_of
+from driftband.tables.ticks import from_ticks
+
+
+class KeyedTracker:
+    """Track any number of streams, a table or an event at a time. New keys enrol themselves.
+
+    It takes the options of `track`, except `history`. Feeding it in pieces gives the same values
+    as feeding it everything at once, also when a round spans two pieces. Input that is refused
+    changes nothing. It can be saved, copied and pickled.
+
+    Attributes
+    ----------
+    skipped
+        The number of rows left out so far, for each reason.
+
+    Examples
+    --------
+    >>> tracker = KeyedTracker(signal="correct", by="student")
+    >>> tracker.update(pl.DataFrame({"student": ["a", "b", "a"], "correct": [1, 0, 1]}))
+    >>> tracker.observe("b", 1)
+    >>> tracker.latest()["visits"].to_list()
+    [2, 2]
+    """
+
+    def __init__(self, *, date_order: str | None = None, **options: Any) -> None:
+        self.settings: Settings = settings_of(**options)
+        columns, channels = self.settings.columns, self.settings.channels
+        self.reader = EventReader(columns, drift=self.settings.drift, dates=ClockReader(date_order))
+        self.keys = KeyIndex(columns.by)
+        self.skipped: Counter[str] = Counter()
+        self.files: list[dict[str, Any]] = []
+        self.time_type: pl.DataType | None = None
+        self.streams: Streams | None = None
+        self._kind: Any = pl.DataFrame()
+        self._single: _Single | None = None
+        if channels is not None:
+            self.reader.channel, self.streams = channels.channels[0], self._streams_for(channels)
+
+    def _streams_for(self, channels: KeyedChannels) -> Streams:
+        settings = self.settings
+        return Streams(
+            channels.channels,
+            drift=settings.drift,
+            confidence=settings.confidence,
+            sums=settings.sums,
+            per_row=settings.columns.guess is not None,
+            only=only_reported(channels.channels[0]),
+        )
+
+    def _resolved(self, channel: Channel | None) -> tuple[KeyedChannels, Streams]:
+        """The channels and the streams, or new ones for `channel` if there are none yet."""
+        if self.streams is not None and self.settings.channels is not None:
+            return self.settings.channels, self.streams
+        channels = keyed_channels(channel or Channel.direct(), ())
+        return channels, self._streams_for(channels)
+
+    def __len__(self) -> int:
+        return 0 if self.streams is None else len(self.streams)
+
+    def update(self, table: Any, *, history: bool = False) -> Any:
+        """Take a table's rows, in any order. With `history`, return a row per round and action.
+
+        No row may be earlier than what its stream has already had. A round that goes on in the
+        next table is reported again there, whole.
+        """
+        result, skipped = self.take(table, history=history)
+        self._kind = like(pl.DataFrame(), table)
+        if skipped:
+            warnings.warn(SkippedRowsWarning(skipped), stacklevel=2)
+        return None if result is None else like(result, table)
+
+    def take(
+        self, table: Any, *, history: bool = False
+    ) -> tuple[pl.DataFrame | None, dict[str, int]]:
+        """`update`, giving Polars and the counts of skipped rows instead of a warning."""
+        events = self.reader.read(table)
+        readings = self.feed(events, history=history)
+        if readings is None:
+            return None, events.skipped
+        return self.history_table(events, readings), events.skipped
+
+    def history_table(self, events: Events, readings: Readings) -> pl.DataFrame:
+        """The readings that `feed` gave for these events, as a table."""
+        keys = events.frame
+        if readings.rows is not None and keys.width:
+            keys = keys[readings.rows]
+        return result_table(keys, readings, self._resolved(None)[1])
+
+    def feed(
+        self, events: Events, *, history: bool = False, look_back: bool = False
+    ) -> Readings | None:
+        """Take events that this tracker's `reader` has read. A look back sees only these."""
+        columns = self.settings.columns
+        channels, streams = self._resolved(events.reader.channel)
+        ids, keys, channel_of = None, self.keys, None
+        try:
+            if columns.by and len(events.signals):
+                ids, keys = self.keys.extended(events.frame[list(columns.by)])
+                channel_of = _channel_of(channels, keys, ids)
+            given = {
+                "time": events.ticks,
+                "count": events.counts,
+                "guess": events.guesses,
+                "slip": events.slips,
+            }
+            readings = streams.update(
+                ids,
+                events.signals,
+                **given,
+                history=history and not look_back,
+                channel_of=channel_of,
+            )
+            if look_back:
+                readings = hindsight.look_back(streams, ids, events.signals, **given)
+        except RowError as error:
+            problem = error.problem
+            if isinstance(error, LateRowError) and events.reader.clock:
+                problem = events.reader.clock.late(error.time, error.reached)
+            raise type(error)(events.table_row(error.row), problem) from None
+        self.skipped.update(events.skipped)
+        if len(events.signals):
+            self.settings = replace(self.settings, channels=channels)
+            self.reader, self.keys, self.streams = events.reader, keys, streams
+            if columns.time is not None:
+                self.time_type = _finer(self.time_type, events.frame[columns.time].dtype)
+        return readings
+
+    def latest(self, time: Time | None = None) -> Any:
+        """A row per stream and action, in the kind of table last fed.
+
+        Each stream is read at its own latest time, or at a later `time` by which bands have
+        widened.
+        """
+        return like(self.latest_table(time), self._kind)
+
+    def latest_table(self, time: Time | None = None) -> pl.DataFrame:
+        """`latest`, in Polars."""
+        columns, clock, streams = self.settings.columns, self.reader.clock, self._resolved(None)[1]
+        keys = self.keys.frame
+        if keys is None:
+            keys = pl.DataFrame(schema=dict.fromkeys(columns.by, pl.String))
+        until = None if time is None or clock is None else clock.ticks(time)
+        readings = streams.read(time=until)
+        if columns.time is not None:
+            times = pl.Series(dtype=pl.Float64)
+            if clock is not None:
+                ticks = (
+                    streams.times(np.arange(len(self)))
+                    if until is None
+                    else np.full(len(self), until)
+                )
+                times = from_ticks(ticks, clock, self.time_type or _TIME_TYPES[clock.kind])
+            keys = pl.DataFrame([*keys, times.alias(columns.time)])
+        return result_table(keys, readings, streams)
+
+    def observe(
+        self,
+        key: Any,
+        signal: Any,
+        time: Time | None = None,
+        *,
+        count: int = 1,
+        guess: float | None = None,
+        slip: float | None = None,
+    ) -> None:
+        """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple."""
+        columns = self.settings.columns
+        door = self._single or self._open_door()
+        key = key if type(key) is tuple else self._as_tuple(key)
+        if (time is None) != (columns.time is None):
+            raise DriftbandError("Give events a time exactly when the tracker has a time column.")
+        if door.model.shape.per_row:
+            guess, slip = (
+                (columns.guess if guess is None else guess),
+                (columns.slip if slip is None else slip),
+            )  # type: ignore[assignment]
+        elif guess is not None or slip is not None:
+            raise DriftbandError("For a guess and slip per event, name them as columns.")
+        clock = self.reader.clock or clock_for(time, self.settings.drift)
+        event = single.encode(door.model, door.codes, clock, signal, time, count, guess, slip)
+        number = self.keys.find(key) if columns.by else 0 if len(self) else None
+        if number is None:
+            number = self._enrol(door, key, event[2])
+        while status := door.take(number, event):
+            if status == stream.LATE:
+                raise DriftbandError(
+                    f"Late event: {clock.late(event[1], door.state(number)[at.TIME])}"
+                )
+            door.streams.make_room(np.array([number]), event[2])
+        self.reader.clock = clock
+        if event[0] != event[0]:
+            self.skipped["no signal"] += 1
+
+    def read(self, key: Any = (), time: Time | None = None) -> Reading:
+        """One stream's reading, now or at a later `time`. Nothing is changed."""
+        key = self._as_tuple(key)
+        number = self.keys.find(key) if self.keys.names else 0 if len(self) else None
+        if number is None or self.reader.clock is None:
+            raise DriftbandError(f"No event has had the key {listing(key)}.")
+        door = self._single or self._open_door()
+        state = door.state(number)
+        ticks = None if time is None else door.later(self.reader.clock, time, state)
+        return single.reading_in(door.look(door.row(number), state, ticks), door.model)
+
+    def _as_tuple(self, key: Any) -> tuple[Any, ...]:
+        return (
+            tuple(key)
+            if isinstance(key, tuple | list)
+            else ()
+            if key is None and not self.keys.names
+            else (key,)
+        )
+
+    def _open_door(self) -> "_Single":
+        door = _Single(self._resolved(None)[1])
+        if self.streams is not None:
+            self._single = door
+        return door
+
+    def _enrol(self, door: "_Single", key: tuple[Any, ...], count: float) -> int:
+        names, number = self.keys.names, len(self)
+        if len(key) != len(names) or any(map(is_null, key)):
+            raise DriftbandError(f"A key has a value for each of [{listing(names)}], unlike {key}.")
+        channels, streams = self._resolved(None)[0], door.streams
+        channel_of = None
+        if channels.keys.width:
+            try:
+                channel_of = np.r_[
+                    streams.channel_of, channels.positions(self.keys.as_frame([key]))
+                ]
+            except RowError as error:
+                raise error.at("New key") from None
+        streams.append(count, channel_of)
+        if names:
+            self.keys.add(key)
+        if self.streams is None:
+            self.settings = replace(self.settings, channels=channels)
+            self.streams, self.reader.channel = streams, channels.channels[0]
+        return number
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state to a file, atomically. See docs/files.md for the format."""
+        from driftband.tables.state import save
+
+        save(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The tracker that `save` wrote."""
+        from driftband.tables.state import load
+
+        return load(cls, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_single": None}
+
+
+_TIME_TYPES = {"numbers": pl.Int64(), "dates": pl.Datetime("us"), "durations": pl.Duration("us")}
+
+
+def _finer(old: pl.DataType | None, new: pl.DataType) -> pl.DataType:
+    """The type in which to show times. `from_ticks` widens it where values need that."""
+    return old if old is not None and getattr(old, "time_unit", None) == "ns" else new
+
+
+def _channel_of(channels: KeyedChannels, keys: KeyIndex, ids: np.ndarray) -> np.ndarray | None:
+    if not channels.keys.width or keys.frame is None:
+        return None
+    try:
+        return channels.positions(keys.frame)
+    except RowError as error:
+        raise RowError(int((ids == error.row).argmax()), error.problem) from None
+
+
+class _Single(Stepper):
+    """The single-event kernel, aimed at the states of numbered streams."""
+
+    def __init__(self, streams: Streams) -> None:
+        super().__init__(streams.model)
+        self.streams = streams
+        self.codes = single.signal_codes(streams.model.channels[0])
+        self._rows, self._special = list(streams.model.arrays), streams.model.special
+        self._work = self.work_for(int(streams.model.state_size(np.array(at.MAX_VISITS))))
+
+    def row(self, number: int) -> np.ndarray:
+        return self._rows[self.streams.channel_of[number] if len(self._rows) > 1 else 0]
+
+    def state(self, number: int) -> np.ndarray:
+        pool = self.streams.pool
+        start = pool.starts.item(number)
+        return pool.slots[start : start + pool.sizes.item(number)]
+
+    def take(self, number: int, event: tuple[float, ...]) -> int:
+        return self.step(self.row(number), self._special, self.state(number), self._work, *event)

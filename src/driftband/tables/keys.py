@@ -1,0 +1,152 @@
+"""Number the distinct keys of a table, and remember the numbers from one table to the next."""
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftband.core import threads
+from driftband.core.batch import take, writable
+from driftband.errors import DriftbandError
+from driftband.kernels.grouping import number_keys
+from driftband.tables.values import is_text
+
+
+def number_rows(
+    frame: pl.DataFrame, known: pl.DataFrame | None = None
+) -> tuple[np.ndarray, pl.DataFrame]:
+    """Number equal rows alike, in order of first appearance and after the `known` ones.
+
+    Returns each row's number and all the distinct rows.
+    """
+    pieces = threads.parts(frame.height)
+    ids = np.empty(frame.height, np.uint32)
+    distinct = [frame] * len(pieces)
+
+    def number(i: int, part: slice) -> None:
+        distinct[i] = _number(frame[part], ids[part])
+
+    threads.each(number, pieces)
+    groups = distinct if known is None else [known, *distinct]
+    if len(groups) == 1:
+        return ids, groups[0]
+    merged = pl.concat(groups, rechunk=True)
+    renumbered = np.empty(merged.height, np.uint32)
+    everything = _number(merged, renumbered)
+    starts = np.cumsum([0, *map(len, groups)])[-len(pieces) - 1 :]
+    for i, part in enumerate(pieces):
+        if starts[i]:
+            ids[part] = take(renumbered[starts[i] :], ids[part])
+    return ids, everything
+
+
+def _number(frame: pl.DataFrame, ids: np.ndarray) -> pl.DataFrame:
+    column = frame.to_series().to_physical()
+    if frame.width == 1 and _fits_64_bits(column.dtype) and not column.has_nulls():
+        wide = column if column.dtype == pl.UInt64 else column.cast(pl.Int64)
+        return frame[_first_rows(wide.to_numpy().view(np.uint64), ids)]
+    for seed in count():
+        distinct = frame[_first_rows(frame.hash_rows(seed).to_numpy(), ids)]
+        # Two keys may share a hash, however rarely.
+        if distinct.height == frame.height or distinct[pl.Series(ids)].equals(frame):
+            break
+    return distinct
+
+
+def _fits_64_bits(dtype: pl.DataType) -> bool:
+    return dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128))
+
+
+def _first_rows(keys: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Fill in `ids`, and return the row at which each first appears."""
+    keys, firsts = writable(keys), np.empty(len(keys), np.uint32)
+    row, known, size = 0, 0, 1024
+    while row < len(keys):
+        slots = np.zeros((size, 2), np.uint64)
+        number_keys(keys[firsts[:known]], slots, *np.empty((2, known), np.uint32), 0, 0)
+        row, known = number_keys(keys, slots, ids, firsts, row, known)
+        size *= 4
+    return firsts[:known]
+
+
+def comparable(first: pl.DataFrame, second: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Two tables of keys in common types, so that 7, 7.0 and "7" are one key."""
+    pairs = [_alike(a, second[a.name]) for a in first]
+    return pl.DataFrame([a for a, _ in pairs]), pl.DataFrame([b for _, b in pairs])
+
+
+def _alike(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:
+    if first.dtype == second.dtype:
+        return first, second
+    first, second = _whole(first), _whole(second)
+    common = (
+        pl.concat(
+            [first.clear().to_frame(), second.clear().to_frame()], how="vertical_relaxed"
+        ).dtypes[0]
+        if not (is_text(first) or is_text(second))
+        else pl.String
+    )
+    return first.cast(common), second.cast(common)
+
+
+def _whole(keys: pl.Series) -> pl.Series:
+    """pandas turns a column of integers into floats as soon as one is missing."""
+    if keys.dtype.is_float() and ((keys % 1 == 0) & (keys.abs() < 2**63)).all():
+        return keys.cast(pl.Int64)
+    return keys
+
+
+class KeyIndex:
+    """The keys seen so far. A key's number is its row in `frame`."""
+
+    def __init__(self, names: tuple[str, ...], frame: pl.DataFrame | None = None) -> None:
+        self.names = names
+        self._frame = frame
+        self._added: list[tuple[Any, ...]] = []
+        self._numbers: dict[tuple[Any, ...], int] | None = None
+
+    @property
+    def frame(self) -> pl.DataFrame | None:
+        """All keys, or None if there are none yet."""
+        if self._added:
+            added = self.as_frame(self._added)
+            both = [added] if self._frame is None else comparable(self._frame, added)
+            self._frame, self._added = pl.concat(both), []
+        return self._frame
+
+    def as_frame(self, keys: list[tuple[Any, ...]]) -> pl.DataFrame:
+        """Some keys as a table."""
+        columns = zip(self.names, zip(*keys, strict=True), strict=True)
+        return pl.DataFrame({name: list(values) for name, values in columns}, strict=False)
+
+    def extended(self, keys: pl.DataFrame) -> tuple[np.ndarray, "KeyIndex"]:
+        """Each row's number, and a new index that also has the new keys."""
+        for column in keys:
+            if column.dtype.is_nested() or column.dtype == pl.Object:
+                raise DriftbandError(
+                    f"Column {column.name!r} holds {column.dtype}; keys are text, numbers or dates."
+                )
+        known = self.frame
+        if known is not None:
+            known, keys = comparable(known, keys)
+        ids, everything = number_rows(keys, known)
+        return ids, KeyIndex(self.names, everything)
+
+    def find(self, key: tuple[Any, ...]) -> int | None:
+        """A key's number, if it has one."""
+        if self._numbers is None:
+            rows = () if self.frame is None else self.frame.iter_rows()
+            self._numbers = {_as_text(row): i for i, row in enumerate(rows)}
+        number = self._numbers.get(key)
+        return self._numbers.get(_as_text(key)) if number is None else number
+
+    def add(self, key: tuple[Any, ...]) -> None:
+        """Give the next number to a key that `find` did not find."""
+        assert self._numbers is not None
+        self._numbers[_as_text(key)] = len(self._numbers)
+        self._added.append(tuple(k.item() if isinstance(k, np.generic) else k for k in key))
+
+
+def _as_text(key: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple([str(int(k) if isinstance(k, float) and k.is_integer() else k) for k in key])

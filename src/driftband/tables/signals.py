@@ -1,0 +1,130 @@
+"""A column of signals as the kernels' codes, and the channel that a bare column implies."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftband.core.batch import take
+from driftband.core.channel import MAX_LABELS, Channel, in_order
+from driftband.core.events import signal_codes, unknown_signal
+from driftband.errors import DriftbandError, RowError, listing
+from driftband.tables.keys import number_rows
+from driftband.tables.values import TRUTH_WORDS, canonical_label, is_text, to_scores
+
+
+class UnknownSignalError(RowError):
+    """A signal that the channel does not list."""
+
+
+class OneLabelError(DriftbandError):
+    """A column has too few labels to list the actions."""
+
+
+def direct_channel(signals: pl.Series) -> Channel:
+    """The channel that sees directly the labels in a column: 0 and 1 if all lie between them."""
+    if signals.dtype.is_nested() or signals.dtype.is_temporal() or signals.dtype == pl.Object:
+        raise DriftbandError(f"Column {signals.name!r} holds {signals.dtype}, not signals.")
+    if not is_text(signals) and _are_scores(signals.cast(pl.Float32)):
+        return Channel.direct()
+    distinct = signals.drop_nulls().unique()
+    if is_text(signals):
+        scores = to_scores(distinct, strict=False)
+        words = distinct.filter(scores.is_null()).head(MAX_LABELS)
+        if _are_scores(scores) and all(canonical_label(word) is None for word in words):
+            return Channel.direct()
+    labels = labels_in(distinct.head(8 * MAX_LABELS))
+    if len(labels) > MAX_LABELS:
+        raise DriftbandError(
+            f"Column {signals.name!r} has {len(distinct):,} different values, such as "
+            f"{listing(labels, most=3)}; the limit is {MAX_LABELS:,} actions. Merge the rare ones, "
+            "or scale a measurement to scores between 0 and 1."
+        )
+    if len(labels) < 2:
+        raise OneLabelError(
+            f"Column {signals.name!r} has only the value {listing(labels)}. "
+            "List every possible action, with actions= or --action."
+        )
+    if any(isinstance(label, float) for label in labels) and min(map(_size, labels)) <= 1:
+        stray = next((label for label in labels if _size(label) > 1), labels[0])
+        raise DriftbandError(
+            f"Column {signals.name!r} looks like scores, but has {stray!r}. Scores lie between 0 "
+            "and 1. To treat the values as labels, list them with actions= or --action."
+        )
+    return Channel.direct(labels)
+
+
+def _size(label: Any) -> float:
+    """How far a number is from ½, in halves; text is infinitely far."""
+    return math.inf if isinstance(label, str) else abs(2 * label - 1)
+
+
+def _are_scores(numbers: pl.Series) -> bool:
+    return not (numbers.min() or 0) < 0 and not (numbers.max() or 0) > 1  # type: ignore[operator]
+
+
+def labels_in(values: Iterable[Any]) -> list[Any]:
+    """The distinct labels among values, with spellings of one label merged and nulls left out."""
+    spellings: dict[Any, Any] = {}
+    for value in sorted({value for value in values if value is not None}, key=str):
+        label = canonical_label(value)
+        text = str(value).strip()
+        if label is not None and (isinstance(label, str) or text.lower() in TRUTH_WORDS):
+            # Single letters keep their case, which tells alleles and grades apart.
+            spellings[text if len(text) == 1 else " ".join(text.casefold().split())] = text
+        elif label is not None:
+            spellings[label] = label
+    return in_order(spellings.values())
+
+
+class LabelMatcher:
+    """Finds a value among labels: exactly, or else as another spelling of just one of them."""
+
+    def __init__(self, codes: dict[Any, float]) -> None:
+        self._exact = codes
+        spellings: dict[Any, list[float]] = {}
+        for label, code in codes.items():
+            if label is not None:
+                spellings.setdefault(canonical_label(label), []).append(code)
+        self._loose = {None: math.nan} | {k: c[0] for k, c in spellings.items() if len(c) == 1}
+
+    def __call__(self, value: Any) -> float | None:
+        for spelling in (value, str(value).strip()):
+            if spelling in self._exact:
+                return self._exact[spelling]
+        return self._loose.get(canonical_label(value))
+
+
+def label_codes(column: pl.Series, codes: dict[Any, float], problem: str) -> np.ndarray:
+    """Each row's code, or NaN for a null. `problem` ends the sentence about any other value."""
+    ids, distinct = number_rows(column.to_frame())
+    match, found = LabelMatcher(codes), []
+    for value in distinct.to_series():
+        found.append(match(value))
+        if found[-1] is None:
+            raise _unknown(column, int((ids == len(found) - 1).argmax()), problem)
+    return take(np.array(found, np.float32), ids)
+
+
+def _unknown(column: pl.Series, row: int, problem: str) -> UnknownSignalError:
+    return UnknownSignalError(row, f"{column[row]!r:.80} in column {column.name!r} {problem}")
+
+
+def to_codes(signals: pl.Series, channel: Channel) -> np.ndarray:
+    """A column as positions in the channel's signals, or scores between them. NaN is null."""
+    problem = unknown_signal(channel)
+    if not channel.takes_scores:
+        return label_codes(signals, signal_codes(channel), problem)
+    if signals.dtype.is_numeric() or signals.dtype == pl.Boolean:
+        scores = signals.cast(pl.Float32)
+    else:
+        try:
+            scores = to_scores(signals).cast(pl.Float32)
+        except RowError as error:
+            raise _unknown(signals, error.row, problem) from None
+    codes = scores.to_numpy()
+    if not _are_scores(scores):
+        raise _unknown(signals, int(((codes < 0) | (codes > 1)).argmax()), problem)
+    return codes if channel.signals[1] == 1 else 1 - codes
