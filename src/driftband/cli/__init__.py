@@ -14,6 +14,7 @@ app = App(
 )
 app.command("driftband.cli.learners:app", name="learners")
 app.command("driftband.cli.paper:paper")
+app.command("driftband.cli.poker:poker")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -26,7 +26,7 @@ class AdaptiveBot(pyspiel.Bot):
         A model of the other seat to go on from. Otherwise one is made, with the options in
         `settings`, such as ``drift=`` or ``reveal=``.
     response
-        ``"data-biased"``, ``"best"``, or ``"safe"``, which needs a drift.
+        ``"best"``, which earns most; ``"data-biased"``; or ``"safe"``, which needs a drift.
     explore
         The share of each move's probability that is spread over all the actions, so that the
         whole of the opponent's strategy stays in view. Certified values allow for it.
@@ -49,10 +49,10 @@ class AdaptiveBot(pyspiel.Bot):
         player: int,
         *,
         model: OpponentModel | None = None,
-        response: Literal["data-biased", "best", "safe"] = "data-biased",
-        explore: float = 0.02,
+        response: Literal["best", "data-biased", "safe"] = "best",
+        explore: float = 0.005,
         max_exploitability: float | None = None,
-        resolve_every: int = 100,
+        resolve_every: int = 50,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
