@@ -58,6 +58,8 @@ def test_a_long_table_says_how_to_get_the_rest(capsys):
     lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
     assert lines[2:-1] == ["0", "1", "...", "4998", "4999"]
     assert lines[-1] == "Showing 4 of 5,000 rows. Write them all with --out FILE."
+    console.print_table(pl.DataFrame({"n": [0, 1, 4998, 4999]}), most_rows=4, height=5000)
+    assert [line.strip() for line in capsys.readouterr().out.splitlines()] == lines
 
 
 def test_skipped_rows(capsys):

@@ -61,6 +61,7 @@ def print_table(
     title: str | None = None,
     caption: str | None = None,
     most_rows: int | None = 40,
+    height: int | None = None,
     decimals: int = 3,
     round_down: Sequence[str] = (),
     round_up: Sequence[str] = (),
@@ -77,11 +78,13 @@ def print_table(
         Lines above and below the table.
     most_rows
         A longer table shows its first and last rows, then a line that ends with `remedy`.
+    height
+        The whole result's number of rows, where `frame` holds only its first and last ones.
     round_down, round_up
         Columns of bounds, which are rounded outward so that they stay true. Those with the word
         ``lower`` or ``floor``, or ``upper``, in their name need not be listed.
     """
-    height = frame.height
+    height = frame.height if height is None else height
     head = height if most_rows is None or height <= most_rows else (most_rows + 1) // 2
     tail = 0 if most_rows is None or head == height else most_rows - head
     columns = []
