@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+    from driftband.tables.checking import check as check
     from driftband.tables.keyed import KeyedTracker as KeyedTracker
     from driftband.tables.simulate import simulate as simulate
     from driftband.tables.track import track as track
@@ -21,6 +22,7 @@ _HOMES = {
     "Tracker": "core.tracker",
     "KeyedTracker": "tables.keyed",
     "track": "tables.track",
+    "check": "tables.checking",
     "simulate": "tables.simulate",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",

@@ -12,7 +12,11 @@ app = App(
     help="Track a hidden, drifting probability distribution through a noisy channel.",
     result_action="return_value",
 )
+app.command("driftband.cli.track:track")
+app.command("driftband.cli.check:check")
+app.command("driftband.cli.simulate:simulate")
 app.command("driftband.cli.learners:app", name="learners")
+app.command("driftband.cli.plan:plan")
 app.command("driftband.cli.paper:paper")
 app.command("driftband.cli.poker:poker")
 

@@ -247,6 +247,14 @@ class Channel:
         )
         return low, high
 
+    def within_limits(self, risk: float) -> Self:
+        """This channel with its pairs, if any, replaced by the `limits` that they give."""
+        if self.pair_counts is None:
+            return self
+        channel = type(self)(self.matrix, self.signals, self.actions)
+        channel.entry_limits = np.array(self.limits(risk))
+        return channel
+
     def to_dict(self) -> dict[str, Any]:
         """Plain lists that `from_dict` turns back into this channel."""
         arrays = {name: getattr(self, name) for name in ("matrix", "pair_counts", "entry_limits")}

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from driftband.core.checks import number
 from driftband.errors import DriftbandError
@@ -123,6 +123,18 @@ class Drift:
         vars(drift)["needs_time"] = True
         return drift
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that `from_dict` turns back into this drift. `per` is in microseconds."""
+        return vars(self) | {"per": self.per and self.per // timedelta(microseconds=1)}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """The drift that `to_dict` described."""
+        per = fields["per"] and timedelta(microseconds=fields["per"])
+        drift = cls(rise=fields["rise"], fall=fields["fall"], per=per, exponent=fields["exponent"])
+        vars(drift)["needs_time"] = fields["needs_time"]
+        return drift
+
     @property
     def is_timeless(self) -> bool:
         """Whether the limit means the same on every clock, as 0 and infinity do."""
@@ -133,12 +145,17 @@ class Drift:
         ticks = 1.0 if self.per is None else self.per / timedelta(microseconds=1)
         return self.rise / ticks**self.exponent, self.fall / ticks**self.exponent
 
-    def describe(self, unit: str = "unit of time") -> str:
-        """The limit in words, with `unit` naming a step of a numeric clock."""
-        if self.per is not None:
-            length = max(size for size in _UNITS if size.days <= 7 and not self.per % size)
-            count, name = self.per // length, _UNITS[length][-1]
-            unit = name if count == 1 else f"{count} {name}s"
+    def unit(self, step: str) -> str:
+        """What the rates are per, in words. `step` names one step of a numeric clock."""
+        if self.per is None:
+            return step
+        length = max(size for size in _UNITS if size.days <= 7 and not self.per % size)
+        count, name = self.per // length, _UNITS[length][-1]
+        return name if count == 1 else f"{count} {name}s"
+
+    def describe(self, step: str = "unit of time") -> str:
+        """The limit in words."""
+        unit = self.unit(step)
         if self.exponent != 1:
             unit += f" (Hölder exponent {self.exponent:g})"
 

@@ -48,13 +48,27 @@ class Model:
 
     def state_size(self, visits: np.ndarray) -> np.ndarray:
         """The slots that a stream needs after this many visits."""
-        if visits.max() > at.MAX_VISITS:
+        if visits.max(initial=0) > at.MAX_VISITS:
             raise DriftbandError(
                 f"A stream would have {visits.max():.3g} visits, past the limit of "
                 f"{at.MAX_VISITS:.3g}. Check the counts."
             )
         segments = 1 + np.frexp(np.floor(visits / 8))[1].astype(np.int64)
         return -(-(self.shape.segments + self.shape.segment_size * segments) // 8) * 8
+
+    def with_arrays(self, arrays: Matrix, scores: int) -> "Model":
+        """This model with the packed numbers of a saved one, which has this many scores."""
+        old = self.shape
+        shape = at.shape_of(
+            signals=old.signals,
+            actions=old.actions,
+            sums=len(self.sums),
+            scores=scores,
+            per_row=old.per_row,
+        )
+        if arrays.shape != (len(self.channels), _row_size(shape)):
+            raise ValueError(f"the models have shape {arrays.shape}")
+        return replace(self, shape=shape, arrays=arrays)
 
     def size_after(self, state: np.ndarray, count: float) -> int:
         """The slots that one state needs to take `count` more visits."""
@@ -159,6 +173,10 @@ def _build(
     return Model(channels, drift, confidence, sums, labels, shape, np.array(rows))
 
 
+def _row_size(shape: at.Shape) -> int:
+    return shape.members + shape.columns * (shape.actions + 1)
+
+
 def _pack(
     channel: Channel,
     scores: list[tuple[int, Score]],
@@ -167,7 +185,7 @@ def _pack(
     drift: Drift | None,
     risk: float,
 ) -> Matrix:
-    row = np.zeros(shape.members + shape.columns * (shape.actions + 1))
+    row = np.zeros(_row_size(shape))
     rise, fall = drift.per_tick() if drift else (0.0, 0.0)
     gaps = []
     for place, (target, score) in enumerate(scores):

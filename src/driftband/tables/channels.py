@@ -26,7 +26,7 @@ _LAYOUTS = (
 
 @dataclass(frozen=True, eq=False)
 class KeyedChannels:
-    """Row i of `keys` uses ``channels[i]``. With no key columns, one channel serves every stream."""
+    """Row i of `keys` uses ``channels[i]``. With no key columns, one serves every stream."""
 
     keys: pl.DataFrame
     channels: tuple[Channel, ...]
@@ -38,13 +38,14 @@ class KeyedChannels:
         for row in np.flatnonzero(positions >= len(self.channels))[:1]:
             raise RowError(
                 int(row),
-                f"there is no channel for {_describe(wanted.row(row, named=True))}. Add one, or "
+                f"there is no channel for {describe_key(wanted.row(row, named=True))}. Add one, or "
                 f"leave those rows out. There are channels for {listing(known.to_series(), 8)}.",
             )
         return positions
 
 
-def _describe(key: dict[str, Any]) -> str:
+def describe_key(key: dict[str, Any]) -> str:
+    """A stream's key in words."""
     return ", ".join(f"{name} {value!r}" for name, value in key.items())
 
 
@@ -91,7 +92,9 @@ def channels_in(table: pl.DataFrame, by: Sequence[str] = ()) -> KeyedChannels:
         try:
             channels.append(make(*arguments))
         except DriftbandError as error:
-            place = f"The channel for {_describe(keys.row(group, named=True))}: " if found else ""
+            place = (
+                f"The channel for {describe_key(keys.row(group, named=True))}: " if found else ""
+            )
             raise DriftbandError(f"{place}{error}") from None
     return KeyedChannels(keys, tuple(channels))
 

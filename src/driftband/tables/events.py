@@ -1,6 +1,8 @@
 """A table turned into checked arrays, with the rows that cannot be used counted."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,14 +72,24 @@ class Events:
     skipped: dict[str, int]
     reader: "EventReader"
 
-    def table_row(self, row: int) -> int:
-        """Where one of these rows is in the table."""
-        return int(row if self.kept is None else self.kept[row])
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Restate a `RowError` about one of these rows at its row in the table."""
+        try:
+            yield
+        except RowError as error:
+            row = error.row if self.kept is None else int(self.kept[error.row])
+            raise type(error)(row, error.problem) from None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The optional columns, as `Streams.update` takes them."""
+        return {"time": self.ticks, "count": self.counts, "guess": self.guesses, "slip": self.slips}
 
 
 @dataclass
 class EventReader:
-    """Reads table after table alike. The first fixes the clock, and the channel if none is given."""
+    """Reads tables alike. The first fixes the clock and, if none is given, the channel."""
 
     columns: Columns
     channel: Channel | None = None

@@ -121,30 +121,24 @@ class KeyedTracker:
         columns = self.settings.columns
         channels, streams = self._resolved(events.reader.channel)
         ids, keys, channel_of = None, self.keys, None
-        try:
+        with events.locating():
             if columns.by and len(events.signals):
                 ids, keys = self.keys.extended(events.frame[list(columns.by)])
                 channel_of = _channel_of(channels, keys, ids)
-            given = {
-                "time": events.ticks,
-                "count": events.counts,
-                "guess": events.guesses,
-                "slip": events.slips,
-            }
-            readings = streams.update(
-                ids,
-                events.signals,
-                **given,
-                history=history and not look_back,
-                channel_of=channel_of,
-            )
-            if look_back:
-                readings = hindsight.look_back(streams, ids, events.signals, **given)
-        except RowError as error:
-            problem = error.problem
-            if isinstance(error, LateRowError) and events.reader.clock:
-                problem = events.reader.clock.late(error.time, error.reached)
-            raise type(error)(events.table_row(error.row), problem) from None
+            try:
+                readings = streams.update(
+                    ids,
+                    events.signals,
+                    **events.given,
+                    history=history and not look_back,
+                    channel_of=channel_of,
+                )
+            except LateRowError as error:
+                assert events.reader.clock is not None
+                late = events.reader.clock.late(error.time, error.reached)
+                raise LateRowError(error.row, late) from None
+        if look_back:
+            readings = hindsight.look_back(streams, ids, events.signals, **events.given)
         self.skipped.update(events.skipped)
         if len(events.signals):
             self.settings = replace(self.settings, channels=channels)

@@ -1,6 +1,6 @@
 """`track`'s options, checked once."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,4 +77,6 @@ def settings_of(
     channels = (
         None if channel is None else keyed_channels(channel, columns.by, as_names(channel_by))
     )
+    if isinstance(sums, Mapping):
+        sums = {name: g if isinstance(g, str) else list(g) for name, g in sums.items()}
     return Settings(columns, channels, checked_drift(drift), confidence, sums)

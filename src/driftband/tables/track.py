@@ -11,6 +11,7 @@ from driftband.errors import DriftbandError, SkippedRowsWarning
 from driftband.tables.frames import like
 from driftband.tables.keyed import KeyedTracker
 from driftband.tables.settings import Names
+from driftband.tables.windowed import Window, track_windowed
 
 
 def track(
@@ -30,6 +31,7 @@ def track(
     confidence: float = 0.95,
     history: bool = False,
     look_back: bool = False,
+    window: Window | None = None,
     date_order: str | None = None,
 ) -> Any:
     """Estimate each stream's hidden distribution, with a band that holds at all times at once.
@@ -66,6 +68,10 @@ def track(
         Give a row per round, in input order, instead of each stream's latest.
     look_back
         Give the history, with each round's estimate and band using later data too. Needs `drift`.
+    window
+        Use the paper's sliding window instead: a number of rounds or a duration such as ``"7d"``,
+        for an estimate and `window_visits` with no band; or `theory.Assumptions`, for Theorem 1's
+        `window`, l2 `radius`, `lower` and `upper`. It takes no `drift`.
     date_order
         ``"dmy"``, ``"mdy"`` or ``"ymd"``, for dates written as text that could be read two ways.
 
@@ -106,9 +112,18 @@ def track(
         confidence=confidence,
         date_order=date_order,
     )
-    events = tracker.reader.read(table)
-    readings = tracker.feed(events, history=history, look_back=look_back)
-    result = tracker.latest_table() if readings is None else tracker.history_table(events, readings)
-    if events.skipped:
-        warnings.warn(SkippedRowsWarning(events.skipped), stacklevel=2)
+    if window is None:
+        events = tracker.reader.read(table)
+        readings = tracker.feed(events, history=history, look_back=look_back)
+        result = (
+            tracker.latest_table() if readings is None else tracker.history_table(events, readings)
+        )
+        skipped = events.skipped
+    else:
+        run = track_windowed(
+            table, tracker.settings, window, history=history, date_order=date_order
+        )
+        result, skipped = run.table, run.skipped
+    if skipped:
+        warnings.warn(SkippedRowsWarning(skipped), stacklevel=2)
     return like(result, table)

@@ -1,0 +1,66 @@
+"""`driftband check`."""
+
+import sys
+import warnings
+from dataclasses import asdict
+
+from driftband.cli import console
+from driftband.cli.options import ChannelOptions, ColumnOptions, DriftOptions, Files
+from driftband.errors import SkippedRowsWarning
+
+FLAGGED = 3
+
+
+def check(
+    *files: Files,
+    columns: ColumnOptions,
+    channel: ChannelOptions = ChannelOptions(),
+    drift: DriftOptions = DriftOptions(),
+    truth: str | None = None,
+    false_alarm_rate: float = 0.05,
+    out: str | None = None,
+) -> None:
+    """Test the assumptions on your own log, and suggest a drift. Exits with 3 if any is flagged.
+
+    Parameters
+    ----------
+    files
+        CSV, xlsx, JSON Lines or Parquet, plain or gzipped; - is standard input.
+    truth
+        A column with the true action, where it is known, to test the channel against.
+    false_alarm_rate
+        The chance of any flag in a log that meets the assumptions.
+    out
+        Write each stream's certified least drift and suggested drift to this file.
+    """
+    from driftband.tables.checking import check
+    from driftband.tables.reading import read_table
+    from driftband.tables.settings import settings_of
+    from driftband.tables.writing import check_destination, write_table
+
+    if out is not None:
+        check_destination(out, inputs=[*files, channel.channel])
+    options = asdict(columns) | channel.keywords(columns.by) | {"drift": drift.build()}
+    date_order = options.pop("date_order")
+    names = settings_of(**options).columns.names
+    source = read_table(files, columns=names if truth is None else [*names, truth])
+    with (
+        source.locating(),
+        console.compile_notice(),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always", SkippedRowsWarning)
+        result = check(
+            source.frame,
+            truth=truth,
+            false_alarm_rate=false_alarm_rate,
+            date_order=date_order,
+            **options,
+        )
+    counts = [w.message.counts for w in caught if isinstance(w.message, SkippedRowsWarning)]
+    console.report_skipped(source.skipped | (counts[0] if counts else {}))
+    if out is not None:
+        write_table(result.streams, out)
+    (console.notice if out == "-" else console.say)(str(result))
+    if not result.passed:
+        sys.exit(FLAGGED)

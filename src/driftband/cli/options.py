@@ -1,0 +1,161 @@
+"""Options that several commands share, and how their text is read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from driftband.errors import DriftbandError
+
+if TYPE_CHECKING:
+    from driftband.core.drift import Drift
+
+Files = Annotated[str, Parameter(allow_leading_hyphen=False, name="FILE")]
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+Repeated = Annotated[tuple[str, ...], Parameter(negative="", show_default=False)]
+
+
+@Parameter(name="*", group=Group("Columns", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions:
+    """Which column is which.
+
+    Parameters
+    ----------
+    signal
+        The column of observed signals.
+    by
+        A column that tells streams apart. May be repeated.
+    time
+        The column of numbers, dates or times. Without it, rows are in true order.
+    count
+        For totals: the column that says how many events each row stands for.
+    date_order
+        For dates such as 01/02/2024, which could be read two ways.
+    """
+
+    signal: str
+    by: Repeated = ()
+    time: str | None = None
+    count: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+
+
+@Parameter(name="*", group=Group("Channel", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class ChannelOptions:
+    """How signals depend on actions.
+
+    Parameters
+    ----------
+    guess
+        The chance of a 1 when the truth is 0: a number, an interval (0.1..0.3) or a column.
+    slip
+        The chance of a 0 when the truth is 1, likewise.
+    channel
+        A table of guess and slip, of a matrix, or of labelled pairs; with key columns, one
+        channel per key. With no channel, actions are seen directly.
+    action
+        With no channel: an action, repeated to list them all. By default, those in the file.
+    """
+
+    guess: str | None = None
+    slip: str | None = None
+    channel: str | None = None
+    action: Repeated = ()
+
+    def keywords(self, by: tuple[str, ...] = ()) -> dict[str, Any]:
+        """These options as `track` takes them."""
+        from driftband.tables.channels import channels_in
+        from driftband.tables.reading import read_table
+        from driftband.tables.signals import labels_in
+
+        channels = None
+        if self.channel is not None:
+            source = read_table(self.channel)
+            with source.locating():
+                channels = channels_in(source.frame, by)
+        return {
+            "guess": _rate(self.guess),
+            "slip": _rate(self.slip),
+            "channel": channels,
+            "actions": [labels_in([a])[0] if labels_in([a]) else a for a in self.action] or None,
+        }
+
+
+@Parameter(name="*", group=Group("Drift", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class DriftOptions:
+    """How fast probabilities can move.
+
+    Parameters
+    ----------
+    drift
+        The most that any probability moves per row or unit of time (1e-4), or per duration
+        (0.02/1d).
+    rise
+        Instead of --drift, with two actions: the most that the second can gain; inf for no limit.
+    fall
+        The most that it can lose.
+    lipschitz
+        Instead of --drift: the paper's L, with --horizon.
+    horizon
+        The paper's T, in units of the time column.
+    exponent
+        The Hölder exponent: the limit over a span d is the rate times d to this power.
+    """
+
+    drift: str | None = None
+    rise: str | None = None
+    fall: str | None = None
+    lipschitz: float | None = None
+    horizon: float | None = None
+    exponent: float = 1.0
+
+    def build(self) -> Drift | None:
+        """The declared drift, if any."""
+        from driftband.core.drift import Drift
+
+        texts = {"drift": self.drift, "rise": self.rise, "fall": self.fall}
+        given = {name: text.partition("/") for name, text in texts.items() if text is not None}
+        if self.lipschitz is not None or self.horizon is not None:
+            if given or self.lipschitz is None or self.horizon is None:
+                raise DriftbandError("Give --lipschitz with --horizon, and no other drift.")
+            return Drift.lipschitz(self.lipschitz, horizon=self.horizon, exponent=self.exponent)
+        if not given:
+            return None
+        rates, units = {}, set()
+        for name, (rate, _, unit) in given.items():
+            if (value := _number(rate)) is None or unit.strip().isdigit():
+                raise DriftbandError(
+                    f"--{name} takes a rate such as 1e-4 or 0.02/1d, not {texts[name]!r}."
+                )
+            rates["rate" if name == "drift" else name] = value
+            if value not in (0, float("inf")):
+                units.add(Drift(0, per=unit).per if unit else None)
+        if len(units) > 1:
+            raise DriftbandError("Give --rise and --fall per the same duration.")
+        return Drift(**rates, per=next(iter(units), None), exponent=self.exponent)
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        return None
+
+
+def _rate(text: str | None) -> Any:
+    """A number, an interval, or else the name of a column."""
+    ends = [_number(end) for end in (text or "").split("..")]
+    return text if None in ends else ends[0] if len(ends) == 1 else tuple(ends)
+
+
+def sums_from(texts: tuple[str, ...]) -> dict[str, list[Any]] | None:
+    """``--sum aggressive=bet+raise``, or without the name, as `track` takes it."""
+    from driftband.tables.signals import labels_in
+
+    split = (text.rpartition("=") for text in texts)
+    return {name or group: labels_in(group.split("+")) for name, _, group in split} or None

@@ -1,0 +1,74 @@
+"""`driftband simulate`."""
+
+from typing import Literal
+
+from driftband.cli import console
+from driftband.cli.options import ChannelOptions, DriftOptions
+from driftband.errors import DriftbandError
+
+
+def simulate(
+    *,
+    rounds: int = 1000,
+    streams: int = 1,
+    path: Literal["walk", "constant", "ramp", "sine", "jump", "reactive"] = "walk",
+    start: float | None = None,
+    end: float | None = None,
+    visit_rate: float = 1.0,
+    visits: Literal["random", "bursts", "adaptive"] = "random",
+    seed: int = 0,
+    channel: ChannelOptions = ChannelOptions(),
+    drift: DriftOptions = DriftOptions(),
+    out: str | None = None,
+) -> None:
+    """Simulate a log, with the truth beside every signal.
+
+    Parameters
+    ----------
+    rounds
+        The length of the clock.
+    streams
+        How many independent streams.
+    path
+        How the distribution moves. All but jump obey the drift; ramp and reactive use all of it.
+    start
+        With two actions, the second one's probability at one end of the path. By default 0.25.
+    end
+        The same at the other end. By default 0.75.
+    visit_rate
+        The share of rounds with a visit.
+    visits
+        When visits come. Adaptive ones react to the latest signal.
+    seed
+        The same seed gives the same log.
+    out
+        Write the log to this file, in the format of its extension; - prints CSV.
+    """
+    from driftband.tables.settings import settings_of
+    from driftband.tables.simulate import simulate
+    from driftband.tables.writing import check_destination, write_table
+
+    if out is not None:
+        check_destination(out, inputs=[channel.channel])
+    settings = settings_of(signal="signal", **channel.keywords())
+    if settings.columns.guess is not None:
+        raise DriftbandError(
+            f"--guess and --slip must be numbers, not {channel.guess!r} and {channel.slip!r}."
+        )
+    with console.compile_notice():
+        log = simulate(
+            rounds,
+            streams=streams,
+            path=path,
+            drift=drift.build(),
+            start=start,
+            end=end,
+            channel=settings.channels.channels[0] if settings.channels else None,
+            visit_rate=visit_rate,
+            visits=visits,
+            seed=seed,
+        )
+    if out is None:
+        console.print_table(log, most_rows=20)
+    else:
+        write_table(log, out)
