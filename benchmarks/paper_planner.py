@@ -12,6 +12,7 @@ import driftband as db
 from benchmarks.timing import print_table
 from driftband.core.streams import Streams
 from driftband.theory import Plan
+from driftband.theory.band_width import swing
 
 CHANNELS = {
     "direct": db.Channel.direct(),
@@ -46,28 +47,19 @@ SPECIAL = [
 def simulated_width(plan: Plan, *, runs: int, moving: bool = False, seed: int = 1) -> float:
     """The mean width at the last round, with every visit drawn and fed as a round of its own.
 
-    The truth is constant or, with `moving`, a triangle wave at full speed that ends there.
+    The truth is constant or, with `moving`, on the path that `Plan.moving_width` assumes.
     """
     random, channel = np.random.default_rng(seed), plan.channel
     place, baseline = channel.actions.index(plan.action), np.array(plan.baseline)
-    shift = channel.matrix[:, place] - channel.matrix[:, place - 1]
-    swing = 0.8 * min(baseline[place], baseline[place - 1])
     streams = Streams(channel, drift=plan.drift, confidence=plan.confidence)
     streams.enrol(runs)
     for run in range(runs):
         expected = plan.visit_rate * plan.horizon
         times = random.geometric(plan.visit_rate, int(expected + 8 * expected**0.5 + 8)).cumsum()
         times = times[times <= plan.horizon]
-        draws, signals = random.random(len(times)), np.zeros(len(times))
-        offset = 0
-        if moving:
-            pace = min(plan.drift.rise, plan.drift.fall)
-            travelled = pace * (plan.horizon - times) ** plan.drift.exponent
-            offset = abs((travelled + 3 * swing) % (4 * swing) - 2 * swing) - swing
-        for rate, change in zip(
-            (channel.matrix @ baseline).cumsum()[:-1], shift.cumsum()[:-1], strict=True
-        ):
-            signals += draws > rate + change * offset
+        truth = swing(baseline, place, plan.drift, plan.horizon - times) if moving else baseline
+        thresholds = truth @ channel.matrix.cumsum(axis=0)[:-1].T
+        signals = (random.random((len(times), 1)) > thresholds).sum(axis=1)
         streams.update(np.full(len(times), run), signals, time=times)
     reading = streams.read(time=plan.horizon)
     return float((reading.upper - reading.lower)[:, place].mean())
@@ -85,9 +77,10 @@ def rows() -> Iterator[tuple[str, ...]]:
             f"{plan.width_floor:.3f}",
             f"{plan.width:.3f}",
             f"{plan.width / still - 1:+.1%}",
-            f"{plan.width / moving - 1:+.1%}",
+            f"{plan.moving_width:.3f}",
+            f"{plan.moving_width / moving - 1:+.1%}",
         )
 
 
 if __name__ == "__main__":
-    print_table(["Channel", "Study", "Floor", "Predicted", "Off, constant", "Off, moving"], rows())
+    print_table(["Channel", "Study", "Floor", "Still", "Off by", "Moving", "Off by"], rows())

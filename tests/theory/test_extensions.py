@@ -124,9 +124,9 @@ def test_lepski_meets_its_oracle_bound_and_adapts():
 
 
 def test_lepski_skips_empty_windows_and_checks_its_input():
-    choice = theory.lepski_window(flips(0), [1, 1, None], times=[1, 2, 50], horizon=50)
+    choice = theory.lepski_window(flips(0), [1, 1, None], time=[1, 2, 50], horizon=50)
     assert (choice.window, choice.visits, choice.estimate) == (50, 2, (0, 1))
     with pytest.raises(DriftbandError, match="no visit"):
         theory.lepski_window(flips(0), [None], horizon=50)
     with pytest.raises(DriftbandError, match="past the horizon"):
-        theory.lepski_window(flips(0), [1, 1], times=[1, 51], horizon=50)
+        theory.lepski_window(flips(0), [1, 1], time=[1, 51], horizon=50)

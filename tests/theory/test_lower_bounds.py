@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from driftband import Channel, DriftbandError, theory
+from driftband import Channel, Drift, DriftbandError, theory
 from tests.theory.cases import DEFICIENT, TALL, THREE, assume, flips
 
 
@@ -79,6 +79,17 @@ def test_without_drift_the_floor_is_parametric():
 def test_an_unidentified_action_keeps_a_wide_floor():
     assert theory.width_floor(DEFICIENT, assume(1, 1e9, 0), action=1) == approx(0.95, abs=0.01)
     assert theory.risk_floor(DEFICIENT, assume(1, 1e9, 0)).per_action[1] == approx(1 / 3)
+
+
+def test_rise_and_fall_each_set_their_own_side_of_the_floor():
+    def floor(rise, fall):
+        drift = Drift(rise=rise, fall=fall)
+        return theory.width_floor(flips(0), assume(1, 1e8), baseline=0.2, drift=drift)
+
+    assert floor(1e-5, 0) + floor(0, 1e-5) == approx(floor(1e-5, 1e-5) + floor(0, 0))
+    assert floor(5e-9, 5e-9) == approx(theory.width_floor(flips(0), assume(1, 1e8), baseline=0.2))
+    assert 0.2 < floor(np.inf, 0) < 0.8
+    assert floor(0, np.inf) < 0.2
 
 
 def test_a_rare_action_has_a_lower_floor():

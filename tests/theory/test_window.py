@@ -25,7 +25,7 @@ def test_single_and_chunked_updates_match_the_definition(steps, window, channel,
         assert single.estimate == approx(estimate, abs=1e-9)
         assert single.window_visits == visits
     for start in range(0, len(events), chunk):
-        chunked.update_many(signals[start : start + chunk], times=times[start : start + chunk])
+        chunked.update_many(signals[start : start + chunk], time=times[start : start + chunk])
         chunked = pickle.loads(pickle.dumps(chunked))
     assert chunked.estimate.tolist() == single.estimate.tolist()
 
@@ -82,7 +82,7 @@ def test_theorem_1_covers_the_fastest_drift_with_adaptive_visits(channel):
         # A visit that shows signal 1 is always followed up.
         visited[1:] |= (visited & (signals == 1))[:-1]
         for part in np.array_split(np.flatnonzero(visited), 100):
-            tracker.update_many(signals[part], times=part + 1)
+            tracker.update_many(signals[part], time=part + 1)
             now = truth[part[-1]]
             assert (tracker.lower <= now).all() and (now <= tracker.upper).all()
             if part[-1] >= tracker.window:
@@ -93,7 +93,7 @@ def test_theorem_1_covers_the_fastest_drift_with_adaptive_visits(channel):
 
 def test_no_band_without_the_visits_that_were_declared():
     tracker = WindowTracker(flips(0), window=assume(1, 100_000))
-    tracker.update_many(np.ones(1000), times=np.arange(1, 100_000, 100))
+    tracker.update_many(np.ones(1000), time=np.arange(1, 100_000, 100))
     assert (tracker.lower.tolist(), tracker.upper.tolist()) == ([0, 0], [1, 1])
     inadmissible = WindowTracker(flips(0.375), window=assume(0.05))
     inadmissible.update(1, time=1, count=10**6)
@@ -106,15 +106,15 @@ def test_no_band_without_the_visits_that_were_declared():
 @pytest.mark.parametrize(
     ("feed", "message"),
     [
-        (lambda t: t.update("x", time=9), "'x' is not a signal"),
+        (lambda t: t.update("x", time=9), "'x' is not one of"),
         (lambda t: t.update(1, time=4), "before 5"),
         (lambda t: t.update(1, time=6.5), "whole number of a round"),
         (lambda t: t.update(1), "give each event its round"),
         (lambda t: t.update(1, time=1005), "spans 1,001 rounds"),
         (lambda t: t.update(1, time=6, count=-1), "count must"),
-        (lambda t: t.update_many(np.array([1, 2]), times=[6, 7]), "Row 1.*2 is not a signal"),
-        (lambda t: t.update_many([1, 1], times=[7, 6]), "Row 1.*before 7"),
-        (lambda t: t.update_many([1, 1], times=[7]), "each of the 2 signals"),
+        (lambda t: t.update_many(np.array([1, 2]), time=[6, 7]), "Row 1.*2 is not one of"),
+        (lambda t: t.update_many([1, 1], time=[7, 6]), "Row 1.*before 7"),
+        (lambda t: t.update_many([1, 1], time=[7]), "each of the 2 signals"),
     ],
 )
 def test_a_bad_event_changes_nothing(feed, message):

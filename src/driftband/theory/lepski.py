@@ -27,7 +27,7 @@ def lepski_window(
     channel: Channel,
     signals: Sequence[Any],
     *,
-    times: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     horizon: int,
     confidence: float = 0.95,
 ) -> LepskiChoice:
@@ -47,9 +47,9 @@ def lepski_window(
     kept: list[tuple[LepskiChoice, float]] = []
     for level in range((horizon - 1).bit_length() + 1):
         tracker = WindowTracker(channel, window=min(2**level, horizon))
-        tracker.update_many(signals, times=times)
+        tracker.update_many(signals, time=time)
         if level == 0 and len(signals):
-            check_span(len(signals) if times is None else np.ptp(times) + 1, horizon)
+            check_span(len(signals) if time is None else np.ptp(time) + 1, horizon)
         if not (visits := tracker.window_visits):
             continue
         noise = all_windows_radius(

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from driftband.core.channel import Channel, Matrix
 from driftband.core.checks import number, risk
+from driftband.core.drift import Drift
 from driftband.errors import DriftbandError
 from driftband.theory.assumptions import Assumptions, checked_channel
 from driftband.theory.conditioning import tangent_basis
@@ -110,11 +111,13 @@ def risk_floor(
     *,
     baseline: ArrayLike | None = None,
     direction: ArrayLike | None = None,
+    drift: Drift | None = None,
 ) -> RiskFloor:
     """Le Cam's bound on the expected error at the last round, at the ramp height that is hardest.
 
     With ``Channel.direct()`` this is Proposition 1, and with ``Channel.guess_slip`` Proposition 2.
     Any zero-sum `direction` gives a true bound; the default is `least_informative_direction`.
+    `drift`, per round, replaces the assumptions' L and α, so that rise and fall can differ.
 
     >>> skill_a = Assumptions(visit_rate=0.2, lipschitz=1, horizon=1000)
     >>> round(risk_floor(Channel.guess_slip(0.25, 0.25), skill_a).per_action[1], 3)
@@ -126,7 +129,7 @@ def risk_floor(
     line = _checked_direction(channel, direction)
     floors = []
     for way in (line, -line):
-        ramps = _Ramps(channel, assumptions, start, way)
+        ramps = _Ramps(channel, assumptions, start, way, drift)
         heights = ramps.heights()
         errors = heights * (1 - _total_variation(*ramps.compare(heights))) / 2
         error, height = float(errors.max()), float(heights[errors.argmax()])
@@ -168,6 +171,7 @@ def width_floor(
     action: Any = None,
     baseline: ArrayLike | None = None,
     confidence: float = 0.95,
+    drift: Drift | None = None,
 ) -> float:
     """The least expected width, at the last round, of any honest interval for one probability.
 
@@ -176,7 +180,7 @@ def width_floor(
     out. So the floor grows with the L allowed, whatever the drift really is. It asks for coverage
     at the last round alone; a band that holds at all times at once needs at least as much.
 
-    `action` defaults to the channel's last.
+    `action` defaults to the channel's last. `drift` is as in `risk_floor`.
 
     >>> skill_a = Assumptions(visit_rate=0.2, lipschitz=1, horizon=1000)
     >>> round(width_floor(Channel.guess_slip(0.25, 0.25), skill_a), 2)
@@ -192,7 +196,7 @@ def width_floor(
     line /= line @ member
     width = 0.0
     for way in (line, -line):
-        ramps = _Ramps(channel, assumptions, start, way)
+        ramps = _Ramps(channel, assumptions, start, way, drift)
         heights = ramps.heights()
         width += heights[0] * _least_chance(coverage, ramps.compare(heights)[0]).sum()
     return float(width)
@@ -241,13 +245,24 @@ class _Ramps:
     """The ramps that leave `baseline` along one direction."""
 
     def __init__(
-        self, channel: Channel, assumptions: Assumptions, baseline: Matrix, direction: Matrix
+        self,
+        channel: Channel,
+        assumptions: Assumptions,
+        baseline: Matrix,
+        direction: Matrix,
+        drift: Drift | None = None,
     ) -> None:
         matrix, falling = _possible_signals(channel), direction < 0
         self.assumptions = assumptions
         self.rates = matrix @ baseline
         self.relative_shift = matrix @ direction / self.rates
-        self.slope = assumptions.lipschitz / np.abs(direction).sum()
+        drift = drift or assumptions.drift
+        if drift.rise != drift.fall and len(baseline) > 2:
+            raise DriftbandError("A drift with its own rise and fall needs exactly two actions.")
+        # No ramp can be steeper than the whole simplex in one round.
+        pace = min(drift.rise if direction[-1] > 0 else drift.fall, 1)
+        self.exponent = drift.exponent
+        self.slope = 2 * pace * assumptions.horizon**drift.exponent / np.abs(direction).sum()
         self.tallest = float((baseline[falling] / -direction[falling]).min())
 
     def heights(self) -> Matrix:
@@ -278,7 +293,7 @@ class _Ramps:
 
         Over a short horizon, each round is a block of its own, and the sums are exact.
         """
-        horizon, exponent = self.assumptions.horizon, self.assumptions.exponent
+        horizon, exponent = self.assumptions.horizon, self.exponent
         spans = (heights / np.maximum(heights, self.slope)) ** (1 / exponent)
         lengths = np.maximum(np.ceil(horizon * spans), 1)
         blocks = horizon if horizon <= _EXACT_HORIZON else _LAG_BLOCKS

@@ -43,7 +43,7 @@ def _assumed(plan: Plan) -> list[str]:
     near = "uniform" if len(plan.baseline) > 2 and len(set(plan.baseline)) == 1 else near
     return [
         f"{plan.horizon:,} rounds, {_percent(plan.visit_rate)} of them observed: about {visits} "
-        f"visits, with {_noise(plan.channel)}.",
+        f"visits, with {_noise(plan.channel)}{', not known exactly' * (not plan.channel.is_exact)}.",
         f"The truth is near {near}, and a probability {plan.drift.describe('round')}.",
     ]
 
@@ -51,11 +51,15 @@ def _assumed(plan: Plan) -> list[str]:
 def _precision(plan: Plan) -> list[str]:
     which = f" for the widest action, {plan.action!r}" * (len(plan.baseline) > 2)
     error = max(plan.error_floor.per_action)
+    moving = (
+        f" That is if the truth stays put. If it moves at full speed, about "
+        f"{_figure(plan.moving_width)} wide."
+    ) * (min(plan.drift.rise, plan.drift.fall) > 0)
     return [
         f"driftband's {_percent(plan.confidence, 10)} band will be about "
-        f"{_figure(plan.width)} wide{which}, or {_half(plan)}.",
-        f"No honest method can average less than {_figure(plan.width_floor, math.floor)} wide, or "
-        f"{_half_floor(plan)}.",
+        f"{_figure(plan.width)} wide{which}, or {_half(plan)}.{moving}",
+        f"While the truth stays put, no honest method can average less than "
+        f"{_figure(plan.width_floor, math.floor)} wide, or {_half_floor(plan)}.",
         f"Every estimator is off by {_figure(error, math.floor)} or more on average, on some "
         "allowed path.",
     ]
@@ -72,16 +76,19 @@ def _target(plan: Plan) -> list[str]:
             "structure shared across students or skills, or it is overconfident."
         ],
     }[plan.verdict]
-    if (rate := plan.visit_rate_needed) is None:
+    if (rate := plan.visit_rate_needed) is None and plan.visit_rate == 1:
+        sentences.append("How often? Every round is observed already.")
+    elif rate is None:
         sentences.append(f"How often? Even a visit in every round {_falls_short(plan.every_round)}")
     else:
+        rate = float(_figure(rate, math.ceil))
         sentences.append(
-            f"How often? Observe at least {_percent(rate, 2, math.ceil)} of rounds, about "
+            f"How often? Observe at least {_percent(rate)} of rounds, about "
             f"{_amount(rate * plan.horizon)} visits, with this channel."
         )
     if plan.channel_needed is not None:
         sentences.append(
-            f"How clean? At this visit rate, you can afford {_noise(plan.channel_needed, 2)}."
+            f"How clean? At this visit rate, you can afford at most {_noise(plan.channel_needed, 2)}."
         )
     elif plan.noiseless.verdict == "reached":
         sentences.append(f"How clean? A noiseless channel would give {_half(plan.noiseless)}.")
@@ -94,7 +101,10 @@ def _target(plan: Plan) -> list[str]:
         else:
             if plan.visit_rate < 1 and not plan.channel.is_direct:
                 sentences.append(f"{both} {_falls_short(plan.ideal)}")
-            sentences.append("It takes more rounds in the same time, or slower drift.")
+            remedies = {0: "more rounds", math.inf: "a limit on the drift in both directions"}
+            pace = max(plan.drift.rise, plan.drift.fall)
+            remedy = remedies.get(pace, "more rounds in the same time, or slower drift")
+            sentences.append(f"It takes {remedy}.")
     return sentences
 
 
@@ -106,7 +116,7 @@ def _falls_short(precision: Precision) -> str:
 
 def _paper(plan: Plan) -> list[str]:
     if (paper := plan.paper) is None:
-        return ["It does not apply: signal rates do not identify every action of this channel."]
+        return ["It does not apply: it needs a channel of full rank, and a limit on all drift."]
     formula = "unlimited, as nothing drifts"
     if math.isfinite(paper.formula_window):
         visits = _amount(paper.formula_window * plan.visit_rate)
@@ -126,7 +136,7 @@ def _paper(plan: Plan) -> list[str]:
         f"Theorem 1's regime is {paper.regime}: {promise}.",
     ]
     if not plan.channel.is_exact:
-        sentences.append("It and the floors take the channel as exact. driftband's band does not.")
+        sentences.append("That takes the channel as exact, which driftband's band does not.")
     return sentences
 
 
@@ -170,8 +180,8 @@ def _figure(value: float, rounding: Callable[[float], int] = round, digits: int 
     return np.format_float_positional(rounded, digits, fractional=False, trim="-")
 
 
-def _percent(share: float, digits: int = 3, rounding: Callable[[float], int] = round) -> str:
-    return f"{_figure(100 * share, rounding, digits)}%"
+def _percent(share: float, digits: int = 3) -> str:
+    return f"{_figure(100 * share, round, digits)}%"
 
 
 def _amount(size: float) -> str:

@@ -62,8 +62,12 @@ class Plan(Precision):
     ----------
     drift, horizon, confidence, baseline, target
         As given to `plan`.
+    moving_width
+        Estimated: `width` if the truth instead moves as fast as the drift allows, and arrives at
+        the baseline in the last round. It is usually less, as old visits then
+        stay useful to one side of the band.
     paper
-        Theorem 1's window and regime; None if the channel's rank is deficient.
+        Theorem 1's window and regime; None if the rank is deficient or the drift unlimited.
     curve
         Theorem 1's bias and noise, in l2, against the window.
     error_floor
@@ -85,6 +89,7 @@ class Plan(Precision):
     confidence: float
     baseline: tuple[float, ...]
     target: float
+    moving_width: float
     paper: WindowChoice | None
     curve: tuple[Radius, ...]
     error_floor: RiskFloor
@@ -103,7 +108,7 @@ def plan(
     channel: Channel | None = None,
     *,
     visit_rate: float,
-    horizon: int,
+    horizon: float,
     lipschitz: float | None = None,
     exponent: float | None = None,
     drift: Drift | None = None,
@@ -148,21 +153,20 @@ def plan(
             f"target must lie between 0 and 0.5, not {target:g}. For ±10 points, write 0.1."
         )
     drift = _per_round(drift, lipschitz, exponent, horizon)
-    # Where rise and fall differ, Theorem 1 needs the faster, and the floors hold at the slower.
-    slowest, fastest = (
-        Assumptions(
-            visit_rate=visit_rate,
-            lipschitz=2 * (1 if math.isinf(rate) else rate) * horizon**drift.exponent,
-            horizon=horizon,
-            exponent=drift.exponent,
-        )
-        for rate in sorted((drift.rise, drift.fall))
+    # Where rise and fall differ, Theorem 1 needs the faster. The rest go by `drift` itself.
+    pace = max(drift.rise, drift.fall)
+    assumptions = Assumptions(
+        visit_rate=visit_rate,
+        lipschitz=2 * pace * horizon**drift.exponent if math.isfinite(pace) else 0,
+        horizon=horizon,
+        exponent=drift.exponent,
     )
-    study = _Study(slowest, drift, checked_baseline(channel, baseline), confidence, target)
-    visit_rate, direct = slowest.visit_rate, Channel.direct(channel.actions)
+    study = _Study(assumptions, drift, checked_baseline(channel, baseline), confidence, target)
+    visit_rate, direct = assumptions.visit_rate, Channel.direct(channel.actions)
     given, every_round = study.assess(channel, visit_rate), study.assess(channel, 1.0)
     noiseless = study.assess(direct, visit_rate)
-    identified = channel.rank == len(channel.actions)
+    place = channel.actions.index(given.action)
+    applies = channel.rank == len(channel.actions) and math.isfinite(pace)
     return Plan(
         **vars(given),
         drift=drift,
@@ -170,9 +174,10 @@ def plan(
         confidence=confidence,
         baseline=tuple(study.baseline.tolist()),
         target=target,
-        paper=choose_window(channel, fastest, confidence=confidence) if identified else None,
-        curve=radius_curve(channel, fastest, confidence=confidence) if identified else (),
-        error_floor=risk_floor(channel, slowest, baseline=study.baseline),
+        moving_width=float(study.widths(channel, visit_rate, place)[place]),
+        paper=choose_window(channel, assumptions, confidence=confidence) if applies else None,
+        curve=radius_curve(channel, assumptions, confidence=confidence) if applies else (),
+        error_floor=risk_floor(channel, assumptions, baseline=study.baseline, drift=drift),
         visit_rate_needed=study.visit_rate_needed(given, every_round),
         channel_needed=study.channel_needed(given, noiseless),
         every_round=every_round,
@@ -213,10 +218,10 @@ class _Study:
         self.baseline, self.confidence = baseline, confidence
         self._assessed: dict[tuple[Channel, float], Precision] = {}
 
-    def widths(self, channel: Channel, visit_rate: float) -> np.ndarray:
+    def widths(self, channel: Channel, visit_rate: float, moving: int | None = None) -> np.ndarray:
         horizon = self.assumptions.horizon
         return expected_widths(
-            channel, self.drift, visit_rate, horizon, self.baseline, self.confidence
+            channel, self.drift, visit_rate, horizon, self.baseline, self.confidence, moving
         )
 
     def assess(self, channel: Channel, visit_rate: float) -> Precision:
@@ -230,6 +235,7 @@ class _Study:
                 action=action,
                 baseline=self.baseline,
                 confidence=self.confidence,
+                drift=self.drift,
             )
             missed: Verdict = "impossible" if floor > 2 * self.target else "not reached"
             verdict: Verdict = "reached" if width <= 2 * self.target else missed

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftband.core.channel import Channel, Matrix, is_null
+from driftband.core.channel import Channel, Matrix
 from driftband.core.checks import number, risk
-from driftband.errors import DriftbandError, RowError, listing
+from driftband.core.events import COUNT_NEEDS_TIME, code_of, signal_codes
+from driftband.errors import DriftbandError, RowError
 from driftband.kernels.window import slide
 from driftband.theory.assumptions import Assumptions, whole
 from driftband.theory.conditioning import left_inverse
@@ -46,14 +46,19 @@ class Certificate:
                 "channel's uncertainty."
             )
 
-    def band(self, estimates: Matrix, window_visits: ArrayLike) -> tuple[Matrix, Matrix]:
-        """Limits on each probability: [0, 1] until the window holds half its expected visits.
+    def radius(self, window_visits: ArrayLike) -> Matrix:
+        """Theorem 1's radius where the window holds half its expected visits, and elsewhere NaN.
 
-        That is the event in Lemma 1. Checking it, and not relying on it, keeps the band true
+        That is the event in Lemma 1. Checking it, and not relying on it, keeps the radius true
         before the first window is full, and where the declared visit rate is wrong.
         """
-        enough = np.asarray(window_visits)[..., None] >= self.choice.visits / 2
-        reach = np.where(enough, self.choice.half_width or 1.0, 1.0)
+        enough = np.asarray(window_visits) >= self.choice.visits / 2
+        return np.where(enough, self.choice.radius or math.nan, math.nan)
+
+    def band(self, estimates: Matrix, window_visits: ArrayLike) -> tuple[Matrix, Matrix]:
+        """Limits on each probability: [0, 1] where there is no `radius`."""
+        is_blind = np.isnan(self.radius(window_visits))[..., None]
+        reach = np.where(is_blind, 1.0, self.choice.half_width or 1.0)
         return np.maximum(estimates - reach, 0), np.minimum(estimates + reach, 1)
 
 
@@ -88,7 +93,7 @@ class WindowTracker:
     Examples
     --------
     >>> tracker = WindowTracker(Channel.guess_slip(0.25, 0.25), window=10)
-    >>> tracker.update_many([0, 1, 1, 0, 1, 1, 0], times=[1, 2, 4, 7, 8, 12, 12])
+    >>> tracker.update_many([0, 1, 1, 0, 1, 1, 0], time=[1, 2, 4, 7, 8, 12, 12])
     >>> tracker.window_visits, tracker.estimate.round(6).tolist()
     (5, [0.3, 0.7])
     """
@@ -113,9 +118,9 @@ class WindowTracker:
         #: The latest round, or None before the first.
         self.time: float | None = None
         self._start = math.nan
-        self._codes = {signal: float(code) for code, signal in enumerate(channel.signals)}
+        self._codes = signal_codes(channel)
         self._times, self._held_codes, self._counts = np.empty((3, 16))
-        self._totals, self._held = np.zeros(len(self._codes) + 1), np.zeros(2, dtype=np.int64)
+        self._totals, self._held = np.zeros(len(channel.signals) + 1), np.zeros(2, dtype=np.int64)
         self._first, self._last = np.zeros((2, 1), dtype=np.int64)
         nothing = np.zeros(1)
         self._estimate, self._visits = read_windows(
@@ -142,12 +147,14 @@ class WindowTracker:
         """Certified by Theorem 1: an upper limit on each probability now."""
         return self._band()[1]
 
-    def update(self, signal: Any, *, time: float | None = None, count: int = 1) -> None:
+    def update(self, signal: Any, time: float | None = None, *, count: int = 1) -> None:
         """Take `count` like signals in the round `time`, by default the next one.
 
         A signal of None is no visit, but moves the window. A bad event changes nothing.
         """
         code, size = self._code(signal), whole("count", count, least=0)
+        if time is None and size != 1:
+            raise DriftbandError(COUNT_NEEDS_TIME)
         time = self._next_round() if time is None else number("time", time)
         self._check_time(time, self.time)
         head = self._make_room(1, time, time)
@@ -155,14 +162,13 @@ class WindowTracker:
         self._counts[head] = 0 if math.isnan(code) else size
         self._slide(head)
 
-    def update_many(self, signals: Iterable[Any], *, times: ArrayLike | None = None) -> None:
-        """Take signals in order, in the rounds `times`, by default one round each."""
+    def update_many(self, signals: Iterable[Any], time: ArrayLike | None = None) -> None:
+        """Take signals, all or none: at one `time`, at a time for each, or a round each."""
         codes = self._encode(signals)
-        clock = self._next_round() + np.arange(len(codes)) if times is None else np.asarray(times)
+        clock = self._next_round() + np.arange(len(codes)) if time is None else np.asarray(time)
+        clock = np.full(len(codes), clock) if clock.ndim == 0 else clock
         if clock.shape != codes.shape or clock.dtype.kind not in "iuf":
-            raise DriftbandError(
-                f"times must give a number for each of the {len(codes):,} signals."
-            )
+            raise DriftbandError(f"time must give a number for each of the {len(codes):,} signals.")
         if not len(codes):
             return
         earlier = np.append(-math.inf if self.time is None else self.time, clock[:-1])
@@ -189,16 +195,10 @@ class WindowTracker:
 
     def _code(self, signal: Any) -> float:
         """The signal's number, a value between two for a score, or NaN for no visit."""
-        if is_null(signal):
-            return math.nan
-        if isinstance(signal, str | Real | np.bool_) and signal in self._codes:
+        try:
             return self._codes[signal]
-        if self.channel.takes_scores and isinstance(signal, Real) and 0 <= float(signal) <= 1:
-            return abs(self._codes[0] - float(signal))
-        scores = ", or a score between them" * self.channel.takes_scores
-        raise DriftbandError(
-            f"{signal!r} is not a signal of the channel: {listing(self.channel.signals)}{scores}."
-        )
+        except (KeyError, TypeError):
+            return code_of(signal, self.channel)
 
     def _encode(self, signals: Iterable[Any]) -> Matrix:
         values = np.asarray(signals) if hasattr(signals, "__array__") else np.fromiter(signals, "O")
@@ -208,8 +208,8 @@ class WindowTracker:
         if self.channel.takes_scores and values.dtype.kind in "biuf":
             codes = np.where((values >= 0) & (values <= 1), abs(self._codes[0] - values), codes)
         elif values.dtype != object:
-            for signal, code in self._codes.items():
-                codes[values == signal] = code
+            for signal in self.channel.signals:
+                codes[values == signal] = self._codes[signal]
         # What is left is Python objects, nulls and mistakes.
         rows = np.flatnonzero(np.isnan(codes))
         for row, signal in zip(rows.tolist(), values[rows].tolist(), strict=True):
