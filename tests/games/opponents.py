@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 import pyspiel
 
+from driftband import Drift
+from driftband.games import OpponentModel, Solver
 from driftband.games.policies import FixedPolicy, behaviour_of
 from driftband.games.tree import tree_of
 
@@ -51,6 +53,26 @@ class Table:
         """The numbers of `hands` endings."""
         totals = self.odds(ours, theirs).cumsum()
         return np.searchsorted(totals, rng.random(hands) * totals[-1], side="right")
+
+    def deal_along(self, ours, path, rng):
+        """An ending for each column of `path`, and our expected payoff in each of those hands."""
+        reach = self.tree.chance * self.ours.arrays.plan(ours)[self.tree.our_last]
+        odds = reach[:, None] * self.theirs.arrays.plan(path)[self.tree.their_last[:, 0]]
+        totals = odds.cumsum(axis=0)
+        endings = (totals <= rng.random(path.shape[1]) * totals[-1]).sum(axis=0)
+        return endings, self.tree.payoff @ odds
+
+    def feed(self, model, ours, theirs, hands, rng):
+        policy = self.our_policy(ours)
+        for ending in self.deal(ours, theirs, hands, rng):
+            model.observe(self.states[ending], own_policy=policy)
+        return model
+
+    def toward(self, start, target, rate, hands):
+        """The next `hands` behaviours, as each set moves toward `target` at the full `rate`."""
+        distance = self.theirs.arrays.totals(np.abs(target - start)) / 2
+        share = np.minimum(rate * np.arange(1, hands + 1) / np.maximum(distance, 1e-12)[:, None], 1)
+        return start[:, None] + share * (target - start)[:, None]
 
     def heavy(self, move):
         """Half Nash, and half always making `move` where it is legal, or else checking."""
@@ -99,3 +121,32 @@ def _spells(stops):
 
 
 table = cache(Table)
+
+
+def safe_match(
+    table, *, reveal, rate, opponent, hands, seed, every=250, explore=0.1, declared=None
+):
+    """Play safe responses. Returns the least of expected − certified value, and the last one.
+
+    A "static" opponent keeps still. One that "swings" runs at full speed between two styles. One
+    that "flees" lets us settle, and then runs at full speed toward its best response to us.
+    """
+    rng = np.random.default_rng(seed)
+    drift = Drift(rate if declared is None else declared)
+    model = OpponentModel(table.game, 1 - table.seat, drift=drift, reveal=reveal)
+    adversary = Solver(table.game, player=1 - table.seat)
+    now, least = table.heavy("call"), np.inf
+    for start in range(0, hands, every):
+        response = model.safe_response(hands=every, explore=explore)
+        target = now
+        if opponent == "swings":
+            target = table.heavy(("fold", "call")[4 * start // hands % 2])
+        elif opponent == "flees" and start >= hands / 3:
+            reply = adversary.best_response(response.policy).policy
+            target = behaviour_of(reply, table.theirs)
+        path = table.toward(now, target, rate, every)
+        endings, values = table.deal_along(response.policy.behaviour, path, rng)
+        for ending in endings:
+            model.observe(table.states[ending], own_policy=response.policy)
+        now, least = path[:, -1], min(least, values.min() - response.certified_value)
+    return least, response

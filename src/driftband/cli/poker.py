@@ -116,9 +116,15 @@ def _print(
         f"\nrate is count ÷ visits. Estimated: the rate now.\n"
         f"Certified, with {100 * confidence:g}% confidence for each row: {bounded}."
     )
-    changed = summary.filter(summary["change"] == "drift detected")
+    _print_changes("VPIP, PFR and 3-bet", summary.filter(is_headline))
+    _print_changes("Action mix", summary.filter(~is_headline))
+
+
+def _print_changes(title: str, rates: pl.DataFrame) -> None:
+    changed = rates.filter(rates["change"] == "drift detected")
     if changed.is_empty():
-        console.say(f"Across all {summary.height:,} rates: no drift detected.")
-    else:
-        players = listing(changed["player"].unique(maintain_order=True))
-        console.say(f"Drift detected in {changed.height:,} of {summary.height:,} rates: {players}.")
+        console.say(f"{title}: no drift detected.")
+        return
+    console.say(f"{title}: drift detected in {changed.height:,} of {rates.height:,} rates.")
+    for player, situation, statistic, *_ in changed.head(_MOST_NOTICES).iter_rows():
+        console.say(console.printable(f"  {player}: {situation}: {statistic}"))

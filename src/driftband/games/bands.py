@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -47,9 +48,7 @@ class _Bank:
             self._kinds[kind] = self._make(kind)
         return self._kinds[kind]
 
-    def update(
-        self, kinds: np.ndarray, ids: np.ndarray, hits: np.ndarray, **more: np.ndarray
-    ) -> None:
+    def update(self, kinds: np.ndarray, ids: np.ndarray, hits: np.ndarray, **more: Any) -> None:
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             rows = np.flatnonzero(kinds == kind)
             self._streams(kind).update(
@@ -79,8 +78,8 @@ class _Bank:
         saved: dict[int, dict[str, np.ndarray]] = {}
         for name, array in arrays.items():
             if name.startswith(f"{prefix}."):
-                _, kind, field = name.split(".")
-                saved.setdefault(int(kind), {})[field] = array
+                _, label, field = name.split(".")
+                saved.setdefault(int(label), {})[field] = array
         for kind, state in saved.items():
             self._streams(kind).pool.__setstate__(state)
 

@@ -44,7 +44,8 @@ def replayed_decisions(hand: dict[str, Any]) -> list[Decision]:
     """The decisions of any hand, by PokerKit's replay."""
     import pokerkit
 
-    history, found, done = pokerkit.HandHistory, [], 0
+    history, done = pokerkit.HandHistory, 0
+    found: list[Decision] = []
     required = history.required_field_names.get(hand["variant"])
     if required is None:
         raise DriftbandError(f"the variant {hand['variant']!r} is unknown")
@@ -144,7 +145,7 @@ def _plain_stakes(hand: dict[str, Any]) -> tuple[list[Any], list[Any]] | None:
     if not all(type(values) is list and len(values) == seats for values in lists):
         return None
     stacks, antes, blinds = (list(values or ()) for values in lists)
-    numbers = [*stacks, *antes, *blinds, hand.get("min_bet")]
+    numbers: list[Any] = [*stacks, *antes, *blinds, hand.get("min_bet")]
     if not {*map(type, numbers)} <= _NUMBERS or not all(n == n and 0 <= n < 1e15 for n in numbers):
         return None
     if not (0 < blinds[0] < blinds[1] and hand["min_bet"] > 0) or any(blinds[2:]):

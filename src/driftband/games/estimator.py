@@ -25,6 +25,7 @@ class Estimator:
         self._sets, self._priors = sets, priors
         self._known = self._units = self._rows = 0
         self._most_actions = 1
+        self._seen = _NOTHING
         self._groups: dict[tuple[int, ...], tuple[int, int]] = {}
         self.layout = Layout(_NOTHING, np.zeros((0, 6), np.int64), np.ones((1, members)))
         sizes = (kernel.VARIANTS, kernel.MEMBERS - kernel.RECENT, members)
@@ -39,10 +40,32 @@ class Estimator:
         )
 
     def learn(self, views: Views, hands: np.ndarray) -> None:
-        """Take in hands, given as numbers of `views`."""
+        """Take in hands, given as numbers of `views`. Ambiguous views must keep their numbers."""
         self.enrol()
         moves = views.moves[views.explanations[hands + 1]] - views.moves[views.explanations[hands]]
-        self._run(views, hands, _NOTHING, np.zeros(0), int(moves.max(initial=0)))
+        ambiguous = len(views.chance) >= len(views.explanations)
+        if ambiguous and not len(self._seen):
+            self._seen = np.zeros(len(views.explanations) - 1, np.int64)
+        while len(hands):
+            room = _hands_to_review(int(self.tallies.clock[0])) if ambiguous else len(hands)
+            self._run(views, hands[:room], _NOTHING, np.zeros(0), int(moves.max()))
+            if ambiguous:
+                np.add.at(self._seen, hands[:room], 1)
+                if room <= len(hands):
+                    self._review(views)
+            hands = hands[room:]
+
+    def _review(self, views: Views) -> None:
+        rows = self._sequence_rows()
+        totals = np.append(0.0, self.tallies.counts[rows, 0])
+        starts = np.append(self._sets.arrays.starts, len(totals))
+        kernel.reconsider(totals, starts, views, self._seen, self.behaviour())
+        self.tallies.counts[rows, 0] = totals[1:]
+
+    def _sequence_rows(self) -> np.ndarray:
+        """The row of counts for each sequence but the empty one."""
+        places = self.layout.sets[self._sets.arrays.set_of[1:]]
+        return np.arange(1, self._sets.sequences) - places[:, 0] + places[:, 3]
 
     def behaviour(self) -> np.ndarray:
         """The probability of each sequence's action, for the next hand."""
@@ -54,10 +77,8 @@ class Estimator:
     def visits(self) -> np.ndarray:
         """Each set's visits so far. With cards hidden, they are expected values."""
         self.enrol()
-        places, sequences = self.layout.sets[: self._known], np.arange(1, self._sets.sequences)
-        set_of = self._sets.arrays.set_of[1:]
-        rows = sequences - places[set_of, 0] + places[set_of, 3]
-        return np.bincount(set_of, self.tallies.counts[rows, 0], self._known)
+        counts = self.tallies.counts[self._sequence_rows(), 0]
+        return np.bincount(self._sets.arrays.set_of[1:], counts, self._known)
 
     def member_weights(self) -> np.ndarray:
         """How well each of the prior's policies fits, as weights that sum to 1."""
@@ -68,12 +89,13 @@ class Estimator:
         self.enrol()
         used = {"counts": self._rows, "touched": self._units, "own_weights": self._units}
         learned = {name: a[: used.get(name)] for name, a in self.tallies._asdict().items()}
-        return learned | {"priors": self.layout.priors[: self._sets.sequences]}
+        return learned | {"priors": self.layout.priors[: self._sets.sequences], "seen": self._seen}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Go on from saved arrays. The sets must be the saved ones."""
         self.enrol(arrays["priors"][1:])
         self.layout = self.layout._replace(priors=arrays["priors"])
+        self._seen = arrays["seen"]
         self.tallies = Tallies(*(arrays[name] for name in Tallies._fields))
 
     def _run(
@@ -98,7 +120,7 @@ class Estimator:
             _written(self.layout.sets, new.start, np.array(places)),
             _written(self.layout.priors, first, priors),
         )
-        own = np.append(1 - kernel.LOCAL, np.full(kernel.FADING, kernel.LOCAL / kernel.FADING))
+        own = np.append(1 - kernel.ALONE, np.full(kernel.FADING, kernel.ALONE / kernel.FADING))
         self.tallies = self.tallies._replace(
             counts=_grown(self.tallies.counts, self._rows),
             touched=_grown(self.tallies.touched, self._units),
@@ -120,6 +142,12 @@ class Estimator:
         self._units += 1
         self._rows += rows
         return self._units - 1, self._rows - rows
+
+
+def _hands_to_review(hands: int) -> int:
+    """How far off the next batch EM is. There are four as the hands double, so they cost little."""
+    gap = max(32, 1 << max(hands.bit_length() - 3, 0))
+    return gap - hands % gap
 
 
 def _grown(array: np.ndarray, length: int) -> np.ndarray:

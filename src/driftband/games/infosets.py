@@ -1,13 +1,13 @@
 """Information sets, and the numbering of their actions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 import pyspiel
 
-from driftband.errors import DriftbandError
+from driftband.errors import DriftbandError, listing
 
 MOST_SETS = 1_000_000
 EMPTY = 0  # the sequence of a player who has not moved yet
@@ -148,6 +148,15 @@ class InfoSets:
                 path.append(sequence)
             sequence = self.parent[number]
         return path
+
+    def check_names(self, option: str, names: Iterable[str]) -> None:
+        """Refuse names that are no information state in this game."""
+        known = [name for _, name in self.keys]
+        if not set(names) <= set(known):
+            raise DriftbandError(
+                f"{option} names {listing(sorted(set(names) - set(known), key=str), most=6)}, but "
+                f"the opponent's information sets are {listing(known, most=6)}."
+            )
 
     def table(self) -> pl.DataFrame:
         """A row per set, for saving."""

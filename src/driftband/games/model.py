@@ -1,8 +1,7 @@
 """The opponent model: finished hands in; a policy, bands and responses out."""
 
 import os
-from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,9 +15,10 @@ from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
 from driftband.games.estimator import Estimator
 from driftband.games.infosets import EMPTY, MOST_SETS, InfoSets, check_game, hides_nothing
 from driftband.games.noise import Channels, Noise
-from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, ask, behaviour_of
+from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
+from driftband.games.priors import Prior
 from driftband.games.programs import behaviour_limits
-from driftband.games.responses import Response, Solver, UnsolvableGameError
+from driftband.games.responses import Response, Solver
 from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
 from driftband.kernels.game_estimate import project_sets
@@ -26,7 +26,6 @@ from driftband.tables import archive
 
 _KIND, _VERSION = "opponent model", 1
 _BUFFERED_HANDS = 2048
-_PRIOR_TREMBLE = 0.02
 
 
 class OpponentModel:
@@ -97,9 +96,12 @@ class OpponentModel:
         self._sight = self._list_game()
         self._sets = self._sight.tree.theirs if self._sight else InfoSets(game)
         self._noise = channel if isinstance(channel, Noise) else Noise(channel)
-        self._members = self._prior_members(prior)
-        self._estimator = Estimator(self._sets, self._prior_rows, len(self._members))
+        if prior is None and self._sight is None:
+            prior = "uniform"
+        self._prior = Prior(prior, self._sets, self.player, self._noise, lambda: self.solver)
+        self._estimator = Estimator(self._sets, self._prior.rows, len(self._prior.members))
         if self._sight:
+            self._prior.check_names(self._sight.tree.ours)
             self._noise.check_covers(self._sets, self.player)
             self._watcher = PolicyWatcher(self._sight.tree.ours)
             self._played = np.zeros(self._sight.tree.ours.sequences, bool)
@@ -144,51 +146,8 @@ class OpponentModel:
             return ShownBands(self._sets, self.drift, risk, choices)
         if self.game.num_players() > 2:
             return NoBands(self._sets)
-        return HiddenBands(self._sight, self.drift, risk)
-
-    def _prior_members(self, prior: AnyPolicy) -> list[AnyPolicy]:
-        """The prior as policies, with None for a uniform one."""
-        if prior is None:
-            try:
-                return self._prior_members("nash") if self._sight else [None]
-            except UnsolvableGameError:
-                return [None]
-        if isinstance(prior, list | tuple) and prior:
-            return [member for each in prior for member in self._prior_members(each)]
-        if isinstance(prior, OpponentModel):
-            return [prior.policy()]
-        if not isinstance(prior, str | list | tuple):
-            return [prior]
-        if prior == "nash":
-            return [
-                FixedPolicy(self._sets, self.player, self.solver.opponents_nash(_PRIOR_TREMBLE))
-            ]
-        if prior != "uniform":
-            raise DriftbandError(
-                f"prior is 'nash', 'uniform', a policy or a list of policies, not {prior!r}."
-            )
-        return [None]
-
-    def _prior_rows(self, numbers: range) -> np.ndarray:
-        sets, columns = self._sets, []
-        for member in self._members:
-            if self._sight and isinstance(member, FixedPolicy) and member.sets is sets:
-                column = member.behaviour[sets.first[numbers.start] :].tolist()
-            else:
-                column = [p for number in numbers for p in self._prior_at(member, number)]
-            columns.append(column)
-        rows, first = np.array(columns).T, sets.first[numbers.start]
-        for number in numbers if self._noise else ():
-            if sets.keys[number][0] == self.player:
-                block = rows[sets.first[number] - first : sets.span(number).stop - first]
-                block[:] = self._noise.matrix(sets.keys[number][1], sets.legal[number]) @ block
-        return rows
-
-    def _prior_at(self, member: AnyPolicy, number: int) -> list[float]:
-        (mover, name), size = self._sets.keys[number], len(self._sets.legal[number])
-        if mover != self.player or not _covers(member, name):
-            return [1 / size] * size
-        return ask(member, self._sets.state(number), name)
+        # Half the risk is kept for the one restart that an edited policy can cause.
+        return HiddenBands(self._sight, self.drift, risk / 2)
 
     def observe(self, state: pyspiel.State, *, own_policy: AnyPolicy = None) -> None:
         """Learn from a finished hand. Feed every hand, in order, however it ended.
@@ -215,8 +174,11 @@ class OpponentModel:
             if view < 0:
                 raise DriftbandError(f"The moves {state.history()} are no hand of {self.game}.")
             if own_policy is not None and self.reveal != "all":
-                plan = self._watcher.plan(own_policy)
-                if not plan[self._sight.ours[view]]:
+                last, watcher = self._sight.ours.item(view), self._watcher
+                if watcher.catches_edit(own_policy, last):
+                    self.restart_bands()
+                plan = watcher.plan(own_policy)
+                if not plan.item(last):
                     raise DriftbandError(
                         f"own_policy never makes the moves that player {self.observer} made in "
                         f"{state.history()}. Pass the policy that was played, with its exploring."
@@ -261,14 +223,9 @@ class OpponentModel:
         chosen = self._played_behaviour()
         if self._noise:
             chosen = self._chosen(chosen, Bands.trivial(len(chosen)))
-        return FixedPolicy(self._sets, self.player, chosen, None if self._sight else self._unseen)
-
-    def _unseen(self, state: pyspiel.State) -> dict[int, float]:
-        _, name = self._sets.key(state, self.player)
-        legal = state.legal_actions()
-        uniform = [1 / len(legal)] * len(legal)
-        rows = [ask(m, state, name) if _covers(m, name) else uniform for m in self._members]
-        return dict(zip(legal, (self._estimator.member_weights() @ rows).tolist(), strict=True))
+        weights = self._estimator.member_weights().copy()
+        elsewhere = None if self._sight else partial(self._prior.at, weights)
+        return FixedPolicy(self._sets, self.player, chosen, elsewhere)
 
     def _played_behaviour(self) -> np.ndarray:
         self._flush()
@@ -357,14 +314,14 @@ class OpponentModel:
             return np.ones(self._sets.sequences, bool)
         ours = self._sight.tree.ours
         if own_policy is not None:
-            return self._sight.identified(ours.arrays.plan(behaviour_of(own_policy, ours)) > 0)
+            return self._sight.identified(plan_of(own_policy, ours) > 0)
         self._note_own_policy()
         return self._sight.identified(ours.arrays.with_ancestors(self._played))
 
     def _note_own_policy(self) -> None:
         """With cards shown, our policy matters only to what is identified, so it is read late."""
         if self._sight and self._own_policy is not None and self.reveal == "all":
-            self._played |= self._watcher.plan(self._own_policy) > 0
+            self._played |= plan_of(self._own_policy, self._sight.tree.ours) > 0
 
     @cached_property
     def solver(self) -> Solver:
@@ -451,12 +408,13 @@ class OpponentModel:
             "drift": self.drift and [self.drift.rise, self.drift.exponent],
             "channels": self._noise.to_json(),
             "hands": self.hands,
-            "members": len(self._members),
-            "needs_prior": self._sight is None and self._members != [None],
+            "members": len(self._prior.members),
+            "needs_prior": self._sight is None and self._prior.members != [None],
         }
         arrays = self._estimator.arrays() | self._bands.arrays()
         if self._sight:
             arrays["played"] = self._played
+            header["policy_edited"] = self._watcher.edited
         tables = {"sets": self._sets.table()}
         if self._records:
             tables["history"] = self.history()
@@ -485,12 +443,15 @@ class OpponentModel:
             channel=Noise.from_json(header["channels"]),  # type: ignore[arg-type]
             **header["settings"],
         )
-        if header["needs_prior"] and (prior is None or len(model._members) != header["members"]):
+        if header["needs_prior"] and (
+            prior is None or len(model._prior.members) != header["members"]
+        ):
             raise DriftbandError(f"{path} was made with a prior. Pass the same one as prior=.")
         if model._sight is None:
             model._sets.extend(saved.tables["sets"])
         elif model._sets.table().equals(saved.tables["sets"]):
             model._played = saved.arrays["played"]
+            model._watcher.edited = header["policy_edited"]
         else:
             raise DriftbandError(f"{path} has other information sets than this {game} has.")
         model.hands = header["hands"]
@@ -501,11 +462,6 @@ class OpponentModel:
 
     def __repr__(self) -> str:
         return f"<OpponentModel of player {self.player} in {self.game}, after {self.hands:,} hands>"
-
-
-def _covers(member: AnyPolicy, name: str) -> bool:
-    """Whether a prior has an entry for a set. A dict may leave some out."""
-    return member is not None and (not isinstance(member, Mapping) or name in member)
 
 
 def whole_hands(name: str, value: int) -> int:

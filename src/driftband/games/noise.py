@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from driftband.core.channel import Channel
-from driftband.errors import DriftbandError, listing
+from driftband.errors import DriftbandError
 from driftband.games.bands import Bands
 from driftband.games.infosets import InfoSets
 
@@ -17,12 +17,10 @@ class Noise:
     """The channel at each set: by the set's name, or else by its legal actions."""
 
     def __init__(self, channels: Channels) -> None:
-        if isinstance(channels, Mapping):
-            self._by_name, listed = dict(channels), []
-        else:
-            self._by_name = {}
+        self._by_name = dict(channels) if isinstance(channels, Mapping) else {}
+        listed: list[Any] = []
+        if channels is not None and not isinstance(channels, Mapping):
             listed = list(channels) if isinstance(channels, Iterable) else [channels]
-            listed = [channel for channel in listed if channel is not None]
         for channel in (*listed, *self._by_name.values()):
             _check(channel)
         self._by_actions = {frozenset(channel.actions): channel for channel in listed}
@@ -32,12 +30,7 @@ class Noise:
 
     def check_covers(self, sets: InfoSets, player: int) -> None:
         """Refuse channels that do not fit a listed game."""
-        names = [name for mover, name in sets.keys if mover == player]
-        if unknown := self._by_name.keys() - set(names):
-            raise DriftbandError(
-                f"channel names {listing(sorted(unknown, key=str))}, but player {player}'s "
-                f"information sets are {listing(names, most=6)}."
-            )
+        sets.check_names("channel", self._by_name)
         list(self._matrices(sets, player))
 
     def matrix(self, name: str, legal: tuple[int, ...]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Policies, as OpenSpiel objects and as arrays over sequences."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyspiel
 from open_spiel.python.policy import Policy, TabularPolicy, UniformRandomPolicy
 
 from driftband.errors import DriftbandError
-from driftband.games.infosets import InfoSets
+from driftband.games.infosets import EMPTY, InfoSets
 
 # An OpenSpiel policy (Python or C++), or {information state: {action: probability}}.
 AnyPolicy = Any
@@ -78,13 +79,7 @@ class FixedPolicy(Policy):
 def ask(policy: AnyPolicy, state: pyspiel.State, name: str) -> list[float]:
     """A policy's probabilities for the legal actions of a state, checked."""
     legal = state.legal_actions()
-    try:
-        chances = _look_up(policy, state, name)
-    except (LookupError, pyspiel.SpielError):
-        raise DriftbandError(
-            f"The policy has no entry for player {state.current_player()} at {name!r}. "
-            "Check that it is for this game and this player."
-        ) from None
+    chances = _look_up(policy, state, name)
     row = [float(chances.get(action, 0)) for action in legal]
     if not (abs(sum(row) - 1) <= _TOLERANCE and min(row) >= 0):
         raise DriftbandError(
@@ -95,59 +90,85 @@ def ask(policy: AnyPolicy, state: pyspiel.State, name: str) -> list[float]:
 
 
 def _look_up(policy: AnyPolicy, state: pyspiel.State, name: str) -> dict[int, float]:
-    if isinstance(policy, Mapping):
-        return dict(policy[name])
-    if not hasattr(policy, "action_probabilities"):
+    try:
+        if hasattr(policy, "action_probabilities"):
+            return policy.action_probabilities(state)
+        if isinstance(policy, Mapping):
+            return dict(policy[name])
+    except (LookupError, pyspiel.SpielError):
         raise DriftbandError(
-            "A policy is an OpenSpiel Policy, or {information state: {action: probability}}, "
-            f"not {policy!r}."
-        )
-    return policy.action_probabilities(state)
-
-
-def ask_sets(policy: AnyPolicy, sets: InfoSets, numbers: Iterable[int]) -> list[float]:
-    """The same for several sets, joined."""
-    return [p for n in numbers for p in ask(policy, sets.state(n), sets.keys[n][1])]
+            f"The policy has no entry for player {state.current_player()} at {name!r}. "
+            "Check that it is for this game and this player."
+        ) from None
+    except TypeError:
+        if not isinstance(policy, Mapping):
+            raise
+    raise DriftbandError(
+        "A policy is an OpenSpiel Policy, or {information state: {action: probability}}, "
+        f"not {policy!r:.200}."
+    )
 
 
 def behaviour_of(policy: AnyPolicy, sets: InfoSets) -> np.ndarray:
     """A policy's probability for every sequence."""
     if isinstance(policy, FixedPolicy) and policy.sets is sets:
         return policy.behaviour
-    return sets.arrays.behaviour(np.array([1.0, *ask_sets(policy, sets, range(len(sets)))]))
+    rows = (ask(policy, sets.state(n), name) for n, (_, name) in enumerate(sets.keys))
+    return sets.arrays.behaviour(np.array([1.0, *chain.from_iterable(rows)]))
+
+
+def plan_of(policy: AnyPolicy, sets: InfoSets) -> np.ndarray:
+    """A policy's realisation plan."""
+    return sets.arrays.plan(behaviour_of(policy, sets))
 
 
 _UNCHANGING = (FixedPolicy, UniformRandomPolicy, pyspiel.TabularPolicy, pyspiel.UniformPolicy)
 
 
 class PolicyWatcher:
-    """Gives our realisation plan at each hand, reading the policy only when it may have changed.
+    """Gives our realisation plan at each hand, without reading the whole policy each time.
 
-    A policy can be edited in place, so its identity proves nothing. Tables are compared byte by
-    byte, and any other policy that can change is read in full for every hand.
+    A policy can be edited in place, so its identity proves nothing. A table is compared byte by
+    byte. Any other is checked at the sets that the hand went through; once one is found `edited`,
+    such policies are read in full for every hand.
     """
 
     def __init__(self, sets: InfoSets) -> None:
+        self.edited = False
         self._sets = sets
         self._policy: AnyPolicy = None
         self._contents = b""
+        self._answers: list[dict[int, float]] = []
         self._plan = np.zeros(0)
         self._lookup: dict[str, int] | None = None
         self._cells = (np.zeros(0, int), np.zeros(0, int))
 
+    def catches_edit(self, policy: AnyPolicy, last: int) -> bool:
+        """Whether the hand that ended with our sequence `last` is the first to show an edit."""
+        if not self._answers or policy is not self._policy or self.edited:
+            return False
+        sets = self._sets
+        while last != EMPTY and not self.edited:
+            number = sets.set_of[last]
+            answer = _look_up(policy, sets.state(number), sets.keys[number][1])
+            self.edited, last = answer != self._answers[number], sets.parent[number]
+        return self.edited
+
     def plan(self, policy: AnyPolicy) -> np.ndarray:
         """The plan: the same object as before, if the policy is the same."""
-        kind = type(policy)
+        kind, sets = type(policy), self._sets
         if kind is TabularPolicy:
             contents = policy.action_probability_array.tobytes()
             if contents != self._contents or policy.state_lookup is not self._lookup:
-                self._plan = self._sets.arrays.plan(self._read_table(policy))
-                self._policy, self._contents = policy, contents
-        elif policy is not self._policy or kind not in _UNCHANGING:
-            plan = self._sets.arrays.plan(behaviour_of(policy, self._sets))
-            if not np.array_equal(plan, self._plan):
+                self._plan = sets.arrays.plan(self._read_table(policy))
+                self._policy, self._contents, self._answers = policy, contents, []
+        elif policy is not self._policy or (self.edited and kind not in _UNCHANGING):
+            if not np.array_equal(plan := plan_of(policy, sets), self._plan):
                 self._plan = plan
-            self._policy, self._contents = policy, b""
+            self._policy, self._contents, self._answers = policy, b"", []
+            if kind not in _UNCHANGING and not self.edited:
+                names = enumerate(name for _, name in sets.keys)
+                self._answers = [dict(_look_up(policy, sets.state(n), name)) for n, name in names]
         return self._plan
 
     def _read_table(self, policy: TabularPolicy) -> np.ndarray:

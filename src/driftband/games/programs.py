@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import highspy
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from driftband.errors import DriftbandError
 from driftband.games.infosets import EMPTY, InfoSets
 
-MOST_SEQUENCES = 6_000
+MOST_SEQUENCES = 25_000
 
 _Status = highspy.HighsModelStatus
 
@@ -171,7 +171,7 @@ def _program(flows: Sparse, limits: Sparse, lower: np.ndarray) -> highspy.Highs:
     program = highspy.Highs()
     program.silent()
     program.addVars(width, lower, np.full(width, np.inf))
-    values = np.bincount(entry, matrix.values)
+    values: Any = np.bincount(entry, matrix.values)
     program.addRows(matrix.height, least, most, len(places), starts, places % width, values)
     return program
 

@@ -9,7 +9,7 @@ import pyspiel
 from driftband.core.checks import number, probability
 from driftband.errors import DriftbandError
 from driftband.games.infosets import EMPTY, InfoSets, check_game
-from driftband.games.policies import AnyPolicy, FixedPolicy, behaviour_of
+from driftband.games.policies import AnyPolicy, FixedPolicy, behaviour_of, plan_of
 from driftband.games.programs import MOST_SEQUENCES, Sparse, behaviour_limits, maximin
 from driftband.games.tree import UnlistedGameError, tree_of
 
@@ -99,16 +99,18 @@ class Solver:
 
     def value(self, policy: AnyPolicy, opponent: AnyPolicy) -> float:
         """Our expected payoff per hand."""
-        return float(_plan(opponent, self._theirs) @ (self._payoffs @ _plan(policy, self._ours)))
+        return float(
+            plan_of(opponent, self._theirs) @ (self._payoffs @ plan_of(policy, self._ours))
+        )
 
     def exploitability(self, policy: AnyPolicy) -> float:
         """How far below the game's value the worst opponent could hold our policy."""
-        losses = -(self._payoffs @ _plan(policy, self._ours))
+        losses = -(self._payoffs @ plan_of(policy, self._ours))
         return max(0.0, self.game_value + _best_reply(self._theirs, losses, 0.0)[1])
 
     def best_response(self, opponent: AnyPolicy, *, explore: float = 0.0) -> Response:
         """The policy that earns most against `opponent`."""
-        gains = self._payoffs.transposed(self._ours.sequences) @ _plan(opponent, self._theirs)
+        gains = self._payoffs.transposed(self._ours.sequences) @ plan_of(opponent, self._theirs)
         behaviour, _ = _best_reply(self._ours, gains, probability("explore", explore))
         return self._describe(behaviour, "best", opponent)
 
@@ -192,10 +194,6 @@ class Solver:
 
 def _exploring(sets: InfoSets, explore: float) -> Sparse:
     return behaviour_limits(sets, probability("explore", explore) / sets.arrays.size)
-
-
-def _plan(policy: AnyPolicy, sets: InfoSets) -> np.ndarray:
-    return sets.arrays.plan(behaviour_of(policy, sets))
 
 
 def _best_reply(sets: InfoSets, gains: np.ndarray, explore: float) -> tuple[np.ndarray, float]:

@@ -1,6 +1,7 @@
 """A whole game, listed once: every way that a hand can end, and what our player then knows."""
 
 import random
+from collections import deque
 from collections.abc import Hashable, Iterator
 from weakref import WeakValueDictionary
 
@@ -13,6 +14,7 @@ from driftband.games.infosets import EMPTY, InfoSets
 MOST_STATES = 400_000
 _PROBES = 25
 _TREES: "WeakValueDictionary[tuple[int, int], Tree]" = WeakValueDictionary()
+_REFUSED: deque[pyspiel.Game] = deque(maxlen=8)
 
 
 class UnlistedGameError(DriftbandError):
@@ -42,7 +44,8 @@ class Tree:
         self.ours, self.theirs = InfoSets(game), InfoSets(game)
         self.endings: dict[tuple[int, ...], int] = {}
         looks: dict[Hashable, int] = {}
-        name, rows = game.get_type().short_name, []
+        rows: list[tuple[float, ...]] = []
+        name = game.get_type().short_name
         for state, chance, last in self._walk():
             self.endings[tuple(state.history())] = len(rows)
             payoff = state.player_return(player)
@@ -87,7 +90,13 @@ def tree_of(game: pyspiel.Game, player: int) -> Tree:
     key = id(game), player
     tree = _TREES.get(key)
     if tree is None:
-        tree = _TREES[key] = Tree(game, player)
+        if any(game is other for other in _REFUSED):
+            raise _too_large(game)
+        try:
+            tree = _TREES[key] = Tree(game, player)
+        except UnlistedGameError:
+            _REFUSED.append(game)
+            raise
     return tree
 
 

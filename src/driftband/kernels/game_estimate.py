@@ -9,7 +9,8 @@ A set's prediction is built in four stages, each leaning on the one before:
 4. the set's own choice between stage 3 and its fading windows, in case it drifts alone.
 
 Stages 1 to 3 share their weights between all sets. Every window also measures how its *group*,
-the sets that face the same move with the same legal actions, departs from the stage before, and may pass that on.
+the sets that face the same move with the same legal actions, departs from the stage before, and
+may pass that on.
 """
 
 from typing import NamedTuple
@@ -40,9 +41,13 @@ MEMBERS = UNCHANGED + 1
 # A group's rows of tallies: these three, then each action's residual, then each action's base.
 VISITS, CROSS, SQUARE, GROUP_ROWS = 0, 1, 2, 3
 _GROUP_STRENGTH, _RIDGE, _FLOOR = 6.0, 3.0, 1e-3
-SHARE = 0.3
-LOCAL = 0.03
-HAZARD = 0.3
+_SWEEPS, _ANCHOR_STRENGTH = 25, 4.0
+
+# After n hands, about this ÷ n of the weight is handed back to all experts, and a change point
+# has this ÷ n of a chance in each hand.
+_SHARE, _HAZARD = 0.3, 0.3
+# The prior chance that a set drifts alone.
+ALONE = 0.03
 
 
 class Tallies(NamedTuple):
@@ -289,7 +294,7 @@ def _learn(
         _count(
             tallies, place, sequence - place[0], share, stages[move], fading[move], chances[move]
         )
-    rate = SHARE / (tallies.clock[0] + 10)
+    rate = _SHARE / (tallies.clock[0] + 10)
     _reweigh(tallies.weights[LONG_RUN:RECENT], likelihood[LONG_RUN:RECENT], rate)
     _reweigh(tallies.weights[RECENT:MEMBERS], likelihood[RECENT:MEMBERS], rate)
     _reweigh(tallies.weights[MEMBERS:], likelihood[MEMBERS:], rate)
@@ -334,10 +339,10 @@ def _count(
         visits += counts[a, 0]
     own, rate = tallies.own_weights[unit], share / (visits + 10)
     kept, gain = (1 - rate) * (1 - share), (1 - rate) * share / stages[3, action]
-    own[0] = own[0] * (kept + gain * stages[2, action]) + rate * (1 - LOCAL)
+    own[0] = own[0] * (kept + gain * stages[2, action]) + rate * (1 - ALONE)
     total = own[0]
     for w in range(FADING):
-        own[1 + w] = own[1 + w] * (kept + gain * chances[RECENT + w]) + rate * LOCAL / FADING
+        own[1 + w] = own[1 + w] * (kept + gain * chances[RECENT + w]) + rate * ALONE / FADING
         total += own[1 + w]
     for w in range(1 + FADING):
         own[w] /= total
@@ -382,12 +387,44 @@ def _tick(tallies: Tallies) -> None:
         if weight < least:
             weakest, least = restart, weight
     tallies.restarts[weakest] = clock[0]
-    fresh = HAZARD * gap / (clock[0] + 100)
+    fresh = _HAZARD * gap / (clock[0] + 100)
     for variant in range(VARIANTS):
         weights[variant * (WINDOWS - 1) + FADING + weakest] = fresh / VARIANTS
     scale = 1 / (1 - least + fresh)
     for i in range(len(weights)):
         weights[i] *= scale
+
+
+@kernel
+def reconsider(
+    totals: np.ndarray, starts: np.ndarray, views: Views, seen: np.ndarray, anchor: np.ndarray
+) -> None:
+    """Batch EM: share all the hands `seen` of each view between its explanations afresh.
+
+    `totals` has each sequence's count, and is updated in place. Hands that were shared out as they
+    came carry the errors of the early estimates, which fade slowly when much is hidden.
+    """
+    behaviour, odds = np.empty(len(totals)), np.empty(len(views.chance))
+    for _ in range(_SWEEPS):
+        for i in range(len(starts) - 1):
+            visits = _ANCHOR_STRENGTH
+            for s in range(starts[i], starts[i + 1]):
+                visits += totals[s]
+            for s in range(starts[i], starts[i + 1]):
+                behaviour[s] = (totals[s] + _ANCHOR_STRENGTH * anchor[s]) / visits
+                totals[s] = 0.0
+        for view in range(len(seen)):
+            if seen[view] == 0:
+                continue
+            total = 0.0
+            for e in range(views.explanations[view], views.explanations[view + 1]):
+                odds[e] = views.chance[e]
+                for move in range(views.moves[e], views.moves[e + 1]):
+                    odds[e] *= behaviour[views.sequences[move]]
+                total += odds[e]
+            for e in range(views.explanations[view], views.explanations[view + 1]):
+                for move in range(views.moves[e], views.moves[e + 1]):
+                    totals[views.sequences[move]] += seen[view] * odds[e] / total
 
 
 @kernel

@@ -1,0 +1,77 @@
+import numpy as np
+import pyspiel
+import pytest
+from open_spiel.python.algorithms.evaluate_bots import evaluate_bots
+
+from driftband import Drift, DriftbandError
+from driftband.games import AdaptiveBot, OpponentModel
+from tests.games.opponents import KUHN, LEDUC, table
+
+
+def in_python(state, bots, seed):
+    return evaluate_bots(state, bots, np.random.RandomState(seed))
+
+
+def by_hand(state, bots, seed, *, inform=False, observe=True):
+    rng = np.random.default_rng(seed)
+    (ours,) = (bot for bot in bots if isinstance(bot, AdaptiveBot))
+    while not state.is_terminal():
+        mover = state.current_player()
+        action = bots[mover].step(state) if mover >= 0 else rng.choice(state.legal_actions())
+        if inform:
+            ours.inform_action(state, mover, action)
+        state.apply_action(action)
+    if observe:
+        ours.observe(state)
+    return state.returns()
+
+
+def told_twice(state, bots, seed):
+    return by_hand(state, bots, seed, inform=True)
+
+
+@pytest.mark.parametrize("referee", [pyspiel.evaluate_bots, in_python, by_hand, told_twice])
+@pytest.mark.parametrize("seat", [0, 1])
+def test_it_learns_each_hand_once_and_beats_a_random_player(referee, seat):
+    game = table(KUHN).game
+    bot = AdaptiveBot(game, seat, seed=0)
+    bots = [pyspiel.make_uniform_random_bot(1 - seat, 0)]
+    bots.insert(seat, bot)
+    winnings = [referee(game.new_initial_state(), bots, seed)[seat] for seed in range(1500)]
+    assert bot.model.hands == 1500
+    assert np.mean(winnings) > 0.3
+
+
+def test_it_learns_nothing_rather_than_only_the_hands_that_it_ends():
+    game = table(KUHN).game
+    bots = [AdaptiveBot(game, 0, seed=0), pyspiel.make_uniform_random_bot(1, 0)]
+    for seed in range(50):
+        by_hand(game.new_initial_state(), bots, seed, observe=False)
+    assert bots[0].model.hands == 0
+
+
+@pytest.mark.parametrize(("name", "least"), [(KUHN, 0.85), (LEDUC, 0.75)])
+def test_it_captures_the_gain_from_a_flipping_opponent(name, least):
+    game, rng = table(name), np.random.default_rng(0)
+    bot, gains = AdaptiveBot(game.game, 0), np.zeros(2)
+    for move in ("call", "fold", "call"):
+        truth = game.heavy(move)
+        best = bot.solver.best_response(game.their_policy(truth))
+        for _ in range(80):
+            ours = bot.response.policy.behaviour
+            gains += np.array([game.value(ours, truth), best.estimated_value]) - best.game_value
+            for ending in game.deal(ours, truth, bot.resolve_every, rng):
+                bot.observe(game.states[ending])
+    assert gains[0] / gains[1] > least
+
+
+def test_a_safe_bot_goes_on_from_a_model():
+    game = table(KUHN)
+    model = OpponentModel(game.game, player=1, drift=Drift(1e-6))
+    game.feed(model, game.exploring, game.heavy("call"), 5000, np.random.default_rng(0))
+    bot = AdaptiveBot(game.game, 0, model=model, response="safe", max_exploitability=0.1)
+    assert bot.response.certified_value > bot.response.game_value + 0.03
+    assert bot.response.exploitability <= 0.1 + 1e-6
+    for seat, options in [(1, {}), (0, {"reveal": "all"}), (0, {"response": "good"})]:
+        with pytest.raises(DriftbandError):
+            AdaptiveBot(game.game, seat, model=model, **options)
