@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 from driftband.cli import console
+from driftband.cli.options import DriftOptions
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 app = App(
     name="learners",
-    help="Find who has mastered what in a tutoring log, and how sure that is.",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
@@ -112,11 +112,9 @@ def learners(
     naming: Naming | None = None,
     judging: Judging | None = None,
     at: str | None = None,
-    drift: str | None = None,
-    rise: str | None = None,
-    fall: str | None = None,
+    drift: DriftOptions | None = None,
     confidence: float = 0.95,
-    lipschitz: float = 1.0,
+    window_lipschitz: float = 1.0,
     model: Path | None = None,
     save_model: Path | None = None,
     out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
@@ -126,7 +124,8 @@ def learners(
 ) -> None:
     """Find who has mastered what in a tutoring log, and how sure that is.
 
-    DataShop, ASSISTments and pyBKT files need no options.
+    DataShop, ASSISTments and pyBKT files need no options. Certified bands are on a recent average
+    or, with a drift, on the value now: with --rise inf --fall 0, lower is a floor under mastery.
 
     Parameters
     ----------
@@ -134,17 +133,10 @@ def learners(
         The log: CSV, xlsx, JSON Lines or Parquet, with a row for each answer.
     at
         Judge at this later time, allowing for forgetting.
-    drift
-        A limit on how fast a student changes, such as 0.01 or 0.02/1d. It certifies a band on the
-        value now, not on a recent average.
-    rise
-        A limit on rises alone. With --rise inf --fall 0, lower is a floor under mastery.
-    fall
-        A limit on falls alone.
     confidence
         Of each certified band.
-    lipschitz
-        The paper's L, for its window.
+    window_lipschitz
+        The paper's L, for its window alone.
     model
         Use this saved model instead of fitting one.
     save_model
@@ -174,17 +166,18 @@ def learners(
         taken.append(path)
     if save_model:
         check_destination(save_model, inputs=taken, extensions=None)
-    standard = judging.options() | {"drift": _drift(drift, rise, fall), "confidence": confidence}
+    standard = judging.options()
+    standard.update(drift=drift.build() if drift else None, confidence=confidence)
     Standard(**standard)  # refuses a bad option before the long work
 
     saved = load(model) if model else None
     source = _read(files, naming, saved)
     with console.compile_notice(), source.locating():
         options = standard | naming.options()
-        analysis = analyse(source.frame, model=saved, at=at, lipschitz=lipschitz, **options)
-        for name, path in outputs.items():
-            if path:
-                write_table(getattr(analysis, name), path)
+        analysis = analyse(source.frame, model=saved, at=at, lipschitz=window_lipschitz, **options)
+        for name, destination in outputs.items():
+            if destination:
+                write_table(getattr(analysis, name), destination)
     if save_model:
         analysis.model.save(save_model)
     _print_analysis(analysis, tables=out is None)
@@ -240,17 +233,6 @@ def _given(options: Any) -> dict[str, Any]:
     return {name: value for name, value in asdict(options).items() if value is not None}
 
 
-def _drift(drift: str | None, rise: str | None, fall: str | None) -> Any:
-    from driftband.core.drift import Drift
-
-    given = {"rate": drift, "rise": rise, "fall": fall}
-    parts = {name: text.partition("/") for name, text in given.items() if text is not None}
-    per = next((part[2] for part in parts.values() if part[2]), None)
-    return (
-        Drift(**{name: float(part[0]) for name, part in parts.items()}, per=per) if parts else None
-    )
-
-
 def _read(files: list[Path], naming: Naming, model: "LearnerModel | None") -> "Source":
     """Only the columns in use: an export has dozens."""
     from driftband.learners.columns import USUAL_NAMES, skill_models
@@ -276,9 +258,10 @@ def _print_analysis(analysis: "Analysis", *, tables: bool) -> None:
     tell(analysis.summary)
     if tables:
         bands = ("^(recent_)?(lower|upper)$",)
+        paper = ("paper_window", "paper_regime")
         verdicts = ("mastered", "not_yet", "declining", "not_enough_evidence")
         console.print_table(
-            analysis.skills.select("skill", "answers", *verdicts, *bands, "paper_window"),
+            analysis.skills.select("skill", "answers", *verdicts, *bands, *paper),
             title="\nSkills: students by verdict, and the class's certified band",
             most_rows=30,
             decimals=2,

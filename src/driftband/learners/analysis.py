@@ -61,7 +61,7 @@ class Analysis:
 
     @cached_property
     def students(self) -> pl.DataFrame:
-        """A row for each student: answers, skills by verdict, and the weakest skill not mastered."""
+        """A row for each student: answers, skills by verdict, and the weakest unmastered one."""
         settled = pl.col("verdict").is_in(["not yet", "declining"])
         return self.mastery.group_by("student", maintain_order=True).agg(
             pl.col("answers").sum(),
@@ -166,12 +166,12 @@ def _skills(
     skills = skills.join(latest, on="skill").join(channels, on="skill").sort("skill")
     skills = skills.with_columns(visit_rate=pl.col("answers") / size)
     terms = skills.select("guess", "slip", "visit_rate").rows()
-    windows = {term: _paper_window(*term, size, lipschitz) for term in set(terms)}
+    windows = {term: _paper_window(size, lipschitz, *term) for term in set(terms)}
     return skills.hstack(pl.DataFrame([windows[t] for t in terms], _WINDOW_SCHEMA, orient="row"))
 
 
 def _paper_window(
-    guess: float, slip: float, visit_rate: float, horizon: int, lipschitz: float
+    horizon: int, lipschitz: float, guess: float, slip: float, visit_rate: float
 ) -> tuple[int | None, float | None, str]:
     if abs(1 - guess - slip) < 1e-6:
         return None, None, "unidentifiable"

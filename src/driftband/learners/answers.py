@@ -93,8 +93,13 @@ class Answers:
         return "numbers" if self.clock.dtype.is_numeric() else "dates"
 
 
-def read_answers(log: pl.DataFrame, columns: Columns, date_order: str | None = None) -> Answers:
-    """Read a log whose columns are known. Its result column may be absent: nothing is graded."""
+def read_answers(
+    log: pl.DataFrame, columns: Columns, date_order: str | None = None, *, is_timed: bool = False
+) -> Answers:
+    """Read a log whose columns are known. Its result column may be absent: nothing is graded.
+
+    A time column with one value throughout is no clock, unless the log `is_timed` for certain.
+    """
     skipped: dict[str, int] = {}
     noted: dict[str, int] = {}
     students, student = _number(log[columns.student])
@@ -127,7 +132,7 @@ def read_answers(log: pl.DataFrame, columns: Columns, date_order: str | None = N
         if merged := _merge_by_order(entries, as_text(skills).rank("ordinal")):
             entries, copies = merged
             row, skill, answer = (entries[name].to_numpy() for name in ("row", "skill", "answer"))
-            skipped["repeats another row"] = (~copies["row"].unique().is_in(row)).sum()  # type: ignore[assignment]
+            skipped["repeats another row"] = len(np.setdiff1d(copies["row"].to_numpy(), row))
 
     more = np.append(answer[1:] == answer[:-1], False)[: len(row)]
     noted["several skills, scored once"] = len(np.unique(row[more | np.roll(more, 1)]))
@@ -135,7 +140,7 @@ def read_answers(log: pl.DataFrame, columns: Columns, date_order: str | None = N
     lead = pick if answer is row else answer
     student = student[pick]
     items, item = _number_items(item_names, item[pick], skill)
-    if clock is not None and clock.min() == clock.max():
+    if clock is not None and clock.min() == clock.max() and not (is_timed and clock.count()):
         clock = None
     if clock is not None and clock.has_nulls():
         noted["no time, kept in file order"] = int(clock.is_null().to_numpy()[usable].sum())
@@ -260,6 +265,8 @@ def _item_names(log: pl.DataFrame, columns: Columns) -> pl.Series:
 
 def _number_items(names: pl.Series, item: Codes, skill: Codes) -> tuple[pl.DataFrame, Codes]:
     """Number the pairs of a skill and an item: a problem's steps can differ in skill and ease."""
+    if not len(skill):
+        names = names.clear()
     owner = np.zeros(len(names) + 1, np.int32)
     owner[item] = skill
     if ((owner[item] == skill) | (item < 0)).all():
@@ -303,10 +310,11 @@ def _scores(log: pl.DataFrame, columns: Columns, noted: dict[str, int]) -> NDArr
 def _merge_by_order(
     entries: pl.DataFrame, ranks: pl.Series
 ) -> tuple[pl.DataFrame, pl.DataFrame] | None:
-    """Join the rows of each answer, its skills by `ranks`, and set aside those that repeat one of its skills.
+    """Join the rows of each answer, and set aside those that repeat one of its skills.
 
-    Gives the entries with their answer's first row, and each repeat's row with its answer's.
-    Gives None where no order id is shared, or where ids are mere ties between different results.
+    Gives the entries with their answer's first row, each answer's skills in the order of `ranks`,
+    and each repeat's row with its answer's. Gives None where no order id is shared, or where ids
+    are mere ties between different results.
     """
     if entries["order"].n_unique() == entries["row"].n_unique():
         return None
@@ -317,7 +325,7 @@ def _merge_by_order(
         repeats=~pl.struct("answer", "skill").is_first_distinct(),
         differs=pl.col("score") != pl.col("score").first().over("answer", "skill"),
     )
-    if entries["differs"].sum() > 0.01 * entries["repeats"].sum():
+    if entries.select(pl.col("differs").sum() > 0.01 * pl.col("repeats").sum()).item():
         return None
     kept = entries.filter(~pl.col("repeats")).sort("answer", pl.lit(ranks).gather(pl.col("skill")))
     return kept, entries.filter("repeats").select("row", "answer")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from driftband.errors import DriftbandError
 from driftband.learners.answers import Answers, require_graded
@@ -51,8 +50,8 @@ class Backtest:
     noted: dict[str, int]
 
     def wrong_next(self, share: float) -> float:
-        """How often the next answer is wrong, if the surest `share` of verdicts are "mastered"."""
-        return _wrong_among_surest(self.verdicts.drop_nulls("next_score"), share)
+        """How often the next answer is wrong if this `share`, highest in mastery, is "mastered"."""
+        return _wrong_among_highest(self.verdicts.drop_nulls("next_score"), share)
 
 
 def backtest(table: Any, *, test: Any = None, folds: int = 5, **options: Any) -> Backtest:
@@ -93,12 +92,21 @@ def backtest_answers(
     return _summary([_try(fit(graded.take(~h)), graded.take(h), standard) for h in helds], answers)
 
 
-def auc(scores: ArrayLike, chances: ArrayLike) -> float:
-    """The chance that a right answer had a higher forecast than a wrong one; ties count half."""
-    right = np.asarray(scores) >= 0.5
+def forecast_figures(scores: pl.Series, chances: pl.Series) -> dict[str, Any]:
+    """`Backtest`'s ``auc``, ``log_loss``, ``calibration_error`` and ``calibration``."""
+    table = pl.DataFrame({"score": scores, "chance": chances.clip(1e-12, 1 - 1e-12)})
+    score, chance, right = pl.col("score"), pl.col("chance"), scores >= 0.5
+    bins = table.group_by(bin=(chance * _BINS).floor() / _BINS)
+    calibration = bins.agg(answers=pl.len(), predicted=chance.mean(), observed=score.mean())
+    gaps = (pl.col("predicted") - pl.col("observed")).abs() * pl.col("answers")
     rights, wrongs = int(right.sum()), int((~right).sum())
-    ranks = pl.Series(np.asarray(chances)).rank().to_numpy()
-    return float(ranks[right].mean() - (rights + 1) / 2) / wrongs if rights and wrongs else np.nan
+    rank = _mean(table, chance.rank().filter(right)) if rights and wrongs else np.nan
+    return {
+        "auc": (rank - (rights + 1) / 2) / max(wrongs, 1),
+        "log_loss": -_mean(table, score * chance.log() + (1 - score) * (1 - chance).log()),
+        "calibration_error": calibration.select(gaps.sum()).item() / len(table),
+        "calibration": calibration.sort("bin"),
+    }
 
 
 def _try(model: LearnerModel, held: Answers, standard: Standard) -> pl.DataFrame:
@@ -112,18 +120,12 @@ def _try(model: LearnerModel, held: Answers, standard: Standard) -> pl.DataFrame
 
 
 def _summary(parts: list[pl.DataFrame], answers: Answers) -> Backtest:
-    pair, score, forecast = ("student", "skill"), pl.col("score"), pl.col("forecast")
+    pair, score = ("student", "skill"), pl.col("score")
     rights = (score >= 0.5).cast(pl.Int32).rolling_sum(3).over(pair)
     verdicts = pl.concat(parts).with_columns(
         next_score=score.shift(-1).over(pair), three_right=rights == 3, three_wrong=rights == 0
     )
     scored = verdicts.filter("scored")
-    bins = scored.group_by(bin=(forecast * _BINS).floor().clip(0, _BINS - 1) / _BINS)
-    calibration = bins.agg(answers=pl.len(), predicted=forecast.mean(), observed=score.mean())
-    calibration = calibration.sort("bin")
-    gaps = (calibration["predicted"] - calibration["observed"]).abs() * calibration["answers"]
-    losses = -(score * forecast.log() + (1 - score) * (1 - forecast).log())
-
     followed, mastered = verdicts.drop_nulls("next_score"), pl.col("verdict") == "mastered"
     rules = [
         (name, _mean(followed, says), 1 - _mean(followed.filter(says), pl.col("next_score")))
@@ -133,14 +135,11 @@ def _summary(parts: list[pl.DataFrame], answers: Answers) -> Backtest:
         )
     ]
     share = rules[1][1]
-    rules.append(("driftband, at that share", share, _wrong_among_surest(followed, share)))
+    rules.append(("driftband, at that share", share, _wrong_among_highest(followed, share)))
     return Backtest(
         students=verdicts["student"].n_unique(),
         answers=len(scored),
-        auc=auc(scored["score"], scored["forecast"]),
-        log_loss=_mean(scored, losses),
-        calibration_error=float(gaps.sum()) / len(scored),
-        calibration=calibration,
+        **forecast_figures(scored["score"], scored["forecast"]),
         rules=pl.DataFrame(rules, ["rule", "share", "wrong_next"], orient="row").fill_nan(None),
         mastered_after_three_wrong=_mean(verdicts.filter("three_wrong"), mastered),
         verdicts=verdicts.drop("scored", "three_right", "three_wrong"),
@@ -149,11 +148,11 @@ def _summary(parts: list[pl.DataFrame], answers: Answers) -> Backtest:
     )
 
 
-def _wrong_among_surest(followed: pl.DataFrame, share: float) -> float:
+def _wrong_among_highest(followed: pl.DataFrame, share: float) -> float:
     if followed.is_empty():
         return np.nan
-    surest = followed.sort("p_mastered", descending=True, maintain_order=True)
-    return 1 - _mean(surest.head(round(share * len(followed))), pl.col("next_score"))
+    highest = followed.sort("mastery", "p_correct", descending=True, maintain_order=True)
+    return 1 - _mean(highest.head(round(share * len(followed))), pl.col("next_score"))
 
 
 def _mean(table: pl.DataFrame, values: pl.Expr) -> float:

@@ -1,6 +1,7 @@
 """The core's certified bands, for each student and skill and for each skill's whole class."""
 
 import math
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -55,7 +56,7 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
         skill, score, time = answers.skill, answers.score, _finite(answers.time)
 
     counts, parts = np.bincount(skill), []
-    group_of = (np.cumsum(counts) // (4 * PIECE_SIZE)).astype(np.uint16)
+    group_of = (np.cumsum(counts) // PIECE_SIZE).astype(np.uint16)
     group = group_of[skill]
     for number in np.unique(group_of[counts > 0]):
         entries = np.flatnonzero(group == number)
@@ -94,7 +95,7 @@ def band_subjects(channels: pl.DataFrame) -> pl.Series:
 
 def _streams(
     channels: pl.DataFrame, skill: NDArray[np.int32], drift: Drift | None, confidence: float
-) -> tuple[Streams, dict[str, Floats]]:
+) -> tuple[Streams, dict[str, Any]]:
     """Streams for these events, and each event's guess and slip where skills differ in them."""
     noise = channels.select(pl.col("guess", "slip") * (pl.col("source") == "declared"))
     varies = noise.n_unique() > 1

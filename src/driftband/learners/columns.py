@@ -18,7 +18,8 @@ _USUAL = {
         "student name", "studentid", "userid",
     ),
     "skill": (
-        "skill name", "skill id", "skill", "skills", "kc", "knowledge component", "concept", "topic",
+        "skill name", "skill id", "skill", "skills", "kc", "knowledge component", "concept",
+        "topic",
     ),
     "correct": (
         "correct first attempt", "first attempt", "correct", "is correct", "outcome", "score",
@@ -40,7 +41,7 @@ USUAL_NAMES = [
     spelled
     for names in _USUAL.values()
     for name in names
-    for spelled in {name, name.replace(" ", "_")}
+    for spelled in (name, name.replace(" ", "_"))
 ]
 _GENERATED_MODELS = ("single-kc", "unique-step")
 

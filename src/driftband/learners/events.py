@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftband.kernels import learner as k
+from driftband.kernels import learner
+from driftband.kernels import learner_layout as k
 from driftband.learners.answers import Answers
 
 # Answers held with their features at once, at about 0.5 kB each.
@@ -54,13 +56,15 @@ def pieces(answers: Answers) -> Iterator[Piece]:
 
 
 def _piece(answers: Answers) -> Piece:
-    keys = [key for key in (answers.order, answers.time) if key is not None]
+    keys: list[Any] = [key for key in (answers.order, answers.time) if key is not None]
     step = np.diff(answers.student)
     if (step < 0).any() or any(((np.diff(key) < 0) & (step == 0)).any() for key in keys):
         answers = answers.take(np.lexsort([*keys, answers.student]))
     events = np.zeros((len(answers), k.EVENT_SIZE))
     events[:, k.SCORE], events[:, k.MORE] = answers.score, answers.more
     events[:, k.TIME] = np.nan if answers.time is None else answers.time
-    codes = (np.require(a, np.int32, "CW") for a in (answers.student, answers.skill, answers.item))
+    codes = (
+        np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)
+    )
     latest = (np.zeros(len(names), np.int64) for names in (answers.skills, answers.items))
-    return Piece(answers, events, np.zeros(k.allot(*codes, *latest, events)))
+    return Piece(answers, events, np.zeros(learner.allot(*codes, *latest, events)))

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftband.kernels import learner as k
+from driftband.kernels import learner
+from driftband.kernels import learner_layout as k
 from driftband.learners.answers import Answers, as_text
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters
@@ -15,25 +16,25 @@ from driftband.learners.regression import Context, Floats, Regression, Shared, S
 Codes = NDArray[np.int32]
 
 # A mean's parent (the log's for a skill, the skill's for an item) counts as this many answers.
-_SMOOTHING = 5.0
+_SMOOTHING = 7.0
 _GAP_QUANTILES = (0.5, 0.9, 0.99)
-_MASTERY_SWEEPS, _FORECAST_SWEEPS = 4, 4
+_MASTERY_SWEEPS, _FORECAST_SWEEPS = 3, 3
 
 # What a small log starts from: mastery's weights on typical tutoring data, and their precision.
 _PAIR_PRIOR, _STUDENT_PRIOR = (0.25, 0.2, 0.15, 0.15), (0.2, 0.2)
-_PRIOR = np.array([0.5, *_PAIR_PRIOR * 2, *_STUDENT_PRIOR * 2, 0.2, 0.1, 0.05, 0.1, 0.1])
-_PRIOR_PRECISION = np.array([0.5, *[60.0] * 12, 5, 5, 10, 10, 10])
-_FORECAST_PRECISION = 30.0
-# Every answer counts for at least this much, whatever the log.
-_LEAST_WEIGHT = 0.004
+_PRIOR = np.array([0.5, *_PAIR_PRIOR * 2, *_STUDENT_PRIOR * 2, 0.5, 0.2, 0.1, 0.05, 0.1, 0.1])
+_PRIOR_PRECISION = np.array([0.5, *[40.0] * 12, 20, 5, 5, 10, 10, 10])
+_FORECAST_PRECISION = 50.0
+# Whatever the log, each answer counts for something.
+_LEAST_WEIGHT = 0.002
 
 # Starting precisions, on the local features: 1, the last surprise, the same skill as last time,
 # ability, novelty, form, an item seen before, and the surprise before last.
 _PRECISIONS = {
     "skill": (2, 40, 20, 50, 6, 30, 20, 60),
     "item": (2, 20, 15, 25, 6, 25, 8, 30),
-    "route": (20, 40, 15, 70, 10, 70, 25, 80),
-    "cohort": (20,),
+    "route": (20, 40, 15),
+    "cohort": (25, 60, 25),
     "pattern": (25,),
     "previous_item": (30, 25, 50),
 }
@@ -131,10 +132,10 @@ def _totals(codes: Codes, scores: Floats, size: int) -> tuple[NDArray[np.int64],
 def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
     """Three lengths of gap between a pair's answers, in the log's own unit, and the usual fade."""
     if piece.answers.time is not None:
-        pair, time = piece.events[:100_000, k.PAIR], piece.answers.time[:100_000]
+        timed = piece.events[:100_000][np.isfinite(piece.answers.time[:100_000])]
+        pair, time = timed[:, k.PAIR], timed[:, k.TIME]
         by_pair = np.argsort(pair, kind="stable")
         gaps = np.diff(time[by_pair])[np.diff(pair[by_pair]) == 0]
-        gaps = gaps[gaps >= 0]
         if gaps.any():
             scales = np.quantile(gaps[gaps > 0], _GAP_QUANTILES)
             return scales, (gaps / (gaps + scales[:, None])).mean(axis=1)
@@ -147,7 +148,7 @@ def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
     events[:, k.EASE] = means.ease_for_others(piece)
     shared, local = np.empty((size, k.FEATURES), np.float32), np.empty((size, k.LOCAL), np.float32)
     contexts = np.empty((k.N_CONTEXTS, size), np.int64)
-    k.describe(events, piece.states, common, shared, local, contexts)
+    learner.describe(events, piece.states, common, shared, local, contexts)
     practice = np.take(shared, [0, k.PRACTICE, k.PRACTICE + 1], axis=1)
     return _Features(piece.answers.score, shared, local, practice, contexts)
 
@@ -174,7 +175,7 @@ class _Weights:
     ) -> Regression:
         skill, item = (self._context(name, _MASTERY_PRECISIONS) for name in ("skill", "item"))
         self.lasting = {"skill": skill, "item": item}
-        floors = np.array([-np.inf, *[_LEAST_WEIGHT] * (k.PRACTICE - 1), 0, 0, 0, 0, 0])
+        floors = np.array([-np.inf, *[_LEAST_WEIGHT] * 12, 0, 0, 0, 0, 0, 0])
         self.mastery = Shared(np.maximum(floors, 0), _PRIOR, _PRIOR_PRECISION, floors)
         self.mastery.weights[0] = _logit(means.overall)
         skill.weights[1:, 0] = _logit(means.skill_ease[1:]) - _logit(means.overall)
@@ -204,11 +205,11 @@ class _Weights:
         for name, context in self.lasting.items():
             self.passing[name].precisions[0] = context.precisions[0]
         # The forecast has no late learning curve for each skill, so take its mean instead.
-        skill, levels_ = self.lasting["skill"], levels["skill"]
-        counts = np.maximum(np.bincount(levels_, minlength=len(skill.weights)), 1)
-        own = np.einsum("ij,ij->i", skill.weights[levels_], features.practice)
-        mean = (np.bincount(levels_, own, len(counts)) / counts).astype(np.float32)
-        regression.logits += mean[levels_] - own
+        skill, level = self.lasting["skill"], levels["skill"]
+        counts = np.maximum(np.bincount(level, minlength=len(skill.weights)), 1)
+        own = np.einsum("ij,ij->i", skill.weights[level], features.practice)
+        mean = (np.bincount(level, own, len(counts)) / counts).astype(np.float32)
+        regression.logits += mean[level] - own
         self.passing["skill"].weights[:, 0] = mean
         self.passing["item"].weights[:, 0] = self.lasting["item"].weights[:, 0]
 
@@ -239,8 +240,8 @@ class _Weights:
         """The kernels' `skills`, and each item's difficulty relative to its skill's average."""
         skill, effects = self.lasting["skill"], self.lasting["item"].weights[:, 0].astype(float)
         size, weights = len(skill.weights), self.mastery.weights
-        average = np.bincount(means.owner, effects * means.item_counts, size)
-        average /= np.maximum(means.skill_counts, 1)
+        totals = np.bincount(means.owner, effects * means.item_counts, size)
+        average = totals / np.maximum(means.skill_counts, 1)
         skills = np.empty((size, 5))
         skills[:, k.LEVEL] = weights[0] + skill.weights[:, 0] + average
         gains = weights[k.PRACTICE : k.GAPS] + skill.weights[:, 1:]

@@ -8,12 +8,14 @@ from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any
 
+import numba
 import numpy as np
 import polars as pl
 
 from driftband.core.channel import is_null
 from driftband.errors import DriftbandError
-from driftband.kernels import learner as k
+from driftband.kernels import learner
+from driftband.kernels import learner_layout as k
 from driftband.learners.answers import BLANK_NAMES, SKILL_SEPARATOR, as_text
 from driftband.learners.parameters import Parameters
 from driftband.learners.replay import Replay
@@ -84,10 +86,12 @@ class LiveLearners:
         self._common, self._skill_weights = parameters.common, parameters.skills
         self._events = np.zeros((MAX_SKILLS, k.EVENT_SIZE))
         self._buffer = self._events.data.cast("B")
-        self._states, self._used = np.zeros(1024), k.STUDENT_SIZE
+        self._states, self._used = np.zeros(1024), k.SCRATCH_END
         self._students: dict[Any, _Student] = {}
         self._skills: dict[Any, tuple[_Skill, ...]] = {}
         self._lock = threading.Lock()
+        self._enrol_skills()
+        self._absorb = _typed_absorb(self._events, self._states, parameters)
 
     def update(
         self, student: Any, skill: Any, correct: float, *, item: Any = None, time: Any = None
@@ -101,13 +105,16 @@ class LiveLearners:
                 raise TypeError
         except TypeError:
             raise DriftbandError(f"correct must be a score from 0 to 1, not {correct!r}.") from None
-        with self._lock:
+        self._lock.acquire()  # "with" would add a tenth to an update's time
+        try:
             skills = self._write(student, skill, item, time, correct)
-            chance = k.absorb(self._events, self._states, self._common, self._skill_weights)
+            chance = self._absorb(self._events, self._states, self._common, self._skill_weights)
             if len(skills) > 1:
                 self._events[: len(skills), k.SCORE] = math.nan
                 chances = self._walk(len(skills), k.JUDGE)[:, k.CHANCE]
                 return min(map(_scaled, chances.tolist(), skills))
+        finally:
+            self._lock.release()
         return _scaled(chance, skills[0]) if skills[0].span < 1 else chance
 
     def predict(self, student: Any, skill: Any, *, item: Any = None, time: Any = None) -> float:
@@ -200,7 +207,7 @@ class LiveLearners:
     def _allot(self, size: int) -> int:
         offset = self._used
         self._used = offset + size
-        if offset + size > len(self._states):
+        if self._used > len(self._states):
             self._states = np.concatenate([self._states, np.zeros(offset + size)])
         return offset
 
@@ -229,21 +236,36 @@ class LiveLearners:
         known = sorted(filter(None, names))
         if not 0 < len(known) <= MAX_SKILLS:
             raise DriftbandError(f"An answer needs 1 to {MAX_SKILLS} skills, not {spelling!r:.80}.")
-        for name in known:
-            if name not in self._skills:
-                self._skills[name] = (self._new_skill(name),)
+        unknown = [name for name in known if name not in self._skills]
+        if unknown:
+            self._add_skills(unknown, [0] * len(unknown))
         return self._skills.setdefault(spelling, tuple(self._skills[name][0] for name in known))
 
-    def _new_skill(self, name: str) -> _Skill:
-        skills, items = self._parameters.skill_table, self._parameters.item_table
-        index = skills["skill"].index_of(name)
-        row = index + 1 if index is not None and skills["answers"][index] else 0
-        scale = self.standard.channels(pl.Series([name])).select("floor", "span", "bar").row(0)
-        own = ((items["skill"] == row) & (items["answers"] > 0)).arg_true()
-        names, eases = items["item"].gather(own), items["ease"].gather(own)
-        entries = zip(names.to_list(), (own + 1).to_list(), eases.to_list(), strict=True)
-        ease = float(self._skill_weights[row, k.SKILL_EASE])
-        return _Skill(row, scale[0], scale[1], scale[2], ease, {e[0]: e for e in entries})
+    def _enrol_skills(self) -> None:
+        """Index the model's skills and items now, so that no update waits for it."""
+        table = self._parameters.skill_table.with_row_index("row", offset=1)
+        table = table.filter(pl.col("answers") > 0)
+        by_row = self._add_skills(table["skill"].to_list(), table["row"].to_list())
+        items = self._parameters.item_table.with_row_index("row", offset=1)
+        items = items.filter(pl.col("answers") > 0)
+        number = pl.col("item").cast(pl.Int64, strict=False)
+        number = pl.when(number.cast(pl.String) == pl.col("item")).then(number).otherwise(None)
+        columns = items.select("skill", "item", "row", "ease", number=number)
+        for skill, name, row, ease, as_number in columns.iter_rows():
+            by_row[skill].items[name] = entry = (name, row, ease)
+            if as_number is not None:
+                by_row[skill].items[as_number] = entry
+
+    def _add_skills(self, names: list[str], rows: list[int]) -> dict[int, _Skill]:
+        scales = self.standard.channels(pl.Series(names, dtype=pl.String))
+        added = {}
+        for name, row, (floor, span, bar) in zip(
+            names, rows, scales.select("floor", "span", "bar").rows(), strict=True
+        ):
+            ease = float(self._skill_weights[row, k.SKILL_EASE])
+            added[row] = _Skill(row, floor, span, bar, ease, {None: (None, 0, ease)})
+            self._skills[name] = (added[row],)
+        return added
 
     def _seconds(self, time: Any) -> float:
         if type(time) is float or type(time) is int or isinstance(time, Real):
@@ -262,6 +284,16 @@ class LiveLearners:
         raise DriftbandError(f"time must be {wanted[self._clock_kind]} here, not {time!r}.")
 
 
+def _typed_absorb(events: np.ndarray, states: np.ndarray, parameters: Parameters) -> Any:
+    """The kernel compiled for these arrays, which spares each call Numba's check of their types."""
+    arrays = events, states, parameters.common, parameters.skills
+    return (
+        learner.absorb
+        if numba.config.DISABLE_JIT
+        else learner.absorb.compile(tuple(map(numba.typeof, arrays)))
+    )
+
+
 def _scaled(chance: float, skill: _Skill) -> float:
     return min(max((chance - skill.floor) / skill.span, 0.0), 1.0)
 
@@ -275,6 +307,8 @@ def _name(value: Any) -> str | None:
     """One name as `as_text` spells a column's, or None for a blank. A tuple is an item's parts."""
     if isinstance(value, tuple):
         return " / ".join(filter(None, map(_name, value))) or None
+    if type(value) is int:
+        return str(value)
     if is_null(value):
         return None
     text = str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)

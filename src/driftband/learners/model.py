@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from driftband.errors import DriftbandError, SkippedRowsWarning
-from driftband.kernels import learner as k
+from driftband.kernels import learner_layout as k
 from driftband.learners.answers import Answers, read_answers, require_graded, seconds
 from driftband.learners.columns import Choice, Columns, recognise, repeats_of
 from driftband.learners.fitting import fit_parameters
@@ -117,7 +117,7 @@ class LearnerModel:
         columns = choose_columns(names, self)
         answered = loose_name(columns.correct) in map(loose_name, names)
         log = to_polars(table, [n for n in columns.names if answered or n != columns.correct])
-        answers = read_answers(log, columns, self.date_order)
+        answers = read_answers(log, columns, self.date_order, is_timed=bool(self.clock_kind))
         _warn({why: count for why, count in answers.skipped.items() if why != "not graded"})
         return _beside(table, self.replay(answers, Standard()).forecasts(len(log)))
 
@@ -261,7 +261,8 @@ def read_log(
     """Find a table's columns, and read its answers."""
     columns = choose_columns(column_names(table), model, **naming)
     date_order = date_order or (model.date_order if model else None)
-    return columns, read_answers(to_polars(table, columns.names), columns, date_order)
+    log, is_timed = to_polars(table, columns.names), bool(model and model.clock_kind)
+    return columns, read_answers(log, columns, date_order, is_timed=is_timed)
 
 
 def load(path: str | os.PathLike[str]) -> LearnerModel:
@@ -270,11 +271,12 @@ def load(path: str | os.PathLike[str]) -> LearnerModel:
     try:
         parameters = Parameters(**saved.arrays, **saved.tables)  # type: ignore[arg-type]
         parameters.check()
-        parts = {
-            n: tuple(v) if isinstance(v, list) else v for n, v in saved.header["columns"].items()
+        parts: dict[str, Any] = {
+            part: tuple(names) if isinstance(names, list) else names
+            for part, names in saved.header["columns"].items()
         }
-        header = saved.header | {"columns": Columns(**parts)}  # type: ignore[arg-type]
-        return LearnerModel(parameters, **header)
+        clock_kind, date_order = saved.header["clock_kind"], saved.header["date_order"]
+        return LearnerModel(parameters, Columns(**parts), clock_kind, date_order)
     except (KeyError, TypeError, ValueError) as error:
         raise DriftbandError(f"{path} is not a whole {_KIND} ({error}). Fit it again.") from None
 

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftband.kernels import learner as k
+from driftband.kernels import learner
+from driftband.kernels import learner_layout as k
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class Parameters:
     ) -> NDArray[np.float64]:
         """Take `events` into `states`, and return what the kernel writes for this `job`."""
         out = np.empty((len(events), k.TO_MASTER + 1 if job >= k.JUDGE else 1))
-        k.walk(events, states, self.common, self.skills, self.keys, self.weights, rule, job, out)
+        learner.walk(
+            events, states, self.common, self.skills, self.keys, self.weights, rule, job, out
+        )
         return out
 
     def check(self) -> None:

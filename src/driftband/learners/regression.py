@@ -15,7 +15,9 @@ Floats = NDArray[np.float64]
 _HESSIAN_ROWS = 15_000
 _SPARSEST_SAMPLE = 16
 # A context's starting precision counts as this many levels of evidence.
-_PRECISION_EVIDENCE = 3.0
+_PRECISION_EVIDENCE = 20.0
+# Features and contexts overlap, so a Hessian's diagonal overstates what is known of each weight.
+_OVERLAP = 1.35
 
 
 class Context:
@@ -41,7 +43,8 @@ class Context:
         """MacKay's update: the number of well-determined weights over their sum of squares."""
         information, weights = self.information[1:].T.copy(), self.weights[1:].T.copy()
         determined = (information / (information + self.precisions[:, None])).sum(axis=1)
-        squares = (weights * weights).sum(axis=1) + _PRECISION_EVIDENCE / self.start
+        overlap = _OVERLAP if len(self.start) > 1 else 1.0
+        squares = overlap * (weights * weights).sum(axis=1) + _PRECISION_EVIDENCE / self.start
         self.precisions = (determined + _PRECISION_EVIDENCE) / squares
 
 

@@ -1,6 +1,6 @@
 """Run a fitted model over a log: forecasts, each answer's judgement, and each pair's last one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftband.errors import DriftbandError
-from driftband.kernels import learner as k
+from driftband.kernels import learner_layout as k
 from driftband.learners.answers import Answers, as_text
 from driftband.learners.certified import band_subjects, student_bands
 from driftband.learners.events import Piece, pieces
@@ -54,13 +54,12 @@ class Replay:
         return pl.DataFrame({"p_correct": chances, **new}, nan_to_null=True)
 
     def history(self) -> pl.DataFrame:
-        """A row for each graded answer and skill, by student and in order, with mastery after it."""
-        return pl.concat(map(self._history, self.pieces(self.answers.graded())))
+        """A row for each graded answer and skill, by student and in order, with its judgement."""
+        return _by_student(map(self._history, self.pieces(self.answers.graded())))
 
     def mastery(self, at: float = np.nan) -> pl.DataFrame:
         """A row for each student and skill with a graded answer, sorted by both."""
-        parts = [self._mastery(piece, at) for piece in self.pieces(self.answers.graded())]
-        return parts[0] if len(parts) == 1 else pl.concat(parts).sort("student", "skill")
+        return _by_student(self._mastery(p, at) for p in self.pieces(self.answers.graded()))
 
     def pieces(self, answers: Answers) -> Iterator[Piece]:
         """Pieces whose events are complete."""
@@ -138,6 +137,15 @@ class Replay:
             "p_correct": out[:, k.CHANCE],
             "verdict": pl.Series(VERDICTS).gather(out[:, k.VERDICT].astype(np.uint32)),
         }
+
+
+def _by_student(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Join pieces' tables and sort them, a column at a time so as never to hold two copies."""
+    table = pl.concat(parts)
+    if table["student"].is_sorted():
+        return table
+    order = table.select(pl.arg_sort_by("student", maintain_order=True)).to_series()
+    return pl.DataFrame([table.drop_in_place(name).gather(order) for name in table.columns])
 
 
 def _rows_of(names: pl.DataFrame, table: pl.DataFrame, known: pl.Expr) -> NDArray[np.int64]:

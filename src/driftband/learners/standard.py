@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from driftband.core.channel import Channel
 from driftband.core.checks import probability, risk
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, listing
@@ -67,6 +68,8 @@ class Standard:
         risk(self.confidence)
         if self.options is not None and self.guess is not None:
             raise DriftbandError("Give either guess or options, which sets guess to 1/options.")
+        if isinstance(self.channel, Channel):
+            raise DriftbandError("channel is a table by skill here. For all, give guess and slip.")
         if not isinstance(self.drift, Drift | None):
             raise DriftbandError(f"drift must be a Drift, such as Drift(0.01), not {self.drift!r}.")
         _require_information(*self.common_channel, "")

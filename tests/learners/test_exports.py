@@ -1,0 +1,121 @@
+"""Recognising columns, and reading each kind of export."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from driftband import DriftbandError, learners
+from driftband.learners.columns import recognise
+from tests.learners.logs import classroom, classroom_model, plain
+
+STEPS = plain(
+    ("s1", "P1", "a", "10/14/05 14:51", "correct", "add~~carry", "Single-KC", "sums"),
+    ("s1", "P1", "b", "10/14/05 14:51", "hint", "add", "Single-KC", "sums"),
+    ("s1", "P2", "a", "10/14/05 14:50", "incorrect", "add", "Single-KC", "sums"),
+    ("s1", "P2", "done", ".", "correct", ".", "Single-KC", "sums"),
+    columns=(
+        "Anon Student Id", "Problem Name", "Step Name", "First Transaction Time", "First Attempt",
+        "KC (Default)", "KC (Single-KC)", "KC (Coarse (v2))",
+    ),
+)  # fmt: skip
+TRANSACTIONS = plain(
+    ("s1", "P2", "a", "2005-10-14 14:50:00", "1", "INCORRECT", "add", "", None),
+    ("s1", "P2", "a", "2005-10-14 14:50:30", "2", "HINT", "add", "", None),
+    ("s1", "P1", "a", "2005-10-14 14:51:00", "1", "CORRECT", "add", "", "carry"),
+    ("s1", "P1", "b", "2005-10-14 14:51:00", "1", "HINT", "add", "", None),
+    ("s1", "P1", None, "2005-10-14 14:52:00", None, None, None, "", None),
+    columns=(
+        "Anon Student Id", "Problem Name", "Step Name", "Time", "Attempt At Step", "Outcome",
+        "KC (Default)", "KC Category (Default)", "KC (Default).1",
+    ),
+)  # fmt: skip
+
+
+def test_datashop_steps_and_transactions_agree():
+    steps, transactions = learners.analyse(STEPS), learners.analyse(TRANSACTIONS)
+    assert steps.history.select("skill", "item", "score").rows() == [
+        ("add", "P2 / a", 0),
+        ("add", "P1 / a", 1),
+        ("carry", "P1 / a", 1),
+        ("add", "P1 / b", 0),
+    ]
+    assert_frame_equal(steps.mastery, transactions.mastery)
+    assert transactions.skipped == {"not a first attempt": 2}
+    assert transactions.noted["hint asked first, counted as wrong"] == 1
+
+
+def test_a_choice_of_skill_model():
+    assert learners.analyse(STEPS, skill_model="coarse (v2)").skills["skill"].to_list() == ["sums"]
+    assert recognise(STEPS.drop("KC (Default)").columns).skill == ("KC (Coarse (v2))",)
+    with pytest.raises(DriftbandError, match=r"no skill model 'Fine'.*'Single-KC'"):
+        learners.fit(STEPS, skill_model="Fine")
+
+
+def test_a_saved_model_reads_an_export_with_more_skill_columns():
+    model = learners.analyse(TRANSACTIONS.drop("KC (Default).1")).model
+    assert learners.analyse(TRANSACTIONS, model=model).skills["skill"].to_list() == ["add", "carry"]
+
+
+def test_assistments_rows_are_sorted_joined_and_named():
+    log = plain(
+        (30, 1, 9, 5, "Mean", 1),
+        (10, 1, 8, 5, "Mean", 0),
+        (10, 1, 8, 5, "Mean", 0),
+        (10, 1, 8, 6, None, 0),
+        (20, 1, 7, None, None, 1),
+        columns=("order_id", "user_id", "problem_id", "skill_id", "skill_name", "correct"),
+    )
+    analysis = learners.analyse(log)
+    assert analysis.history.select("skill", "item").rows() == [("6", 8), ("Mean", 8), ("Mean", 9)]
+    assert analysis.skipped == {"no skill": 1, "repeats another row": 1}
+    with pytest.warns(UserWarning, match="Skipped 2 rows"):
+        chances = analysis.model.predict(log)["p_correct"]
+    assert chances[1] == chances[2] == chances[3] and chances[4] is None
+
+
+def test_an_order_id_that_merely_ties_loses_no_answer():
+    log = classroom().drop("item", "time").with_columns(order_id=0)
+    assert learners.analyse(log).answers == len(log)
+
+
+def test_minus_one_is_no_response_only_beside_zeros():
+    log = plain(("a", "x", 1), ("a", "x", -1), ("a", "x", 0))
+    assert learners.analyse(log).skipped == {"not graded": 1}
+    with pytest.raises(DriftbandError, match=r"Row 1 .*outside 0 to 1"):
+        learners.fit(log.head(2))
+
+
+@pytest.mark.parametrize(("result", "message"), [("7", "full marks"), ("maybe", "not a score")])
+def test_a_bad_result_names_its_row(result, message):
+    with pytest.raises(DriftbandError, match=f"Row 1 .*'{result}' in column 'correct'.*{message}"):
+        learners.fit(plain(("a", "x", "1"), ("a", "x", result)))
+
+
+def test_any_table_works_with_named_columns():
+    log = classroom().rename({"student": "who", "skill": "what", "correct": "ok", "time": "when"})
+    with pytest.raises(DriftbandError, match=r"holds the student.*--student.*'who'"):
+        learners.fit(log)
+    model = learners.fit(log, student="WHO", skill="what", correct="ok", time="when")
+    assert_frame_equal(model.mastery(log), classroom_model().mastery(classroom()))
+
+
+def test_a_recognised_column_can_be_refused():
+    model = learners.fit(classroom(), item=False, time=False)
+    assert model.items.is_empty() and model.clock_kind is None
+
+
+def test_tied_and_absent_times_keep_the_file_order():
+    times = [None, 5, None, 5, 1, 9]
+    log = plain(
+        *[("a", "x", 1, time) for time in times], columns=("student", "skill", "correct", "time")
+    )
+    analysis = learners.analyse(log)
+    assert analysis.history["row"].to_list() == [0, 4, 1, 2, 3, 5]
+    assert analysis.noted == {"no time, kept in file order": 2}
+    assert analysis.history["mastery"].is_finite().all()
+
+
+def test_a_constant_time_is_no_clock():
+    log = classroom().with_columns(time=pl.lit(0))
+    untimed = log.drop("time")
+    assert_frame_equal(learners.fit(log).mastery(log), learners.fit(untimed).mastery(untimed))
