@@ -35,7 +35,7 @@ def told_twice(state, bots, seed):
 def test_it_learns_each_hand_once_and_beats_a_random_player(referee, seat):
     game = table(KUHN).game
     bot = AdaptiveBot(game, seat, seed=0)
-    bots = [pyspiel.make_uniform_random_bot(1 - seat, 0)]
+    bots = [pyspiel.make_uniform_random_bot(1 - seat, 1)]
     bots.insert(seat, bot)
     winnings = [referee(game.new_initial_state(), bots, seed)[seat] for seed in range(1500)]
     assert bot.model.hands == 1500

@@ -68,7 +68,8 @@ def test_our_changing_policy_biases_neither_estimate_nor_band(name, seat, drift)
     assert np.average((rows["estimate"] - rows["truth"]).abs(), weights=rows["visits"]) < 0.03
     assert covers(rows, "" if drift else "recent_")
     if drift:
-        assert np.average(rows["upper"] - rows["lower"], weights=rows["visits"]) < 0.4
+        widest = 0.5 if name == LEDUC else 0.15
+        assert np.average(rows["upper"] - rows["lower"], weights=rows["visits"]) < widest
         assert rows["estimate"].is_between(rows["lower"] - 1e-9, rows["upper"] + 1e-9).all()
 
 

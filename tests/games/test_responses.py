@@ -71,6 +71,13 @@ def test_exploring_keeps_every_action_in_play(kind):
     assert model.unidentified(policy) == []
 
 
+def test_cheap_exploring_tries_everything_and_costs_little():
+    model = learned(LEDUC)
+    cheap, best = model.best_response(explore="cheap"), model.best_response()
+    assert 0 < cheap.policy.behaviour.min() < 1e-4
+    assert 0 < best.estimated_value - cheap.estimated_value < 0.01 * best.estimated_value
+
+
 def test_caution_moves_from_the_best_response_to_nash():
     model = learned(LEDUC, hands=1000)
     bold, middling, timid = (model.data_biased_response(caution=c) for c in (1e-9, 5, 1e12))

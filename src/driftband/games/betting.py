@@ -52,6 +52,9 @@ def replayed_decisions(hand: dict[str, Any]) -> list[Decision]:
     if missing := [name for name in required if name not in hand]:
         raise DriftbandError(f"it needs the field {missing[0]}")
     fields = {name: hand[name] for name in (*required, "ante_trimming_status") if name in hand}
+    # An automatic burn would start a street without showing us whose turn it is.
+    burning = pokerkit.Automation.CARD_BURNING
+    fields["automations"] = tuple(step for step in history.automations if step != burning)
     moves = pokerkit.Folding | pokerkit.CheckingOrCalling | pokerkit.CompletionBettingOrRaisingTo
     seat, street, owing, made, seen, cause = None, None, False, 0, 0, ""
     try:

@@ -29,7 +29,9 @@ class AdaptiveBot(pyspiel.Bot):
         ``"best"``, which earns most; ``"data-biased"``; or ``"safe"``, which needs a drift.
     explore
         The share of each move's probability that is spread over all the actions, so that the
-        whole of the opponent's strategy stays in view. Certified values allow for it.
+        whole of the opponent's strategy stays in view. Certified values allow for it. By
+        default a best response tries each action the more often the less it seems to cost, and
+        the other responses use 0.02. With a cap, the default is 0, since exploring uses it up.
     max_exploitability
         Lose no more than this per hand, below the game's value, to any opponent at all.
     resolve_every
@@ -50,7 +52,7 @@ class AdaptiveBot(pyspiel.Bot):
         *,
         model: OpponentModel | None = None,
         response: Literal["best", "data-biased", "safe"] = "best",
-        explore: float = 0.005,
+        explore: float | Literal["cheap"] | None = None,
         max_exploitability: float | None = None,
         resolve_every: int = 50,
         seed: int | None = None,
@@ -68,7 +70,14 @@ class AdaptiveBot(pyspiel.Bot):
             )
         self.player, self.model = player, model
         self.resolve_every = whole_hands("resolve_every", resolve_every)
-        self._options = {"explore": explore, "max_exploitability": max_exploitability}
+        if explore is None:
+            explore = (
+                0.0 if max_exploitability is not None else "cheap" if response == "best" else 0.02
+            )
+        self._options: dict[str, Any] = {
+            "explore": explore,
+            "max_exploitability": max_exploitability,
+        }
         responses: dict[str, Callable[..., Response]] = {
             "data-biased": model.data_biased_response,
             "best": model.best_response,

@@ -332,7 +332,7 @@ class OpponentModel:
         return FixedPolicy(self._sets, self.player, self._played_behaviour())
 
     def best_response(
-        self, *, max_exploitability: float | None = None, explore: float = 0.0
+        self, *, max_exploitability: float | None = None, explore: float | Literal["cheap"] = 0.0
     ) -> Response:
         """The policy that earns most against the estimate.
 
@@ -342,10 +342,11 @@ class OpponentModel:
             Lose no more than this per hand, below the game's value, to any opponent at all.
         explore
             At each of our sets, spread this share of the probability over all the actions.
+            Without a cap, ``"cheap"`` tries each action the more often the less it seems to cost.
         """
         if max_exploitability is None:
             return self.solver.best_response(self._as_played(), explore=explore)
-        return self._trusting("best", 0.0, max_exploitability, explore)
+        return self._trusting("best", 0.0, max_exploitability, checks.number("explore", explore))
 
     def data_biased_response(
         self, *, caution: float = 0.5, max_exploitability: float | None = None, explore: float = 0.0

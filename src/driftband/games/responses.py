@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import mul
+from typing import Literal
 
 import numpy as np
 import pyspiel
@@ -14,6 +16,7 @@ from driftband.games.programs import MOST_SEQUENCES, Sparse, behaviour_limits, m
 from driftband.games.tree import UnlistedGameError, tree_of
 
 _CONSTANT_SUM = (pyspiel.GameType.Utility.ZERO_SUM, pyspiel.GameType.Utility.CONSTANT_SUM)
+_CHEAP_SHARE, _CHEAP_REGRET = 0.3, 0.02
 
 
 class UnsolvableGameError(DriftbandError):
@@ -106,13 +109,25 @@ class Solver:
     def exploitability(self, policy: AnyPolicy) -> float:
         """How far below the game's value the worst opponent could hold our policy."""
         losses = -(self._payoffs @ plan_of(policy, self._ours))
-        return max(0.0, self.game_value + _best_reply(self._theirs, losses, 0.0)[1])
+        _, worth = _best_reply(self._theirs, losses, np.zeros_like(losses))
+        return max(0.0, self.game_value + float(worth[EMPTY]))
 
-    def best_response(self, opponent: AnyPolicy, *, explore: float = 0.0) -> Response:
-        """The policy that earns most against `opponent`."""
-        gains = self._payoffs.transposed(self._ours.sequences) @ plan_of(opponent, self._theirs)
-        behaviour, _ = _best_reply(self._ours, gains, probability("explore", explore))
-        return self._describe(behaviour, "best", opponent)
+    def best_response(
+        self, opponent: AnyPolicy, *, explore: float | Literal["cheap"] = 0.0
+    ) -> Response:
+        """The policy that earns most against `opponent`.
+
+        `explore` is the share of each set's probability that is spread over all its actions.
+        ``"cheap"`` tries each action the more often the less it seems to cost.
+        """
+        plan, sets = plan_of(opponent, self._theirs), self._ours
+        payoffs = self._payoffs.transposed(sets.sequences)
+        if explore == "cheap":
+            stakes = replace(payoffs, values=np.abs(payoffs.values)) @ plan
+            floors = _cheap_floors(sets, payoffs @ plan, stakes)
+        else:
+            floors = probability("explore", explore) / sets.arrays.size
+        return self._describe(_best_reply(sets, payoffs @ plan, floors)[0], "best", opponent)
 
     def robust_response(
         self,
@@ -196,13 +211,25 @@ def _exploring(sets: InfoSets, explore: float) -> Sparse:
     return behaviour_limits(sets, probability("explore", explore) / sets.arrays.size)
 
 
-def _best_reply(sets: InfoSets, gains: np.ndarray, explore: float) -> tuple[np.ndarray, float]:
-    """Backward induction: the behaviour that collects most of `gains`, and how much that is."""
-    worth, behaviour = gains.tolist(), explore / sets.arrays.size
+def _best_reply(
+    sets: InfoSets, gains: np.ndarray, floors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Backward induction: the best behaviour above `floors`, and what each sequence then earns."""
+    worth, behaviour = gains.tolist(), floors.tolist()
     for index in reversed(range(len(sets))):
-        options = worth[sets.span(index)]
-        best = max(options)
-        behaviour[sets.first[index] + options.index(best)] += 1 - explore
-        worth[sets.parent[index]] += (1 - explore) * best + explore * sum(options) / len(options)
+        span = sets.span(index)
+        options = worth[span]
+        behaviour[span.start + options.index(max(options))] += 1 - sum(behaviour[span])
+        worth[sets.parent[index]] += sum(map(mul, options, behaviour[span]))
     behaviour[EMPTY] = 1
-    return behaviour, worth[EMPTY]
+    return np.array(behaviour), np.array(worth)
+
+
+def _cheap_floors(sets: InfoSets, gains: np.ndarray, stakes: np.ndarray) -> np.ndarray:
+    """Floors that fall with the square of an action's regret, as a share of what is at stake."""
+    arrays = sets.arrays
+    _, worth = _best_reply(sets, gains, np.zeros_like(gains))
+    _, at_stake = _best_reply(sets, stakes, 1 / arrays.size)
+    regret = np.maximum.reduceat(worth, arrays.starts)[arrays.set_of + 1] - worth
+    relative = regret * arrays.size / np.maximum(arrays.totals(at_stake), 1e-300)
+    return _CHEAP_SHARE / arrays.size / (1 + relative / _CHEAP_REGRET) ** 2
