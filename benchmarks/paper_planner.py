@@ -82,5 +82,22 @@ def rows() -> Iterator[tuple[str, ...]]:
         )
 
 
+def long_rows(visit_rate: float = 0.1, horizon: int = 10**9) -> Iterator[tuple[str, ...]]:
+    """One stream of 10⁸ visits, too long to repeat, so its width is averaged over its last 5%."""
+    channel, random = CHANNELS["guess 0.2, slip 0.1"], np.random.default_rng(1)
+    for lipschitz, exponent in ((100, 1), (10**4, 1), (10**5, 1), (1, 0.5), (30, 0.5)):
+        drift = db.Drift.lipschitz(lipschitz, horizon=horizon, exponent=exponent)
+        streams, now, widths = Streams(channel, drift=drift), 0, []
+        while now < horizon:
+            times = now + random.geometric(visit_rate, 20_000).cumsum()
+            streams.update(None, random.random(len(times)) < channel.matrix[1].mean(), time=times)
+            if (now := times[-1]) > 0.95 * horizon:
+                reading = streams.read()
+                widths.append((reading.upper - reading.lower)[0, 1])
+        width = db.plan(channel, visit_rate=visit_rate, horizon=horizon, drift=drift).width
+        yield str(lipschitz), str(exponent), f"{width:.3f}", f"{width / np.mean(widths) - 1:+.1%}"
+
+
 if __name__ == "__main__":
     print_table(["Channel", "Study", "Floor", "Still", "Off by", "Moving", "Off by"], rows())
+    print_table(["L", "α", "Still", "Off by"], long_rows())

@@ -56,7 +56,7 @@ def rows() -> Iterator[Row]:
         log, by = _log(events, keys), "key" if keys > 1 else None
         job = partial(db.track, log, "signal", by=by, channel=CHANNEL, window=WINDOW, history=True)
         yield Row(
-            *(feature, "table", f"{events:,} events, {keys:,} streams, history", cpu_seconds(job)),
+            *(feature, "table", f"{events:,} events, {keys:,} keys, history", cpu_seconds(job)),
             *("Polars rolling mean", cpu_seconds(partial(_rolling, log, by))),
         )
     signals = _log(50_000, 1)["signal"].to_list()

@@ -85,7 +85,7 @@ def _print_examples(examples: Sequence[WorkedExample]) -> None:
             else "none",
             "Regime": example.choice.regime,
             "Any estimator's l2 error, at least": (
-                f"{risk_floor(example.channel, example.assumptions).l2:.3f}"
+                f"{risk_floor(example.channel, example.assumptions).l2:.4f}"
             ),
             "Any honest interval's width, at least": (
                 f"{width_floor(example.channel, example.assumptions):.2f}"

@@ -6,7 +6,7 @@ from driftband.kernels.jit import inlined, kernel
 from driftband.kernels.simplex import project
 
 
-@kernel
+@kernel(_nrt=False)
 def slide(
     times: np.ndarray,
     codes: np.ndarray,
@@ -45,11 +45,12 @@ def slide(
         if size == 0:
             # Scores leave rounding errors behind when they are taken out.
             totals[:] = 0
+        scale = 1 / (size if size else signals)
         for a in range(actions):
             undone = 0.0
             for o in range(signals):
                 undone += inverse[a, o] * (totals[o] if size else 1.0)
-            estimates[r, a] = undone / (size if size else signals)
+            estimates[r, a] = undone * scale
         project(estimates[r])
     held[0], held[1] = tail, head
 

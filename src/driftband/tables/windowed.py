@@ -46,7 +46,8 @@ def track_windowed(
     """Run the paper's estimator on each stream. `track` describes the options."""
     columns, channels = settings.columns, settings.channels
     _check_options(settings, window)
-    reader = EventReader(columns, channels and channels.channels[0], dates=ClockReader(date_order))
+    first = None if channels is None else channels.channels[0]
+    reader = EventReader(columns, first, dates=ClockReader(date_order))
     events = reader.read(table)
     channels = channels or keyed_channels(events.reader.channel or Channel.direct(), ())
     with events.locating():
@@ -63,14 +64,18 @@ def track_windowed(
     if isinstance(window, Assumptions) and len(times):
         check_span((times[batch.edges[1:] - 1] - times[batch.edges[:-1]]).max() + 1, window.horizon)
 
-    so_far = np.append(0, counts.cumsum())
+    so_far = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, dtype=np.int64, out=so_far[1:])
     runs, lasts = _readings(batch, times, so_far, history)
     firsts = batch.edges[runs]
     fields = {
         name: np.empty((len(lasts), len(channels.channels[0].actions)))
         for name in ("estimate", "lower", "upper")[: 3 if certificates else 1]
     }
-    tallies = {name: np.empty(len(lasts)) for name in _OWN_COLUMNS[0 if certificates else 2 :]}
+    tallies = {
+        name: np.empty(len(lasts), float if name == "radius" else np.int64)
+        for name in _OWN_COLUMNS[0 if certificates else 2 :]
+    }
     codes = codes.astype(float)
     for place, part in enumerate(_by_channel(channel_of[runs], len(channels.channels))):
         length = certificates[place].choice.window if certificates else length
@@ -183,16 +188,22 @@ def _by_channel(places: np.ndarray, size: int) -> list[Any]:
     )
 
 
-def _input_order(batch: Batch, lasts: np.ndarray, history: bool) -> tuple[Any, np.ndarray | None]:
-    """An index that puts readings in the result's order, and the input row that each shows."""
+def _input_order(
+    batch: Batch, lasts: np.ndarray, history: bool
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The readings in the result's order, and the input row that each shows; None for 0, 1, ..."""
     if history and len(batch.streams):
         _, order, rows = batch.rounds()
-        return slice(None) if order is None else order, rows
+        return order, rows
     if batch.places is None:
-        return slice(None), lasts
+        return None, lasts
     sources = np.empty_like(batch.places)
     sources[batch.places] = np.arange(len(sources))
-    return slice(None), sources[lasts]
+    return None, sources[lasts]
+
+
+def _gathered(values: np.ndarray, order: np.ndarray | None) -> np.ndarray:
+    return values if order is None else np.ascontiguousarray(values).take(order, axis=0)
 
 
 def _table(
@@ -200,20 +211,25 @@ def _table(
     channel: Channel,
     fields: dict[str, np.ndarray],
     tallies: dict[str, np.ndarray],
-    order: Any,
+    order: np.ndarray | None,
 ) -> pl.DataFrame:
     only, size = only_reported(channel), len(tallies["visits"])
     shown = slice(None) if only is None else slice(only, only + 1)
     labels = list(channel.actions[shown])
     per_reading = pl.DataFrame(
-        pl.Series(name, values[order], nan_to_null=True).cast(float if name == "radius" else int)
+        pl.Series(name, _gathered(values, order), nan_to_null=True)
         for name, values in tallies.items()
     ).hstack(keys.get_columns())
     if len(labels) > 1:
         per_reading = per_reading[np.repeat(np.arange(size), len(labels))]
-    return per_reading.select(
-        *(per_reading[name] for name in keys.columns),
-        action_column(labels, size),
-        *(pl.Series(name, values[:, shown][order].ravel()) for name, values in fields.items()),
-        *tallies,
+    return pl.DataFrame(
+        [
+            *(per_reading[name] for name in keys.columns),
+            action_column(labels, size),
+            *(
+                pl.Series(name, _gathered(values[:, shown], order).ravel())
+                for name, values in fields.items()
+            ),
+            *(per_reading[name] for name in tallies),
+        ]
     )

@@ -16,11 +16,11 @@ _LAST_SHARE = 0.03
 # Blocks in one memory: fine ones in the memories that readings draw on, and coarse ones before.
 _FINE_BLOCKS = 24
 _FINE_MEMORIES = 2
-_COARSE_BLOCKS = 2
+_COARSE_BLOCKS = 4
 # The band spends its risk fastest at first, so a long stream keeps its opening and its approach
 # to the readings, and has one block for all between.
 _OPENING_BLOCKS = 2000
-_APPROACH_BLOCKS = 20
+_APPROACH_BLOCKS = 40
 
 
 def expected_widths(

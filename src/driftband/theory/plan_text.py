@@ -41,9 +41,10 @@ def _assumed(plan: Plan) -> list[str]:
     shares = ", ".join(f"{share:.3g}" for share in plan.baseline)
     near = f"{plan.baseline[1]:.3g}" if len(plan.baseline) == 2 else f"({shares})"
     near = "uniform" if len(plan.baseline) > 2 and len(set(plan.baseline)) == 1 else near
+    doubt = "" if plan.channel.is_exact else ", not known exactly"
     return [
         f"{plan.horizon:,} rounds, {_percent(plan.visit_rate)} of them observed: about {visits} "
-        f"visits, with {_noise(plan.channel)}{', not known exactly' * (not plan.channel.is_exact)}.",
+        f"visits, with {_noise(plan.channel)}{doubt}.",
         f"The truth is near {near}, and a probability {plan.drift.describe('round')}.",
     ]
 
@@ -59,7 +60,7 @@ def _precision(plan: Plan) -> list[str]:
         f"driftband's {_percent(plan.confidence, 10)} band will be about "
         f"{_figure(plan.width)} wide{which}, or {_half(plan)}.{moving}",
         f"While the truth stays put, no honest method can average less than "
-        f"{_figure(plan.width_floor, math.floor)} wide, or {_half_floor(plan)}.",
+        f"{_figure(plan.width_floor, math.floor, 3)} wide, or {_half_floor(plan)}.",
         f"Every estimator is off by {_figure(error, math.floor)} or more on average, on some "
         "allowed path.",
     ]
@@ -87,9 +88,8 @@ def _target(plan: Plan) -> list[str]:
             f"{_amount(rate * plan.horizon)} visits, with this channel."
         )
     if plan.channel_needed is not None:
-        sentences.append(
-            f"How clean? At this visit rate, you can afford at most {_noise(plan.channel_needed, 2)}."
-        )
+        noise = _noise(plan.channel_needed, 2)
+        sentences.append(f"How clean? At this visit rate, you can afford at most {noise}.")
     elif plan.noiseless.verdict == "reached":
         sentences.append(f"How clean? A noiseless channel would give {_half(plan.noiseless)}.")
     elif not plan.channel.is_direct:
