@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+    from driftband.report.plots import plot as plot
+    from driftband.report.reports import write_report as write_report
     from driftband.tables.checking import check as check
     from driftband.tables.keyed import KeyedTracker as KeyedTracker
     from driftband.tables.simulate import simulate as simulate
@@ -21,12 +23,14 @@ _HOMES = {
     "Drift": "core.drift",
     "Tracker": "core.tracker",
     "KeyedTracker": "tables.keyed",
-    "track": "tables.track",
+    "track": "scaleout",
     "check": "tables.checking",
     "simulate": "tables.simulate",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",
     "plan": "theory.planner",
+    "plot": "report.plots",
+    "write_report": "report.reports",
 }
 _SUBPACKAGES = ("games", "learners", "theory")
 

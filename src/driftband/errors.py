@@ -1,6 +1,10 @@
 """The errors and warnings that driftband raises, and the wording that they share."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 
 
@@ -38,6 +42,28 @@ class SkippedRowsWarning(UserWarning):
         total = sum(self.counts.values())
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in self.counts.items())
         return f"Skipped {total:,} row{'s' * (total != 1)} ({reasons})."
+
+
+def warn_skipped(counts: Mapping[str, int]) -> None:
+    """Warn, at the line of the user's own code, if any rows were skipped."""
+    if counts:
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_globals.get("__name__", "").startswith("driftband."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(SkippedRowsWarning(counts), stacklevel=level)
+
+
+@contextmanager
+def collect_skipped(counts: Counter[str]) -> Iterator[None]:
+    """Add the rows that are skipped within the block to `counts`, instead of warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", SkippedRowsWarning)
+        yield
+    for warning in caught:
+        if isinstance(warning.message, SkippedRowsWarning):
+            counts.update(warning.message.counts)
+        else:
+            warnings.warn(warning.message, stacklevel=3)
 
 
 def listing(values: Iterable[object], most: int = 20) -> str:

@@ -1,5 +1,6 @@
 """The command line. Each command's module imports Numba and Polars only when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -25,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into a message and exit status 1."""
     try:
         app(arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (DriftbandError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

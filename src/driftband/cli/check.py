@@ -1,12 +1,13 @@
 """`driftband check`."""
 
 import sys
-import warnings
+from collections import Counter
 from dataclasses import asdict
+from typing import Any
 
 from driftband.cli import console
 from driftband.cli.options import ChannelOptions, ColumnOptions, DriftOptions, Files
-from driftband.errors import SkippedRowsWarning
+from driftband.errors import collect_skipped
 
 FLAGGED = 3
 
@@ -40,16 +41,14 @@ def check(
 
     if out is not None:
         check_destination(out, inputs=[*files, channel.channel])
-    options = asdict(columns) | channel.keywords(columns.by) | {"drift": drift.build()}
+    options: dict[str, Any] = (
+        asdict(columns) | channel.keywords(columns.by) | {"drift": drift.build()}
+    )
     date_order = options.pop("date_order")
     names = settings_of(**options).columns.names
     source = read_table(files, columns=names if truth is None else [*names, truth])
-    with (
-        source.locating(),
-        console.compile_notice(),
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("always", SkippedRowsWarning)
+    skipped = Counter(source.skipped)
+    with source.locating(), console.compile_notice(), collect_skipped(skipped):
         result = check(
             source.frame,
             truth=truth,
@@ -57,8 +56,7 @@ def check(
             date_order=date_order,
             **options,
         )
-    counts = [w.message.counts for w in caught if isinstance(w.message, SkippedRowsWarning)]
-    console.report_skipped(source.skipped | (counts[0] if counts else {}))
+    console.report_skipped(skipped)
     if out is not None:
         write_table(result.streams, out)
     (console.notice if out == "-" else console.say)(str(result))

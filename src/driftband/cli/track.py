@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -37,7 +38,9 @@ def track(
     history: Flag = False,
     look_back: Flag = False,
     out: str | None = None,
+    report: str | None = None,
     state: str | None = None,
+    scheduler: str | None = None,
 ) -> None:
     """Estimate each stream's hidden distribution, with a band that holds at all times.
 
@@ -55,8 +58,12 @@ def track(
         Give the history, with narrower bands that use later data too.
     out
         Write the result to this file, in the format of its extension.
+    report
+        Also write a web page with the findings and pictures, to this .html file.
     state
         Go on from the state in this file, if it exists, and save the new state to it.
+    scheduler
+        Run on the Dask cluster at this address. Its workers must be able to read the files.
     """
     from driftband.tables.keyed import KeyedTracker
     from driftband.tables.logs import track_files, unseen_files
@@ -74,10 +81,15 @@ def track(
     history |= look_back
     if out is not None:
         check_destination(out, inputs=[*files, channel.channel, state])
+    page = None
+    if report is not None:
+        from driftband.report.track_report import TrackReport
+
+        page = TrackReport(report, files, [channel.channel, state])
     if (window := paper.build(drift)) is not None:
-        if state or look_back:
-            raise DriftbandError("--window works with neither --state nor --look-back.")
-        track_window(files, options, window, history=history, out=out)
+        if state or look_back or scheduler:
+            raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
+        track_window(files, options, window, history=history, out=out, page=page)
         return
 
     def start() -> KeyedTracker:
@@ -92,6 +104,22 @@ def track(
         else:
             # What is printed cannot be taken back if the work starts again.
             write_pieces(list(frames) if out == "-" else frames, out)
+
+    if scheduler is not None:
+        if state:
+            raise DriftbandError("--scheduler works on all the data at once, without --state.")
+        from driftband.scaleout.cluster import track_on_cluster
+
+        modes = {"history": history, "look_back": look_back}
+        console.report_skipped(track_on_cluster(scheduler, files, deliver, **modes, **options))
+        if page:
+            modes |= {"history": True} | options
+            page.write_from(
+                start().settings, lambda keep: track_on_cluster(scheduler, files, keep, **modes)
+            )
+        shown.show()
+        (console.say if out is None else console.notice)(certificate(start()))
+        return
 
     with ExitStack() as stack:
         stack.enter_context(console.compile_notice())
@@ -113,20 +141,25 @@ def track(
                 lambda path: console.notice(f"Skipping {path}: it was already taken in."),
             )
             paths = [path for path, _ in unseen]
-        rows = 0
+        on_history: Any = deliver if history else None
+        if page:
+            on_history = page.watching(tracker, on_history)
+        rows, skipped = 0, Counter[str]()
         if paths:
             with console.progress("Tracking") as advance:
                 run = track_files(
                     lambda: ready.pop() if ready else start(),
                     paths,
-                    on_history=deliver if history else None,
+                    on_history=on_history,
                     look_back=look_back,
                     on_progress=advance,
                 )
-            tracker, rows = run.tracker, run.rows
-            console.report_skipped(run.skipped)
+            tracker, rows, skipped = run.tracker, run.rows, run.skipped
+            console.report_skipped(skipped)
         if not history:
             deliver(iter([tracker.latest_table()]))
+        if page:
+            page.write(tracker, skipped)
         if state is not None and rows:
             tracker.files += [record for _, record in unseen]
             tracker.save(state)

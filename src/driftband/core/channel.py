@@ -219,7 +219,7 @@ class Channel:
     @cached_property
     def pseudoinverse(self) -> Matrix:
         """The matrix's Moore–Penrose inverse, of shape (actions, signals)."""
-        return np.linalg.pinv(self.matrix, rtol=RANK_TOLERANCE)
+        return np.linalg.pinv(self.matrix, rtol=RANK_TOLERANCE).astype(float)
 
     def indicator(self, actions: Iterable[Any]) -> Matrix:
         """A vector with 1 at each of `actions`, in the channel's order."""

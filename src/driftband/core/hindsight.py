@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftband.core.batch import arrange
+from driftband.core.batch import Batch, arrange
 from driftband.core.drift import Drift
 from driftband.core.streams import Readings, Streams
 from driftband.kernels import hindsight
+
+_COLUMNS = ("time", "count", "guess", "slip")
 
 
 def look_back(
@@ -50,9 +52,8 @@ def look_back(
             backward.estimate - forward.estimate
         )
 
-        bounds = _bounds(
-            streams, ids, streams.checked(signals, *(given[name] for name in _COLUMNS))
-        )
+        columns = streams.checked(signals, *(given[name] for name in _COLUMNS))
+        bounds = _bounds(streams, arrange(ids, columns), forward.alarms)
         known = readings[:, 1:, shape.columns - shape.targets :]
         lower, upper = np.maximum(bounds[:, 0], known[:, 0]), np.minimum(bounds[:, 1], known[:, 1])
         agree = (lower <= upper).all(axis=1)
@@ -63,17 +64,16 @@ def look_back(
     return replace(forward, estimate=estimate, lower=lower, upper=upper)
 
 
-_COLUMNS = ("time", "count", "guess", "slip")
-
-
-def _bounds(streams: Streams, ids: np.ndarray | None, columns: list[np.ndarray]) -> np.ndarray:
+def _bounds(streams: Streams, batch: Batch, alarms: np.ndarray) -> np.ndarray:
     """Bounds from all windows, by round in input order, side and target."""
-    model, batch = streams.model, arrange(ids, columns)
+    model = streams.model
     firsts, sources, _ = batch.rounds()
     models = streams.channel_positions(batch.streams)
     runs = np.column_stack([models, batch.edges[:-1], batch.edges[1:], firsts[:-1], firsts[1:]])
     bounds = np.zeros((firsts[-1], 2, model.shape.targets))
     bounds[:, 1] = 1
+    notes = np.zeros((len(bounds), hindsight.NOTES))
+    notes[slice(None) if sources is None else sources, hindsight.ALARM] = alarms
     hindsight.replay(
         model.arrays,
         model.shape,
@@ -82,7 +82,7 @@ def _bounds(streams: Streams, ids: np.ndarray | None, columns: list[np.ndarray])
         np.empty(int(streams.pool.sizes.max())),
         np.empty(model.shape.segment_size),
         np.empty(bounds.shape[1:]),
-        np.empty((len(bounds), hindsight.NOTES)),
+        notes,
         bounds,
     )
     return bounds if sources is None else bounds[sources]

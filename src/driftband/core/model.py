@@ -205,7 +205,8 @@ def _pack(
     row[[at.RISE, at.FALL]] = [rate if rate < math.inf else 0.0 for rate in (rise, fall)]
     row[[at.EXPONENT, at.HAS_DRIFT, at.LEVEL_STEP]] = exponent, bool(drift), 2 ** (exponent + 0.5)
     # The best window's drift allowance is about its noise ÷ 2α, or half that if θ is moving away.
-    row[at.PACE] = 2.4 * exponent * max(row[at.RISE], row[at.FALL]) * np.mean(gaps or [0])
+    gap = 1 if shape.per_row else np.mean(gaps or [0])
+    row[at.PACE] = 2.4 * exponent * max(row[at.RISE], row[at.FALL]) * gap
 
     matrix = channel.matrix
     row[at.IS_DIRECT] = channel.is_direct and shape.columns == shape.actions

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,7 +82,7 @@ class Streams:
         per_row: bool = False,
         only: int | None = None,
     ) -> None:
-        channels = channel if isinstance(channel, list | tuple) else [channel]
+        channels: Any = channel if isinstance(channel, list | tuple) else [channel]
         self.model = model_of(channels, drift, confidence, sums, per_row)
         self.reported = range(len(self.model.labels)) if only is None else range(only, only + 1)
         self.pool = Pool(int(self.model.state_size(np.zeros(1))[0]))
@@ -150,7 +151,7 @@ class Streams:
                 "A reading cannot be for a time before a stream's latest event. For the past, "
                 "ask for the history."
             )
-        columns = [np.empty(0, np.float32), *[np.empty(0)] * 4]
+        columns: list[np.ndarray] = [np.empty(0, np.float32), *[np.empty(0)] * 4]
         batch = Batch(chosen, np.zeros(len(chosen) + 1, np.int64), columns, None)
         fields, alarms = self._blank(len(chosen))
         until = math.nan if time is None else float(time)
@@ -286,7 +287,7 @@ class Streams:
 
 
 def _column(values: ArrayLike, dtype: type, length: int | None = None) -> np.ndarray:
-    array = np.ascontiguousarray(values, dtype)
+    array: np.ndarray = np.ascontiguousarray(values, dtype)
     if length is not None and np.ndim(values) == 0:
         return np.full(length, array[0])
     if array.ndim != 1 or length not in (None, len(array)):

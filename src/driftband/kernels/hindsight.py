@@ -8,7 +8,7 @@ from driftband.kernels.jit import inlined, kernel
 from driftband.kernels.layout import Shape
 
 # What is noted about each round.
-CLOCK, COUNT, WEIGHT, ALARM, NOTES = range(5)
+CLOCK, COUNT, WEIGHT, ALARM, SUSPECT, NOTES = range(6)
 
 
 @inlined
@@ -82,6 +82,17 @@ def _carry(
             bounds[row, side, target] = sign * carried
 
 
+@inlined
+def _mark_suspects(notes: np.ndarray) -> None:
+    """Windows that end shortly before an alarm probably hold the jump, and would spread it."""
+    previous = -1
+    for row in range(len(notes)):
+        if notes[row, ALARM] > 0:
+            for suspect in range(row - (row - previous) // 4, row):
+                notes[suspect, SUSPECT] = 1.0
+            previous = row
+
+
 @kernel(_nrt=False)
 def replay(
     models: np.ndarray,
@@ -101,6 +112,7 @@ def replay(
     """Narrow ``all_bounds[round, side, target]`` by going through each stream again.
 
     A row of `runs` holds a stream's model, its first and last row, and its first and last round.
+    `all_notes` comes with the alarms filled in.
     """
     for run in range(len(runs)):
         model, start, stop = models[runs[run, 0]], runs[run, 1], runs[run, 2]
@@ -111,6 +123,7 @@ def replay(
         for slot in range(len(state)):
             state[slot] = 0.0
         stream.begin(model, shape, state, times[start] if len(times) else float(start))
+        _mark_suspects(notes)
         row = 0
         for i in range(start, stop):
             stream.set_time(state, times[i] if len(times) else float(i))
@@ -125,10 +138,11 @@ def replay(
             after = before + int(count)
             notes[row, CLOCK], notes[row, COUNT] = state[at.CLOCK], count
             notes[row, WEIGHT] = state[at.OPEN_TOTALS + 2] if shape.per_row else count
-            notes[row, ALARM] = stream.close_round(model, shape, state, window)
+            stream.close_round(model, shape, state, window)
             for level in range(min(after >> 3, 1), at.LEVELS):
                 begins = band.start_of(level, after)
-                if before ^ after < 1 << level and row + 1 < len(notes):
+                is_due = before ^ after >= 1 << level or row + 1 == len(notes)
+                if not is_due or notes[row, SUSPECT] > 0:
                     break
                 if begins >= state[at.ALARM_VISITS]:
                     band.sum_window(shape, state, level, window)

@@ -1,8 +1,10 @@
 """How kernels are compiled and cached."""
 
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,15 +12,26 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba's cache misses edits to a callee in another file, so cache names carry all the sources.
-_SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+_SIBLINGS = re.compile(r"^from driftband\.kernels(?:\.(\w+)| import (.+))", re.MULTILINE)
+
+
+@cache
+def _digest(path: Path) -> int:
+    """A checksum of a source file and of the kernel modules that it imports.
+
+    It goes into cache names, because Numba's cache misses edits to a callee in another file.
+    """
+    source = path.read_text(encoding="utf-8")
+    names = re.findall(r"\w+", str(_SIBLINGS.findall(source)))
+    imported = [Path(__file__).with_name(f"{name}.py") for name in names]
+    return zlib.crc32(f"{source}{[_digest(p) for p in imported if p.exists()]}".encode())
 
 
 def kernel(function: Function | None = None, **options: Any) -> Any:
     """Compile an entry point: serial, free of the GIL, and cached where a folder is writable."""
     if function is None:
         return lambda function: kernel(function, **options)
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename)):08x}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
     compiled = numba.njit(**options)(function)
     if not numba.config.DISABLE_JIT:

@@ -1,7 +1,6 @@
 """A tracker of many streams, fed tables or single events."""
 
 import os
-import warnings
 from collections import Counter
 from dataclasses import replace
 from typing import Any, Self
@@ -16,7 +15,7 @@ from driftband.core.clock import Time, clock_for
 from driftband.core.events import Reading
 from driftband.core.stepper import Stepper
 from driftband.core.streams import LateRowError, Readings, Streams
-from driftband.errors import DriftbandError, RowError, SkippedRowsWarning, listing
+from driftband.errors import DriftbandError, RowError, listing, warn_skipped
 from driftband.kernels import layout as at
 from driftband.kernels import stream
 from driftband.tables.channels import KeyedChannels, keyed_channels
@@ -91,21 +90,11 @@ class KeyedTracker:
         No row may be earlier than what its stream has already had. A round that goes on in the
         next table is reported again there, whole.
         """
-        result, skipped = self.take(table, history=history)
-        self._kind = like(pl.DataFrame(), table)
-        if skipped:
-            warnings.warn(SkippedRowsWarning(skipped), stacklevel=2)
-        return None if result is None else like(result, table)
-
-    def take(
-        self, table: Any, *, history: bool = False
-    ) -> tuple[pl.DataFrame | None, dict[str, int]]:
-        """`update`, giving Polars and the counts of skipped rows instead of a warning."""
         events = self.reader.read(table)
         readings = self.feed(events, history=history)
-        if readings is None:
-            return None, events.skipped
-        return self.history_table(events, readings), events.skipped
+        self._kind = like(pl.DataFrame(), table)
+        warn_skipped(events.skipped)
+        return None if readings is None else like(self.history_table(events, readings), table)
 
     def history_table(self, events: Events, readings: Readings) -> pl.DataFrame:
         """The readings that `feed` gave for these events, as a table."""

@@ -1,17 +1,22 @@
 """`track`: a table in, estimates and certified bands out."""
 
-import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 from driftband.core.channel import Rate
 from driftband.core.drift import Drift
 from driftband.core.model import Sums
-from driftband.errors import DriftbandError, SkippedRowsWarning
+from driftband.errors import DriftbandError, warn_skipped
 from driftband.tables.frames import like
 from driftband.tables.keyed import KeyedTracker
 from driftband.tables.settings import Names
 from driftband.tables.windowed import Window, track_windowed
+
+
+def check_look_back(look_back: bool, drift: Drift | None) -> None:
+    """Refuse a look back that has no drift to rest on."""
+    if look_back and drift is None:
+        raise DriftbandError("A look back needs a drift, which ties past rounds to later ones.")
 
 
 def track(
@@ -95,8 +100,7 @@ def track(
     >>> result.columns
     ['action', 'estimate', 'lower', 'upper', 'visits', 'drift_exceeded']
     """
-    if look_back and drift is None:
-        raise DriftbandError("A look back needs a drift, which ties past rounds to later ones.")
+    check_look_back(look_back, drift)
     tracker = KeyedTracker(
         signal=signal,
         by=by,
@@ -124,6 +128,5 @@ def track(
             table, tracker.settings, window, history=history, date_order=date_order
         )
         result, skipped = run.table, run.skipped
-    if skipped:
-        warnings.warn(SkippedRowsWarning(skipped), stacklevel=2)
+    warn_skipped(skipped)
     return like(result, table)

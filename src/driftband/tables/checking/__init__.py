@@ -1,30 +1,21 @@
 """Test the assumptions behind the band on a user's own log."""
 
-import math
-import warnings
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
-from datetime import timedelta
+from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from driftband.core import checks
-from driftband.core.channel import Channel
 from driftband.core.drift import Drift
-from driftband.core.events import signal_codes
-from driftband.errors import DriftbandError, SkippedRowsWarning, listing
-from driftband.tables.channels import describe_key
+from driftband.errors import DriftbandError, warn_skipped
 from driftband.tables.checking.channel import channel_findings
 from driftband.tables.checking.drift import drift_finding, speeds_of
 from driftband.tables.checking.log import Log
 from driftband.tables.checking.signal_rates import signal_finding
 from driftband.tables.checking.stretches import bound_stretches
-from driftband.tables.checking.verdicts import CheckResult, Finding
+from driftband.tables.checking.verdicts import CheckResult
 from driftband.tables.frames import like
 from driftband.tables.keyed import KeyedTracker
-from driftband.tables.signals import direct_channel, label_codes
 
 # The stated risk is split equally: the pairs, the actions' averages, signal rates, true actions.
 _PARTS = 4
@@ -68,9 +59,8 @@ def check(
     findings = [drift_finding(speeds, log), signal_finding(stretches, log, risk)]
     if truth is not None:
         findings += channel_findings(log, risk)
-    if log.skipped:
-        warnings.warn(SkippedRowsWarning(log.skipped), stacklevel=2)
-    keys = log.keys[speeds["stream"]] if log.keys.width else []
+    warn_skipped(log.skipped)
+    keys = log.keys[speeds["stream"]] if log.keys.width else log.keys
     shown = speeds.select(
         "visits", drift_lower=pl.max_horizontal("rise", "fall"), suggested_drift="suggested"
     )

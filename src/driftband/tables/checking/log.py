@@ -90,7 +90,8 @@ class Log:
         """A stretch in words. Its `key` is a stream's number, or None for all streams."""
         clock, key = self.tracker.reader.clock, stretch.get("key", stretch["stream"])
         assert clock is not None
-        span = f"from {'row ' * (clock.kind == 'rows')}{clock.show(stretch['first'])} to {clock.show(stretch['last'])}"
+        first, last = clock.show(stretch["first"]), clock.show(stretch["last"])
+        span = f"from {'row ' * (clock.kind == 'rows')}{first} to {last}"
         if key is None or not self.keys.width:
             return span
         return f"for {describe_key(self.keys.row(key, named=True))} {span}"

@@ -29,7 +29,7 @@ def signal_finding(stretches: pl.DataFrame, log: Log, risk: float) -> Finding:
 
 
 def _outside_the_channel(log: Log, risk: float) -> pl.DataFrame:
-    """Stretches whose signal rates leave their range, or break an identity that the channel implies."""
+    """Stretches whose signal rates leave their range, or break an identity of the channel."""
     seen = [Channel.direct(log.channels[0].signals)]
     rates = bound_stretches(log.visits, seen * len(log.channels), risk).sort(
         "scale", "stretch", "action"

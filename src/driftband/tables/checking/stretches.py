@@ -1,6 +1,7 @@
 """Certified bounds on the averages over stretches of a log, at every scale at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -69,15 +70,13 @@ def bound_stretches(visits: pl.DataFrame, channels: Sequence[Channel], risk: flo
             visits=count.sum(),
         )
         streams = Streams(channels, drift=Drift(0), confidence=confidence, per_row=per_row)
+        optional = {"count", "guess", "slip"} & set(rows.columns)
+        given: dict[str, Any] = {name: rows[name].to_numpy() for name in optional}
         streams.update(
             rows["stretch"].to_numpy(),
             rows["signal"].to_numpy(),
             time=0.0,
-            **{
-                name: rows[name].to_numpy()
-                for name in ("count", "guess", "slip")
-                if name in rows.columns
-            },
+            **given,
             channel_of=frame["channel"].to_numpy(),
         )
         read = streams.read()

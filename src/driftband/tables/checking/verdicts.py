@@ -71,5 +71,5 @@ class CheckResult:
             if self.passed
             else "The log contradicts the assumptions."
         )
-        rate = f"A log that meets them is flagged at most {percent(self.false_alarm_rate)} of the time."
+        rate = f"Sound logs are flagged at most {percent(self.false_alarm_rate)} of the time."
         return "\n".join([*lines, "", outcome, rate])

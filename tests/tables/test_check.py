@@ -1,0 +1,82 @@
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+import driftband as db
+
+NOISY = db.Channel.guess_slip(0.2, 0.1)
+
+
+def flagged(log, **options):
+    return {f.name for f in db.check(log, "signal", **options).findings if f.flagged}
+
+
+def with_guess(log, guess):
+    draws = np.random.default_rng(0).random(log.height)
+    return log.with_columns(signal=1 * (draws < np.where(log["hidden"], 0.9, guess)))
+
+
+def test_sound_logs_at_the_fastest_allowed_drift_are_rarely_flagged():
+    drift, random, alarms = db.Drift(4e-4), np.random.default_rng(0), 0
+    for seed in range(30):
+        log = db.simulate(2000, streams=2, path="ramp", drift=drift, channel=NOISY, seed=seed)
+        channel = db.Channel.from_confusion(random.multinomial(300, NOISY.matrix.T))
+        options = {"by": "stream", "time": "time", "truth": "hidden", "drift": drift}
+        result = db.check(log, "signal", channel=channel, **options)
+        alarms += not result.passed or result.drift_lower > drift.rise
+    assert alarms <= 1
+
+
+@pytest.mark.parametrize("path", ["ramp", "sine"])
+def test_the_certified_drift_is_below_the_truth_and_the_suggestion_above(path):
+    log = db.simulate(40_000, path=path, drift=db.Drift(1e-4))
+    result = db.check(log, "signal", time="time", drift=db.Drift(1e-5))
+    assert 2e-5 < result.drift_lower < 1e-4 < result.suggested_drift.rise < 4e-4
+    assert not result.passed
+    assert "estimated   Suggested: --drift" in str(result)
+
+
+def test_drift_on_dates_is_per_day_and_a_fall_is_told_from_a_rise():
+    log = db.simulate(20_000, path="ramp", drift=db.Drift(2.5e-5))
+    log = log.with_columns(time=datetime(2024, 1, 1) + pl.duration(hours="time"))
+    assert 1e-4 < db.check(log, "signal", time="time").drift_lower < 24 * 2.5e-5
+    assert not flagged(log, time="time", drift=db.Drift(rise=1, fall=0, per="1d"))
+    assert flagged(log, time="time", drift=db.Drift(rise=0, fall=1, per="1d")) == {"drift"}
+
+
+def test_signal_rates_outside_the_channel_are_flagged():
+    assert flagged(db.simulate(2000, path="constant", start=0.05), channel=NOISY) == {
+        "signal rates"
+    }
+    erasing = db.Channel([[0.7, 0], [0.3, 0.1], [0, 0.9]])
+    for rates, expected in (([0.35, 0.2, 0.45], set()), ([0.5, 0.12, 0.38], {"signal rates"})):
+        log = db.simulate(20_000, path="constant", start=rates, channel=db.Channel.direct(range(3)))
+        assert flagged(log, channel=erasing) == expected
+
+
+def test_a_channel_that_differs_from_the_declared_one_or_by_key_is_flagged():
+    log = db.simulate(4000, streams=2, path="constant", start=0.5)
+    log = with_guess(log, np.where(log["stream"], 0.4, 0.2))
+    options = {"by": "stream", "truth": "hidden"}
+    assert flagged(log, channel=NOISY, **options) == {"declared channel", "channel by key"}
+    assert not flagged(log, channel={0: NOISY, 1: db.Channel.guess_slip(0.4, 0.1)}, **options)
+    assert not flagged(
+        log.with_columns(g=0.2 + 0.2 * pl.col("stream")), guess="g", slip=0.1, **options
+    )
+    assert flagged(log.with_columns(g=0.05), guess="g", slip=0.1, **options) == {"declared channel"}
+
+
+@pytest.mark.parametrize("spell", [50, 4000])
+def test_a_channel_that_changes_over_time_is_flagged_from_a_share_of_the_rows(spell):
+    log = db.simulate(8000, path="constant")
+    log = with_guess(log, np.where(log["time"] // spell % 2, 0.45, 0.01))
+    log = log.with_columns(hidden=pl.when(pl.col("time") // 100 % 2 == 0).then("hidden"))
+    assert flagged(log, truth="hidden") == {"channel over time"}
+
+
+def test_one_row_or_none():
+    assert db.check({"signal": [1]}, "signal").suggested_drift is None
+    with pytest.raises(db.DriftbandError, match="nothing to check"):
+        db.check(pl.DataFrame(schema={"signal": pl.Int64}), "signal")
