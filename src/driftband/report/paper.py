@@ -78,7 +78,7 @@ def _sweep_panel(sweep: Sweep) -> alt.LayerChart:
     ]
     slopes = f"Slope {sweep.fitted():.3f}; the paper's is {sweep.predicted:.3f}".replace("-", "−")
     title = alt.Title(slopes, fontSize=11, fontWeight="normal", anchor="middle")
-    return alt.layer(lines, *dots).properties(width=200, height=230, title=title)
+    return alt.LayerChart(layer=[lines, *dots], width=200, height=230, title=title)
 
 
 def _example_panel(example: WorkedExample) -> alt.LayerChart:
