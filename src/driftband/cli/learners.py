@@ -118,6 +118,7 @@ def learners(
     model: Path | None = None,
     save_model: Path | None = None,
     out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    report: Path | None = None,
     skills_out: Path | None = None,
     class_out: Path | None = None,
     history_out: Path | None = None,
@@ -143,6 +144,8 @@ def learners(
         Save the fitted model.
     out
         Write a row for each student and skill, instead of printing.
+    report
+        Also write a web page with the findings and pictures, to this .html file.
     skills_out
         Write a row for each skill.
     class_out
@@ -166,6 +169,10 @@ def learners(
         taken.append(path)
     if save_model:
         check_destination(save_model, inputs=taken, extensions=None)
+    if report:
+        from driftband.report.reports import check_report, title_for, write_report
+
+        check_report(report, [*taken, save_model])
     standard = judging.options()
     standard.update(drift=drift.build() if drift else None, confidence=confidence)
     Standard(**standard)  # refuses a bad option before the long work
@@ -180,6 +187,8 @@ def learners(
                 write_table(getattr(analysis, name), destination)
     if save_model:
         analysis.model.save(save_model)
+    if report:
+        write_report(analysis, report, title=title_for("Mastery", files), skipped=source.skipped)
     _print_analysis(analysis, tables=out is None)
     _print_counts(source.skipped | analysis.skipped, analysis.noted)
 

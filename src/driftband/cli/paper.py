@@ -38,7 +38,7 @@ def paper(
     """
     import polars as pl
 
-    from driftband.report.paper import examples_chart, exponents_chart, save_chart
+    from driftband.report.paper import examples_chart, exponents_chart
     from driftband.tables.writing import write_table
     from driftband.theory import fit_exponents, worked_examples
     from driftband.theory.reproduction import EXPONENTS, SWEEPS
@@ -52,8 +52,8 @@ def paper(
 
     out.mkdir(parents=True, exist_ok=True)
     names = f"section_7_1.{format}", f"exponents.{format}", "exponents.csv"
-    save_chart(examples_chart(examples), out / names[0])
-    save_chart(exponents_chart(sweeps), out / names[1])
+    examples_chart(examples).save(out / names[0])
+    exponents_chart(sweeps).save(out / names[1])
     points = pl.concat(
         pl.DataFrame(
             {"exponent": sweep.exponent, "parameter": sweep.parameter, "value": sweep.values}

@@ -27,6 +27,7 @@ def plan(
     target: float = 0.1,
     baseline: Annotated[tuple[float, ...], Parameter(negative="", show_default=False)] = (),
     confidence: float = 0.95,
+    report: str | None = None,
 ) -> None:
     """Say what precision is possible before you collect data, and what a target would take.
 
@@ -61,10 +62,16 @@ def plan(
         repeat it for each.
     confidence
         The band's confidence.
+    report
+        Also write a web page with the findings and pictures, to this .html file.
     """
     from driftband.core.channel import MAX_LABELS, Channel
     from driftband.theory import planner
 
+    if report is not None:
+        from driftband.report.reports import check_report, write_report
+
+        check_report(report, [channel])
     given = ChannelOptions(guess=guess, slip=slip, channel=channel).keywords()
     if (guess is None) != (slip is None):
         raise DriftbandError("Give both --guess and --slip; either may be 0.")
@@ -95,4 +102,6 @@ def plan(
             target=target,
             baseline=baseline or None,
         )
+    if report is not None:
+        write_report(result, report)
     console.say(str(result))

@@ -29,6 +29,7 @@ def poker(
     drift: float | None = None,
     confidence: float = 0.95,
     out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    report: Path | None = None,
 ) -> None:
     """Each player's VPIP, PFR, 3-bet and action mix, from PHH hand histories.
 
@@ -45,6 +46,8 @@ def poker(
         The chance that a band holds at every hand.
     out
         Write every row to this .csv, .tsv, .xlsx, .jsonl or .parquet file.
+    report
+        Also write a web page with the findings and pictures, to this .html file.
     """
     from driftband.core import checks
     from driftband.core.drift import Drift
@@ -59,6 +62,11 @@ def poker(
     checks.risk(confidence)
     if out is not None:
         check_destination(out, inputs=files)
+    if report is not None:
+        from driftband.report.reports import check_report, title_for
+        from driftband.report.stream_page import poker_page
+
+        check_report(report, files)
     with console.progress("Reading") as advance, warnings.catch_warnings():
         warnings.simplefilter("ignore", SkippedRowsWarning)
         log = read_poker(files, progress=advance)
@@ -67,6 +75,9 @@ def poker(
         log = _only(log, player)
     with console.compile_notice():
         summary = log.summary(drift=limit, confidence=confidence)
+    if report is not None:
+        title = title_for("Poker", files)
+        poker_page(log, summary, drift=limit, confidence=confidence, title=title).save(report)
     if out is None:
         _print(log, summary, limit, confidence, in_full=bool(player))
     else:

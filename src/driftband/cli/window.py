@@ -15,6 +15,7 @@ from driftband.cli.options import DriftOptions
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
+    from driftband.report.track_report import TrackReport
     from driftband.tables.windowed import Window
     from driftband.theory import WindowChoice
 
@@ -59,7 +60,13 @@ class WindowOptions:
 
 
 def track_window(
-    files: Sequence[str], options: dict[str, Any], window: Window, *, history: bool, out: str | None
+    files: Sequence[str],
+    options: dict[str, Any],
+    window: Window,
+    *,
+    history: bool,
+    out: str | None,
+    page: TrackReport | None = None,
 ) -> None:
     """Read the files whole, run the paper's estimator with `track`'s `options`, and deliver."""
     from driftband.tables.reading import read_table
@@ -76,12 +83,22 @@ def track_window(
         result = track_windowed(
             source.frame, settings, window, history=history, date_order=options["date_order"]
         )
-    console.report_skipped(Counter(source.skipped) + Counter(result.skipped))
+    skipped = Counter(source.skipped) + Counter(result.skipped)
+    console.report_skipped(skipped)
     if out is None:
         console.print_table(result.table, round_up=["radius"])
     else:
         write_table(result.table, out)
-    (console.say if out is None else console.notice)(_meaning(result.choices, settings.confidence))
+    meaning = _meaning(result.choices, settings.confidence)
+    if page:
+        rounds = result.table
+        if not history:
+            order = options["date_order"]
+            rounds = track_windowed(
+                source.frame, settings, window, history=True, date_order=order
+            ).table
+        page.write_history(settings, rounds, skipped, meaning.splitlines())
+    (console.say if out is None else console.notice)(meaning)
 
 
 def _meaning(choices: Sequence[WindowChoice], confidence: float) -> str:

@@ -1,0 +1,263 @@
+"""The charts that plots and reports share. Each reads the data set named `points`.
+
+Blue and solid means certified; orange means estimated. The colours are from Okabe and Ito's
+palette, darkened for contrast, and every one has a dash or a shape of its own as well.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+
+from driftband.learners.standard import VERDICTS
+from driftband.report.layout import Band, Layout
+
+Spec = dict[str, Any]
+#: A colour and a dash for each line.
+Styles = Mapping[str, tuple[str, list[int]]]
+
+CERTIFIED, ESTIMATED, ALARM, INK, GREEN = "#0072B2", "#C25400", "#9C2A70", "#1B2530", "#007A5A"
+BAND_NAMES: dict[Band, str] = {
+    "now": "Certified band",
+    "recent": "Certified band on the recent average",
+    "model": "Likely range (estimated)",
+}
+VERDICT_MARKS = dict(
+    zip(VERDICTS, [("✓", GREEN), ("×", "#F0B24A"), ("↓", "#43104A"), ("?", "#E9ECEF")], strict=True)
+)
+WINDOW_STYLES: Styles = {
+    "Theorem 1's radius": (CERTIFIED, [1, 0]),
+    "Its noise term": ("#56B4E9", [8, 3]),
+    "Its bias term": ("#009E73", [4, 2]),
+    "Answering without looking": ("#888888", [8, 3, 2, 3]),
+    "Floor for any estimator": ("#000000", [2, 2]),
+}
+_POINTS = alt.NamedData("points")
+_KEY_SHAPES = {"band": "square", "line": "M-1.4,-.14H1.4V.14H-1.4Z", "alarm": "triangle-down"}
+_CROSS = "M-1,-.7L-.7,-1L0,-.3L.7,-1L1,-.7L.3,0L1,.7L.7,1L0,.3L-.7,1L-1,.7L-.3,0Z"
+_DOTTED = "M-1.4,-.14h.6v.28h-.6ZM-.3,-.14h.6v.28h-.6ZM.8,-.14h.6v.28h-.6Z"
+
+
+def styled(chart: alt.TopLevelMixin) -> Spec:
+    """A finished chart as Vega-Lite."""
+    return (
+        chart.configure(font="Liberation Sans, Arial, sans-serif", background="white")
+        .configure_mark(aria=False)
+        .configure_view(stroke=None)
+        .configure_legend(orient="bottom", labelFontSize=12, labelLimit=0, title=None)
+        .configure_axis(
+            gridColor="#E9ECEF",
+            domainColor="#9AA4AE",
+            tickColor="#9AA4AE",
+            labelColor="#4A5561",
+            labelFontSize=11,
+            titleColor="#4A5561",
+            titleFontWeight="normal",
+            titleFontSize=12,
+        )
+        .configure_title(anchor="start", fontSize=14, subtitleColor="#4A5561", offset=10)
+        .to_dict()
+    )
+
+
+def _key(entries: Mapping[str, tuple[str, str]]) -> alt.Chart:
+    """A layer that draws nothing but the legend: a colour and a shape for each name."""
+    colours, shapes = zip(*entries.values(), strict=True)
+    legend = alt.Legend(symbolOpacity=1, symbolSize=160, symbolStrokeWidth=0)
+    return (
+        alt.Chart()
+        .transform_filter("false")
+        .mark_point(filled=True)
+        .encode(
+            color=alt.Color("key:N", legend=legend).scale(domain=list(entries), range=colours),
+            shape=alt.Shape("key:N", legend=legend).scale(domain=list(entries), range=shapes),
+        )
+    )
+
+
+def _entries(band: Band, has_alarms: bool, has_truth: bool) -> dict[str, tuple[str, str]]:
+    entries = {"Estimate": (ESTIMATED, _KEY_SHAPES["line"])}
+    if band != "none":
+        entries[BAND_NAMES[band]] = ("#F5DFCC" if band == "model" else "#9CC8E1", "square")
+    if band == "model":
+        entries |= {"Right": (GREEN, "circle"), "Wrong": (INK, _CROSS)}
+    if has_truth:
+        entries["Truth"] = (INK, _DOTTED)
+    if has_alarms:
+        entries["Alarm"] = (ALARM, _KEY_SHAPES["alarm"])
+    return entries
+
+
+def history_chart(
+    layout: Layout,
+    *,
+    top: float = 1.0,
+    is_whole: bool = False,
+    threshold: float | None = None,
+    key: tuple[bool, bool] | None = None,
+) -> alt.LayerChart:
+    """The estimate and its band over time, from `Thinner.points`.
+
+    Parameters
+    ----------
+    is_whole
+        Whether the clock has only whole numbers.
+    key
+        For a legend: whether there are alarms, and whether there is a truth.
+    """
+    x, when = _clock(layout, is_whole)
+    is_model = layout.band == "model"
+    title = "Mastery" if is_model else "Probability"
+    axis = alt.Axis(format="~%", tickCount=5, title=title)
+    # The padding keeps answers, and an estimate of 0, clear of the axis.
+    scale = alt.Scale(domain=[0, top], nice=False, padding=5)
+
+    def y(field: str) -> alt.Y:
+        return alt.Y(f"{field}:Q", axis=axis, scale=scale)
+
+    base = alt.Chart().encode(x=x)
+    rounds = base.transform_filter("!isValid(datum.alarms)")
+    runs = rounds.encode(detail="run:N")
+    lone = rounds.transform_joinaggregate(size="count()", groupby=["run"]).transform_filter(
+        "datum.size == 1"
+    )
+    alarms = base.transform_filter("datum.alarms > 0").encode(
+        tooltip=[when, alt.Tooltip("alarms:Q", title="Alarms")]
+    )
+    colour = ESTIMATED if is_model else CERTIFIED
+    edge: Spec = {"color": colour, "clip": True, "strokeWidth": 0.8, "opacity": 0.7}
+    edge |= {"strokeDash": [3, 3]} if is_model else {}
+    layers, tips = [], [when, alt.Tooltip("estimate:Q", title="Estimate", format=".1%")]
+    if layout.band != "none":
+        fill: Spec = {"color": colour, "clip": True, "opacity": 0.12 if is_model else 0.25}
+        layers += [
+            runs.mark_area(**fill).encode(y=y("lower"), y2="upper:Q"),
+            lone.mark_rule(strokeWidth=8, **fill).encode(y=y("lower"), y2="upper:Q"),
+            *(runs.mark_line(**edge).encode(y=y(end)) for end in ("lower", "upper")),
+        ]
+        tips.append(alt.Tooltip("range:N", title=BAND_NAMES[layout.band]))
+    if threshold is not None:
+        bar = alt.Chart().transform_aggregate(n="count()").transform_calculate(bar=repr(threshold))
+        layers.append(bar.mark_rule(color=GREEN, strokeDash=[6, 4]).encode(y=y("bar")))
+    layers += [
+        runs.mark_line(color=ESTIMATED, strokeWidth=1.8, strokeJoin="round", clip=True).encode(
+            y=y("estimate")
+        ),
+        lone.mark_circle(color=ESTIMATED, size=45, opacity=1).encode(y=y("estimate")),
+        runs.mark_line(color=INK, strokeWidth=1.5, strokeDash=[3, 2], clip=True).encode(
+            y=y("truth")
+        ),
+        rounds.transform_calculate(
+            range="format(floor(datum.lower * 1e3 + 1e-6) / 1e3, '.1%') + ' to ' + "
+            "format(ceil(datum.upper * 1e3 - 1e-6) / 1e3, '.1%')"
+        )
+        .mark_rule(strokeWidth=8, opacity=0)
+        .encode(tooltip=tips),
+        alarms.mark_rule(color=ALARM, strokeWidth=1, opacity=0.6),
+        alarms.mark_point(
+            color=ALARM, shape="triangle-down", filled=True, size=90, opacity=1
+        ).encode(y=alt.value(-4)),
+    ]
+    if is_model:
+        answers = base.encode(y=y("score"))
+        mark: Spec = {"filled": True, "opacity": 1, "size": 80}
+        layers += [
+            answers.transform_filter("datum.score >= 0.5").mark_point(color=GREEN, **mark),
+            answers.transform_filter("datum.score < 0.5").mark_point(
+                color=INK, shape=_CROSS, **mark
+            ),
+        ]
+    if key is not None:
+        bars = {} if threshold is None else {"The bar for mastery": (GREEN, _DOTTED)}
+        layers.append(_key(_entries(layout.band, *key) | bars))
+    return alt.layer(*layers, data=_POINTS)
+
+
+def _clock(layout: Layout, is_whole: bool) -> tuple[alt.X, alt.Tooltip]:
+    ticks: Spec = {"grid": False, "title": layout.axis_title, "labelSeparation": 8}
+    ticks |= {"labelOverlap": True, "labelFlush": True, "tickCount": 6}
+    if layout.has_dates:
+        forms = {"hours": "%H:%M", "minutes": "%H:%M", "date": "%-d %b", "week": "%-d %b"}
+        ticks["title"] = layout.axis_title if layout.axis_title.endswith("(UTC)") else None
+        axis = alt.Axis(format=forms | {"month": "%b %Y"}, **ticks)
+        when = alt.Tooltip("x:T", title="When", format="%-d %b %Y, %H:%M", formatType="utc")
+        return alt.X("x:T", axis=axis).scale(type="utc", padding=6), when
+    if is_whole:
+        ticks |= {"tickMinStep": 1, "labelExpr": "datum.value % 1 ? '' : format(datum.value, ',')"}
+    x = alt.X("x:Q", axis=alt.Axis(**ticks)).scale(zero=False, nice=False, padding=6)
+    return x, alt.Tooltip("x:Q", title="At", format=",")
+
+
+def latest_chart(band: Band, *, has_alarms: bool, has_truth: bool) -> alt.LayerChart:
+    """A bar and a dot for each series: `owner`, `name`, `estimate`, `lower`, `upper`, `alarm`."""
+    scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", title="Probability", tickCount=5)
+    base = alt.Chart().encode(y=_named_axis(alt.Y, "name"))
+
+    def x(field: str) -> alt.X:
+        return alt.X(f"{field}:Q", scale=scale, axis=axis)
+
+    entries = _entries(band, has_alarms, has_truth) | {"Estimate": (ESTIMATED, "circle")}
+    entries |= {"Truth": (INK, "diamond")} if has_truth else {}
+    return alt.layer(
+        base.mark_bar(color=CERTIFIED, opacity=0.39, height=12).encode(x=x("lower"), x2="upper:Q"),
+        base.mark_circle(color=ESTIMATED, size=70, opacity=1).encode(x=x("estimate")),
+        base.mark_point(color=INK, shape="diamond", filled=True, opacity=1).encode(x=x("truth")),
+        base.transform_filter("datum.alarm")
+        .mark_point(color=ALARM, shape="triangle-down", filled=True, size=90, opacity=1)
+        .encode(x=alt.value(472)),
+        _key(entries),
+        data=_POINTS,
+    ).properties(width=460, height=alt.Step(22))
+
+
+def grid_chart() -> alt.LayerChart:
+    """Students by skills, with a colour and a sign for each `verdict`."""
+    colours = [colour for _, colour in VERDICT_MARKS.values()]
+    base = alt.Chart().encode(
+        x=_named_axis(alt.X, "skill", orient="top", labelAngle=-45),
+        y=_named_axis(alt.Y, "student"),
+    )
+    is_dark = "datum.verdict == 'mastered' || datum.verdict == 'declining'"
+    return alt.layer(
+        base.mark_rect(stroke="white").encode(
+            color=alt.Color("verdict:N").scale(domain=VERDICTS, range=colours)
+        ),
+        base.mark_text(color=alt.expr(f"{is_dark} ? 'white' : '{INK}'")).encode(text="sign:N"),
+        data=_POINTS,
+    ).properties(width=alt.Step(20), height=alt.Step(20))
+
+
+def _named_axis(channel: Any, field: str, **axis: Any) -> Any:
+    return channel(f"{field}:N", sort=None, title=None).axis(
+        labelLimit=260, ticks=False, domain=False, labelPadding=6, **axis
+    )
+
+
+def log_lines(x: alt.X, error: str, styles: Styles, data: alt.Data) -> alt.Chart:
+    """Each `line`'s `error` on a logarithmic axis."""
+    colours, dashes = zip(*styles.values(), strict=True)
+    ticks = alt.Axis(values=log_ticks(1e-6, 1e3), format="~g")
+    legend = alt.Legend(symbolSize=700, symbolType="stroke")
+    return (
+        alt.Chart(data)
+        .mark_line(strokeWidth=2)
+        .encode(
+            x=x,
+            y=alt.Y("error:Q", title=error, axis=ticks).scale(type="log", nice=False, padding=10),
+            color=alt.Color("line:N", legend=legend).scale(domain=list(styles), range=colours),
+            strokeDash=alt.StrokeDash("line:N", legend=legend).scale(
+                domain=list(styles), range=dashes
+            ),
+        )
+    )
+
+
+def log_ticks(low: float, high: float) -> list[float]:
+    """1, 3, 10 and so on, within a range.
+
+    >>> log_ticks(2, 100)
+    [3.0, 10.0, 30.0, 100.0]
+    """
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    return [tick for p in powers for d in (1, 3) if low <= (tick := float(f"{d}e{p}")) <= high]

@@ -1,0 +1,207 @@
+"""Which column of a result is which, and its rows under the names that pictures use."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal, Self
+
+import polars as pl
+
+from driftband.errors import DriftbandError, listing
+from driftband.tables.frames import find_column, to_polars
+
+Band = Literal["now", "recent", "model", "none"]
+
+_BOUNDS: dict[Band, tuple[str, str]] = {
+    "now": ("lower", "upper"),
+    "recent": ("recent_lower", "recent_upper"),
+    "model": ("mastery_low", "mastery_high"),
+}
+# Control characters break SVG, and direction overrides would reorder the text around a label.
+_UNSAFE = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
+_LONGEST_LABEL = 300
+
+
+def as_label(column: pl.Expr, longest: int = _LONGEST_LABEL) -> pl.Expr:
+    """Any values as text that is safe to draw. A long one loses its middle."""
+    text = column.cast(pl.String).fill_null("").str.replace_all(_UNSAFE, "\ufffd")
+    cut = text.str.head(longest * 2 // 3) + "…" + text.str.tail(longest // 3 - 1)
+    return pl.when(text.str.len_chars() > longest).then(cut).otherwise(text)
+
+
+def label(value: object, longest: int = _LONGEST_LABEL) -> str:
+    """`as_label` for one value.
+
+    >>> label("a very long name indeed", 12)
+    'a very l…eed'
+    """
+    return pl.select(as_label(pl.lit(str(value)), longest)).item()
+
+
+def as_number(name: str, dtype: Any) -> pl.Expr:
+    """Times as numbers: dates in milliseconds since 1970, as browsers count; durations in s."""
+    column = pl.col(name)
+    if dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    return column.dt.epoch("us") / 1e3 if dtype.is_temporal() else column.cast(pl.Float64)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The roles of a result's columns. A *series* is one action of one stream.
+
+    Attributes
+    ----------
+    keys
+        The columns that tell series apart. They include ``action`` where there are several.
+    time
+        The clock. Without one, a series is drawn against its visits.
+    band
+        What the bounds are on. ``"model"`` bounds are estimates; the others are certified.
+    """
+
+    keys: tuple[str, ...]
+    time: str | None
+    band: Band
+    axis_title: str = "Visits"
+    has_dates: bool = False
+    estimate: str = "estimate"
+    visits: str = "visits"
+
+    @classmethod
+    def of(cls, result: pl.DataFrame, keys: list[str], time: str | None, **names: str) -> Self:
+        """The layout of a result whose `keys` and `time` are known."""
+        own = set(result.columns) - {*keys, time}
+        band: Band = next((kind for kind, ends in _BOUNDS.items() if set(ends) <= own), "none")
+        if "action" in own and not result["action"].cast(pl.String).eq("1").all():
+            keys = [*keys, "action"]
+        if time is None:
+            return cls(tuple(keys), None, band, "Visits", False, **names)
+        dtype = result.schema[time]
+        unit = " (UTC)" if getattr(dtype, "time_zone", None) else ""
+        unit = " (seconds)" if dtype == pl.Duration else unit
+        has_dates = dtype in (pl.Date, pl.Datetime)
+        return cls(tuple(keys), time, band, label(time, 60) + unit, has_dates, **names)
+
+    @classmethod
+    def infer(cls, result: pl.DataFrame, time: str | Literal[False] | None = None) -> Self:
+        """The layout of a table from `track`, an opponent model or the learner model."""
+        columns = result.columns
+        if {"student", "skill", "mastery", "attempt"} <= set(columns):
+            names = {"estimate": "mastery", "visits": "attempt"}
+            return cls(("student", "skill"), "attempt", "model", "Answer number", False, **names)
+        if {"skill", "band_on", "estimate", "answers"} <= set(columns):
+            return cls.of(result, ["skill"], columns[1], visits="answers")
+        if not {"action", "estimate", "visits"} <= set(columns):
+            raise DriftbandError(
+                "This table is no result of track, the learner model or an opponent model: its "
+                f"columns are {listing(columns, 12)}. For a log, call track on it first."
+            )
+        keys = columns[: columns.index("action")]
+        if time is None:
+            is_game = keys == ["hand", "information_set"]
+            time = "hand" if is_game else keys[-1] if _ends_in_time(result, keys) else False
+        elif time is not False:
+            time = find_column(keys, time)
+            if not _can_be_time(result.schema[time]):
+                raise DriftbandError(f"The column {time!r} holds neither numbers nor times.")
+        return cls.of(result, [key for key in keys if key != time], time or None)
+
+    @property
+    def stream_keys(self) -> tuple[str, ...]:
+        """The keys that a stream's actions share."""
+        return tuple(key for key in self.keys if key != "action")
+
+    def series(self) -> pl.Expr:
+        """A number for each series, the same in every piece of a result."""
+        parts = [pl.col(key).cast(pl.String).fill_null("") for key in self.keys]
+        return pl.concat_str(*parts, pl.lit(""), separator="\x1f").hash().alias("series")
+
+    def rows(self, result: pl.DataFrame) -> pl.DataFrame:
+        """`series`, `x`, `estimate`, `lower`, `upper`, `visits`, `alarm`, `truth` and `score`."""
+        own = set(result.columns) - {*self.keys, self.time}
+
+        def optional(name: str | None) -> pl.Expr:
+            return (pl.col(name) if name in own else pl.lit(None)).cast(pl.Float64).fill_nan(None)
+
+        clock, (lower, upper) = self.time or self.visits, _BOUNDS.get(self.band, (None, None))
+        return result.select(
+            self.series(),
+            x=as_number(clock, result.schema[clock]),
+            estimate=optional(self.estimate),
+            lower=optional(lower),
+            upper=optional(upper),
+            visits=pl.col(self.visits).cast(pl.Float64),
+            alarm=optional("drift_exceeded").fill_null(0) > 0,
+            truth=optional("truth"),
+            score=optional("score"),
+        )
+
+    def name(self, longest: int = 40) -> pl.Expr:
+        """Each row's series in words. Each label is isolated, so that it reads its own way."""
+        parts = []
+        for key in self.keys:
+            text = "\u2068" + as_label(pl.col(key), longest) + "\u2069"
+            # A bare number says nothing without its column's name.
+            is_number = pl.col(key).cast(pl.String).str.contains(r"^-?[\d.]+$")
+            named = pl.lit(f"\u2068{label(key, 20)}\u2069 ") + text
+            parts.append(pl.when(is_number).then(named).otherwise(text))
+        return pl.concat_str(parts, separator=" · ").alias("name")
+
+    def moment(self, x: float) -> str:
+        """A place on the clock, in words."""
+        if not self.has_dates:
+            clock = "visit" if self.time is None else f"\u2068{self.axis_title}\u2069"
+            return f"{clock} {x:,.15g}"
+        time = datetime(1970, 1, 1) + timedelta(milliseconds=x)
+        return f"{time.day} {time:%b %Y}" + f", {time:%H:%M}" * bool(x % 86_400_000)
+
+
+def _can_be_time(dtype: Any) -> bool:
+    return dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration)
+
+
+def _ends_in_time(result: pl.DataFrame, keys: list[str]) -> bool:
+    """Whether the last of `keys` is a clock, along which visits grow, rather than a stream's id."""
+    if not keys or not _can_be_time(result.schema[keys[-1]]):
+        return False
+    *others, last = keys
+    sample = result.head(200_000)
+    if sample.select(*keys, "action").is_duplicated().any():
+        return False
+    step = pl.col("visits").cast(pl.Float64).diff().over(*others, "action")
+    steps = sample.sort(last).select(step).to_series().drop_nulls()
+    if steps.is_empty():
+        return bool(others) or sample.schema[last].is_temporal()
+    return bool((steps >= 0).all() and (steps > 0).any())
+
+
+def with_truth(result: pl.DataFrame, layout: Layout, truth: Any) -> pl.DataFrame:
+    """The result with a `truth` column, from a log such as `simulate` gives."""
+    log = to_polars(truth)
+    keys = [key for key in layout.keys if key != "action" or key in log.columns]
+    if "truth" not in log.columns:
+        names = {c: c.removeprefix("truth_") for c in log.columns if c.startswith("truth_")}
+        if not names:
+            raise DriftbandError(
+                "truth needs a column named truth, or truth_<action> for each action, as simulate "
+                f"gives. Its columns are {listing(log.columns, 12)}."
+            )
+    clock = layout.time or layout.visits
+    if layout.time is None or (layout.band == "model" and clock not in log.columns):
+        counted = pl.int_range(1, pl.len() + 1)
+        log = log.with_columns((counted.over(keys) if keys else counted).alias(clock))
+    if missing := [name for name in (*keys, clock) if name not in log.columns]:
+        raise DriftbandError(f"truth lacks the result's columns {listing(missing)}.")
+    if "truth" not in log.columns:
+        log = log.unpivot(
+            list(names), index=[*keys, clock], variable_name="action", value_name="truth"
+        )
+        log, keys = log.with_columns(pl.col("action").replace(names)), [*keys, "action"]
+
+    def place(frame: pl.DataFrame) -> pl.Expr:
+        at = as_number(clock, frame.schema[clock]).alias(clock)
+        return pl.struct(*(pl.col(key).cast(pl.String) for key in keys), at).alias("\0place")
+
+    known = log.select(place(log), "truth").unique("\0place", keep="last")
+    placed = result.drop("truth", strict=False).with_columns(place(result))
+    return placed.join(known, on="\0place", how="left", maintain_order="left").drop("\0place")

@@ -1,0 +1,164 @@
+"""The report on a class: a grid of verdicts, a page for each student, a curve for each skill."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from driftband.learners.analysis import Analysis
+from driftband.learners.standard import VERDICTS
+from driftband.report import charts
+from driftband.report.layout import Layout, as_label
+from driftband.report.learner_findings import NEED, findings
+from driftband.report.page import (
+    DATA_BYTES,
+    Page,
+    Shelf,
+    chunks_of,
+    counted,
+    pack,
+    pack_head,
+)
+from driftband.report.streams import Collected, collect
+from driftband.report.thinning import Thinner, outward
+
+MOST_STUDENTS, MOST_SKILLS, MOST_PAIRS = 20_000, 1_000, 250_000
+#: A student's table shows this many of the latest answers on each skill.
+LATEST_ANSWERS = 20
+_STUDENT_BYTES, _CURVE_BYTES = 2_000_000, 3_000_000
+_COUNTS = [verdict.replace(" ", "_") for verdict in VERDICTS]
+_VERDICT = pl.col("verdict").cast(pl.Enum(VERDICTS)).to_physical().cast(pl.Int32)
+
+
+def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) -> Page:
+    """The page. Where space runs out, the students who need most help are the ones kept."""
+    curves = collect(analysis.class_bands, Layout.infer(analysis.class_bands), is_history=True)
+    skills = analysis.skills.sort("answers", descending=True, maintain_order=True).head(MOST_SKILLS)
+    students = analysis.students.sort(NEED, descending=True, maintain_order=True)
+    students = students.filter(pl.sum_horizontal(_COUNTS).cum_sum() <= MOST_PAIRS).head(
+        MOST_STUDENTS
+    )
+    pairs = _pairs(analysis.mastery, students, skills)
+    packed_students, listed = pack_head(_students(students, pairs), _STUDENT_BYTES)
+    pairs = pairs.filter(pl.col("owner") < listed)
+    answers = analysis.history.join(
+        pairs.select("student", "skill", "pair"), on=["student", "skill"], maintain_order="left"
+    ).sort("pair", maintain_order=True)
+
+    packed_skills = pack(_skills(skills))
+    class_curves = Shelf.of(_class_curves(curves, skills), _CURVE_BYTES)
+    space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
+    pages = Shelf.of(chunks_of(_pages(pairs, answers)), space)
+    layout = Layout.infer(analysis.history)
+    histories = Shelf.of(_histories(answers, layout), space - pages.size)
+
+    threshold = analysis.standard.threshold
+    is_whole = bool((curves.thinner.buckets["end"] % 1 == 0).all())
+    data = {
+        "students": packed_students,
+        "skills": packed_skills,
+        "pages": vars(pages),
+        "histories": vars(histories),
+        "classCurves": vars(class_curves),
+        "verdicts": [[verdict, sign] for verdict, (sign, _) in charts.VERDICT_MARKS.items()],
+        "bandName": "Certified band" if "lower" in pairs.columns else "Certified recent average",
+        "studentChart": charts.styled(
+            charts.history_chart(layout, is_whole=True, threshold=threshold)
+        ),
+        "classChart": charts.styled(charts.history_chart(curves.layout, is_whole=is_whole)),
+    }
+    everyone = analysis.students.height
+    with_curves = pairs["owner"][histories.owners] if histories.owners < pairs.height else listed
+    neediest = f"of {everyone:,} students: those with the most skills still to master."
+    notes = {
+        f"The grid lists {listed:,} {neediest}": listed < everyone,
+        f"There is a page for {pages.owners:,} {neediest}": pages.owners
+        < pairs["owner"].n_unique(),
+        f"Mastery is drawn answer by answer for {with_curves:,} {neediest}": with_curves < listed,
+        f"Only the {skills.height:,} most practised of {analysis.skills.height:,} skills are "
+        "shown.": skills.height < analysis.skills.height,
+        f"Class curves are kept for the {class_curves.owners:,} most practised skills.": (
+            class_curves.owners < skills.height
+        ),
+    }
+    left_out = [note for note, applies in notes.items() if applies]
+    left_out += ["The findings count everyone, and --out writes every verdict."] * bool(left_out)
+    totals = analysis.skills.select(_COUNTS).sum().row(0)
+    parts = {
+        "totals": list(zip(data["verdicts"], totals, strict=True)),  # type: ignore[call-overload]
+        "threshold": f"{100 * threshold:g}%",
+        "latest_answers": LATEST_ANSWERS,
+    }
+    summary = (
+        f"{counted(analysis.answers, 'answer')} from {counted(everyone, 'student')} on "
+        f"{counted(analysis.skills.height, 'skill')}."
+    )
+    told = findings(analysis, curves, skipped)
+    return Page("learners", title, summary, told, data, left_out, parts)
+
+
+def _pairs(mastery: pl.DataFrame, students: pl.DataFrame, skills: pl.DataFrame) -> pl.DataFrame:
+    """`mastery`, with numbers for its student (`owner`), its skill (`column`) and itself."""
+    return (
+        mastery.join(students.select("student").with_row_index("owner"), on="student")
+        .join(skills.select("skill").with_row_index("column"), on="skill")
+        .sort("owner", "column")
+        .with_row_index("pair")
+    )
+
+
+def _students(students: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    cell = pl.col("column").cast(pl.Int32) * len(VERDICTS) + _VERDICT
+    cells = pairs.group_by("owner").agg(cells=cell)
+    return (
+        students.with_row_index("owner")
+        .join(cells, on="owner", how="left", maintain_order="left")
+        .select(
+            "answers", "cells", counts=pl.concat_list(_COUNTS), name=as_label(pl.col("student"))
+        )
+    )
+
+
+def _skills(skills: pl.DataFrame) -> pl.DataFrame:
+    lower, upper = outward(3, "recent_lower", "recent_upper")
+    return skills.select(
+        *("students", "answers", "band_on"),
+        name=as_label(pl.col("skill")),
+        counts=pl.concat_list(_COUNTS),
+        estimate=pl.col("mean_mastery").round(3),
+        lower=lower,
+        upper=upper,
+    )
+
+
+def _pages(pairs: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+    score = pl.col("score")
+    mark = pl.when(score == 1).then(pl.lit("1")).when(score == 0).then(pl.lit("0"))
+    marks = answers.select("pair", marks=mark.otherwise(pl.lit("~")))
+    marks = marks.group_by("pair").agg(pl.col("marks").tail(LATEST_ANSWERS))
+    prefix = "" if "lower" in pairs.columns else "recent_"
+    lower, upper = outward(2, f"{prefix}lower", f"{prefix}upper")
+    return pairs.join(marks, on="pair", maintain_order="left").select(
+        *("owner", "pair", "column", "answers", "band_on"),
+        pl.col("right").round(1),
+        pl.col("marks").list.join(""),
+        pl.col("^drift_exceeded$"),
+        verdict=_VERDICT,
+        estimate=pl.col("mastery").round(2),
+        low=pl.col("mastery_low").round(2),
+        high=pl.col("mastery_high").round(2),
+        lower=lower,
+        upper=upper,
+        toSettle="questions_to_settle",
+    )
+
+
+def _histories(answers: pl.DataFrame, layout: Layout) -> Iterator[pl.DataFrame]:
+    for chunk in chunks_of(answers.rename({"pair": "owner"})):
+        rows = layout.rows(chunk).with_columns(series=chunk["owner"].cast(pl.UInt64))
+        points = Thinner().add(rows).points(rows["series"].unique(maintain_order=True), decimals=2)
+        yield points.with_columns(pl.col("owner") + chunk["owner"][0])
+
+
+def _class_curves(curves: Collected, skills: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    series = skills.select(curves.layout.series()).to_series()
+    yield from chunks_of(curves.thinner.points(series, decimals=3))

@@ -1,0 +1,41 @@
+"""The report on a plan."""
+
+import math
+
+from driftband.report import charts
+from driftband.report.page import Finding, Page
+from driftband.report.window_chart import designs, designs_chart, plan_chart
+from driftband.theory.plan_text import sections
+from driftband.theory.planner import Plan
+
+_VERDICTS = {
+    "reached": "This design is expected to reach the target of ±{:g}.",
+    "not reached": "This design is not expected to reach the target of ±{:g}.",
+    "impossible": "No honest method can reach the target of ±{:g} with this design.",
+}
+# The first sentence on precision is an expectation, and the others are proved floors.
+_PRECISION_KINDS = ("estimated", "certified", "certified")
+
+
+def plan_page(plan: Plan, *, title: str) -> Page:
+    """The plan's own sentences, with its designs and Theorem 1's error against the window."""
+    assumed, precision, *others = sections(plan).items()
+    findings = {
+        precision[0]: list(map(Finding, precision[1], _PRECISION_KINDS)),  # type: ignore[arg-type]
+        **{heading: list(map(Finding, sentences)) for heading, sentences in others},
+        "What was assumed": list(map(Finding, assumed[1])),
+    }
+    figures = {"designs": designs_chart(plan), "window": plan_chart(plan)}
+    specs = {name: charts.styled(chart) for name, chart in figures.items() if chart is not None}
+    rows = [
+        (
+            name,
+            f"{each.width / 2:.3f}",
+            f"{math.floor(500 * each.width_floor) / 1000:.3f}",
+            each.verdict,
+        )
+        for name, each in designs(plan).items()
+    ]
+    summary = _VERDICTS[plan.verdict].format(plan.target)
+    parts = {"designs": rows, "has_window": "window" in specs}
+    return Page("plan", title, summary, findings, {"figures": specs}, parts=parts)

@@ -1,0 +1,195 @@
+"""`plot`: a picture of any of driftband's results."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import altair as alt
+import polars as pl
+
+from driftband.errors import DriftbandError, listing
+from driftband.learners.analysis import Analysis
+from driftband.report import charts
+from driftband.report.layout import Layout, as_label, with_truth
+from driftband.report.picture import Picture
+from driftband.report.streams import Collected, collect
+from driftband.report.thinning import axis_top
+from driftband.report.window_chart import designs_chart, plan_chart
+from driftband.tables.frames import find_column, to_polars
+from driftband.tables.keyed import KeyedTracker
+from driftband.theory.assumptions import whole
+from driftband.theory.planner import Plan
+
+_MOST_PANELS, _MOST_ROWS = 12, 40
+
+
+def plot(
+    result: Any,
+    *,
+    truth: Any = None,
+    where: Mapping[str, Any] | None = None,
+    time: str | Literal[False] | None = None,
+    most: int | None = None,
+    title: str | None = None,
+) -> Picture:
+    """Draw a result. The picture shows in a notebook, and saves as PNG, SVG, PDF or HTML.
+
+    Parameters
+    ----------
+    result
+        A table from `track`, or a `KeyedTracker`; a plan; a learner `Analysis`, or a table of
+        mastery or of its history; an `OpponentModel` or one of its tables; a `PokerLog`. A history
+        is drawn over time, thinned without narrowing its band or hiding an alarm.
+    truth
+        The simulated log, or any table with the result's keys and time and a `truth` column.
+    where
+        Draw only these rows: a value, or a list of values, for each of some columns. For an
+        `Analysis`, naming a student draws their answers instead of the class's curves.
+    time
+        The result's time column, or False if it has none. By default it is worked out.
+    most
+        The most panels (12) or rows (40) to draw. Alarms and movers come first, and the picture
+        says what it left out.
+
+    Examples
+    --------
+    >>> import driftband as db
+    >>> log = db.simulate(500, path="ramp")
+    >>> bands = db.track(log, "signal", time="time", drift=db.Drift(0.002), history=True)
+    >>> plot(bands, truth=log)
+    <Picture: The estimate over time>
+    """
+    most = None if most is None else whole("most", most)
+    if isinstance(result, Plan):
+        return _plan(result, title)
+    threshold = None
+    if isinstance(result, Analysis):
+        threshold = result.standard.threshold if "student" in (where or {}) else None
+        result = result.class_bands if threshold is None else result.history
+    table = table_of(result)
+    if {"student", "skill", "verdict"} <= set(table.columns) and "attempt" not in table.columns:
+        return _grid(_chosen(table, where), most or _MOST_ROWS, title)
+    layout = Layout.infer(table, time)
+    table = _chosen(table, where)
+    found = collect(table if truth is None else with_truth(table, layout, truth), layout)
+    if found.has_history and table.height:
+        return _histories(found, most or _MOST_PANELS, threshold, title)
+    return _latest(found, most or _MOST_ROWS, title)
+
+
+def is_from_games(value: Any, module: str, name: str) -> bool:
+    """`isinstance` for a class of the games extra, which may not be installed."""
+    return isinstance(value, getattr(sys.modules.get(f"driftband.games.{module}"), name, ()))
+
+
+def table_of(result: Any) -> pl.DataFrame:
+    """A result as a Polars table: its history, if it keeps one."""
+    if isinstance(result, KeyedTracker):
+        return result.latest_table()
+    if is_from_games(result, "poker", "PokerLog"):
+        return result.track(history=True)
+    if is_from_games(result, "model", "OpponentModel"):
+        if not result.record_every:
+            return result.table()
+        earlier = result.history().filter(pl.col("hand") < result.hands)
+        return pl.concat([earlier, result.table()], how="vertical_relaxed")
+    return to_polars(result)
+
+
+def _chosen(table: pl.DataFrame, where: Mapping[str, Any] | None) -> pl.DataFrame:
+    for name, wanted in (where or {}).items():
+        column = table[find_column(table.columns, name)].cast(pl.String)
+        values = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
+        known = column.unique(maintain_order=True)
+        if unknown := [value for value in values if str(value) not in known]:
+            raise DriftbandError(f"No row has {name} {unknown[0]!r}. There are {listing(known)}.")
+        table = table.filter(column.is_in(list(map(str, values))))
+    return table
+
+
+def _finished(
+    chart: Any, points: pl.DataFrame, description: str, title: str | None, notes: list[str]
+) -> Picture:
+    if title or notes:
+        chart = chart.properties(title=alt.Title(title or description, subtitle=notes))
+    return Picture(charts.styled(chart) | {"datasets": {"points": points.to_dicts()}}, description)
+
+
+def _shown(found: Collected, most: int) -> tuple[pl.DataFrame, list[str]]:
+    """The series that matter most, in the result's own order, and a note on the others."""
+    shown, total = found.series.head(most).sort("position"), found.series.height
+    shown = shown.with_columns(found.names(shown))
+    # Shortened names may be alike, and would then share a panel.
+    name = pl.col("name").str.replace_all("[\u2068\u2069]", "")
+    repeat = pl.int_range(1, pl.len() + 1).over("name")
+    shown = shown.with_columns(
+        name=pl.when(repeat > 1).then(pl.format("{} ({})", name, repeat)).otherwise(name)
+    )
+    if total <= most:
+        return shown, ["There are no rows to draw."] * (total == 0)
+    alarmed = int((found.series["alarms"].slice(most) > 0).sum())
+    left = f"; {alarmed:,} of the others have alarms too" * (alarmed > 0)
+    return shown, [f"{most:,} of {total:,} shown: alarms, then movers, then the busiest{left}."]
+
+
+def _histories(found: Collected, most: int, threshold: float | None, title: str | None) -> Picture:
+    shown, notes = _shown(found, most)
+    points = found.thinner.points(shown["series"])
+    points = points.with_columns(name=shown["name"].gather(points["owner"]))
+    chart: Any = charts.history_chart(
+        found.layout,
+        top=max(points.group_by("owner").agg(axis_top())["top"]),
+        is_whole=bool((points["x"] % 1 == 0).all()),
+        threshold=threshold,
+        key=(points["alarms"].is_not_null().any(), points["truth"].is_not_null().any()),
+    )
+    if shown.height == 1:
+        chart, title = chart.properties(width=640, height=280), title or shown["name"][0]
+    else:
+        columns = 2 if shown.height in (2, 4) else 3
+        header = alt.Header(title=None, labelAnchor="start", labelFontSize=12, labelLimit=280)
+        panel = alt.Facet("name:N", header=header, sort=alt.EncodingSortField("owner", op="min"))
+        chart = chart.properties(width=840 // columns, height=160).facet(panel, columns=columns)
+        chart = chart.resolve_scale(x="shared" if found.layout.has_dates else "independent")
+    subject = "Mastery" if found.layout.band == "model" else "The estimate"
+    return _finished(chart, points, f"{subject} over time", title, notes)
+
+
+def _latest(found: Collected, most: int, title: str | None) -> Picture:
+    shown, notes = _shown(found, most)
+    points = shown.select("name", "estimate", "lower", "upper", "truth", alarm=pl.col("alarms") > 0)
+    chart = charts.latest_chart(
+        found.layout.band,
+        has_alarms=points["alarm"].any(),
+        has_truth=points["truth"].is_not_null().any(),
+    )
+    return _finished(chart, points, "The latest estimates", title, notes)
+
+
+def _grid(mastery: pl.DataFrame, most: int, title: str | None) -> Picture:
+    notes, cells = [], mastery
+    for name in ("student", "skill"):
+        counts = mastery.group_by(name, maintain_order=True).len()
+        if counts.height > most:
+            notes.append(f"The {most:,} of {counts.height:,} {name}s with the most verdicts.")
+            busiest = counts.sort("len", descending=True, maintain_order=True).head(most)
+            cells = cells.join(busiest, on=name, how="semi", maintain_order="left")
+    signs = {verdict: sign for verdict, (sign, _) in charts.VERDICT_MARKS.items()}
+    points = cells.select(
+        *(as_label(pl.col(name)).alias(name) for name in ("student", "skill")),
+        "verdict",
+        sign=pl.col("verdict").replace(signs),
+    )
+    description = "Verdicts (estimated)"
+    return _finished(charts.grid_chart(), points, description, title or description, notes)
+
+
+def _plan(plan: Plan, title: str | None) -> Picture:
+    chart, description = plan_chart(plan), "Error against the window"
+    notes = ["Shaded windows are too short for Theorem 1."]
+    if chart is None:
+        chart, description, notes = designs_chart(plan), "The precision of each design", []
+    else:
+        chart = chart.properties(height=320)
+    heading = alt.Title(title or description, subtitle=notes)
+    return Picture(charts.styled(chart.properties(width=680, title=heading)), description)

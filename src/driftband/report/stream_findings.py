@@ -1,0 +1,197 @@
+"""What a tracked result shows, in plain words, with the certified apart from the estimated."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from driftband.core.channel import Channel
+from driftband.report.layout import label
+from driftband.report.page import Finding, counted, points
+from driftband.report.streams import Collected
+from driftband.tables.settings import Settings
+from driftband.tables.wording import percent
+
+Row = dict[str, Any]
+
+_CASES = 4
+#: An estimate that moves by this much is worth a mention; a band this wide says little.
+NOTABLE, WIDE = 0.1, 0.5
+
+
+def cases(found: Collected, rows: pl.DataFrame, tell: Callable[[Row], str]) -> list[str]:
+    """The first few `rows` of `found.series`, each named and told."""
+    first = rows.head(_CASES)
+    told = zip(found.names(first), map(tell, first.iter_rows(named=True)), strict=True)
+    lines = [f"{name}: {text}." if name else f"{text[0].upper()}{text[1:]}." for name, text in told]
+    return lines + [f"And {rows.height - _CASES:,} more, below."] * (rows.height > _CASES)
+
+
+def movement(found: Collected, row: Row) -> str:
+    """The two moments whose bands lie furthest apart."""
+    moment = found.layout.moment
+    low = f"at most {points(row['trough'], math.ceil)}% ({moment(row['trough_at'])})"
+    high = f"at least {points(row['peak'], math.floor)}% ({moment(row['peak_at'])})"
+    if row["trough_at"] < row["peak_at"]:
+        return f"rose from {low} to {high}"
+    return f"fell from {high} to {low}"
+
+
+def _some(rows: pl.DataFrame, found: Collected, noun: str = "rate") -> str:
+    total = found.series.height
+    return f"the {noun}" if total == 1 else f"{rows.height:,} of {total:,} {noun}s"
+
+
+def _alarms(found: Collected) -> list[Finding]:
+    def tell(row: Row) -> str:
+        if row["first_alarm"] is None:
+            return "the time of the alarm is not in this report"
+        when = found.layout.moment(row["first_alarm"])
+        return f"{counted(row['alarms'], 'alarm')}{', the first' * (row['alarms'] > 1)} at {when}"
+
+    # An alarm belongs to a stream, not to one of its actions.
+    layout = replace(found.layout, keys=found.layout.stream_keys)
+    series = found.series.unique("stream", keep="first", maintain_order=True)
+    streams = replace(found, layout=layout, series=series)
+    if (alarmed := series.filter(pl.col("alarms") > 0)).is_empty():
+        return []
+    opening = "The" if series.height == 1 else f"In {_some(alarmed, streams, 'stream')}, the"
+    text = (
+        f"{opening} data contradict what was assumed: a rate moved faster than the declared drift, "
+        "or the noise is not as declared. The band starts afresh at each alarm, and may be wrong "
+        "just before it."
+    )
+    return [Finding(text, "alarm", cases(streams, alarmed, tell))]
+
+
+def moved(found: Collected) -> list[Finding]:
+    """Alarms, certified changes, and changes in the estimate alone."""
+    series, layout, findings = found.series, found.layout, _alarms(found)
+    if not found.has_history:
+        return [*findings, Finding("There is one reading of each rate, so no change can be seen.")]
+
+    if (movers := series.drop_nulls("moved")).height:
+        subject = "the recent average of " * (layout.band == "recent") + _some(movers, found)
+        text = f"{subject[0].upper()}{subject[1:]} changed: bands at two times do not overlap."
+        findings.append(
+            Finding(text, "certified", cases(found, movers, lambda r: movement(found, r)))
+        )
+    elif layout.band != "none" and (series["alarms"] == 0).any():
+        other = "other " * bool(findings)
+        findings.append(
+            Finding(
+                f"No {other}change is certified. One that is small beside the band could be missed."
+            )
+        )
+    shift = (pl.col("estimate") - pl.col("halfway")).abs()
+    shifted = series.filter(pl.col("moved").is_null(), pl.col("alarms") == 0, shift >= NOTABLE)
+    if shifted.height:
+        text = (
+            f"The estimate of {_some(shifted, found)} moved by {100 * NOTABLE:g} points or more in "
+            "the second half of its history. That may be noise."
+        )
+        told = cases(
+            found,
+            shifted.sort(shift * pl.col("visits").sqrt(), descending=True, maintain_order=True),
+            lambda row: f"from about {points(row['halfway'])}% to about {points(row['estimate'])}%",
+        )
+        findings.append(Finding(text, "estimated", told))
+    return findings or [Finding("No estimate moved much in the second half of its history.")]
+
+
+def standing(found: Collected) -> list[Finding]:
+    """Where a lone series stands now."""
+    if found.series.height != 1:
+        return []
+    row, findings = found.series.row(0, named=True), []
+    if row["estimate"] is not None:
+        findings.append(Finding(f"The rate is now about {points(row['estimate'])}%.", "estimated"))
+    if row["lower"] is not None:
+        subject = "Its recent average" if found.layout.band == "recent" else "It"
+        ends = f"{points(row['lower'], math.floor)}% and {points(row['upper'], math.ceil)}%"
+        doubt = " But the assumptions have failed before." * (row["alarms"] > 0)
+        kind: Any = "alarm" if doubt else "certified"
+        subject = "The band says that it" if doubt else subject
+        findings.append(Finding(f"{subject} is between {ends}.{doubt}", kind))
+    return findings
+
+
+def uncertain(found: Collected) -> list[Finding]:
+    """Where the data say little."""
+    if found.layout.band == "none":
+        return [
+            Finding("Nothing here is certified: a window of your own has no band.", "estimated")
+        ]
+    series = found.series.with_columns(width=pl.col("upper") - pl.col("lower"))
+    findings = []
+    if series.height > 1:
+        typical = points(series.select(pl.col("width").median()).item())
+        findings.append(Finding(f"The typical band is now {typical} percentage points wide."))
+    if (wide := series.filter(pl.col("width") > WIDE)).height:
+        text = f"For {_some(wide, found)}, the band covers over half the scale, so little is known."
+        told = cases(
+            found,
+            wide.sort("width", descending=True, maintain_order=True),
+            lambda row: (
+                f"{points(row['lower'], math.floor)}% to {points(row['upper'], math.ceil)}% "
+                f"after {counted(row['visits'], 'visit')}"
+            ),
+        )
+        findings.append(Finding(text, cases=told if series.height > 1 else ()))
+    if (blind := series.filter(pl.col("estimate").is_null())).height:
+        findings.append(
+            Finding(
+                f"The signals cannot identify {_some(blind, found)}. There is no estimate, and the "
+                "band stays wide however much data comes."
+            )
+        )
+    if found.layout.band == "recent":
+        findings.append(
+            Finding(
+                "No limit on drift was declared, so the band is on the average over recent visits. "
+                "The rate right now may lie outside it."
+            )
+        )
+    return findings or [Finding("The estimate is a best guess. Only the band is certified.")]
+
+
+def confidence_finding(confidence: float) -> Finding:
+    """What certified means."""
+    return Finding(
+        f"Each stream's band holds at all times at once with {percent(confidence)} confidence. So "
+        f"among many streams, up to {percent(1 - confidence)} may miss at some time.",
+        "certified",
+    )
+
+
+def assumed(settings: Settings) -> list[Finding]:
+    """The drift and the channel, as declared."""
+    columns, findings = settings.columns, []
+    if settings.drift is not None:
+        unit = "row" if columns.time is None else f"unit of {label(columns.time, 40)}"
+        findings.append(Finding(f"A probability {settings.drift.describe(unit)}."))
+    channels = settings.channels.channels if settings.channels else ()
+    noise = _noise(channels[0]) if channels else "are free of noise"
+    if columns.guess is not None:
+        noise = "have the guess and slip that their own rows give"
+    elif len(channels) > 1:
+        noise = f"pass through the {len(channels):,} channels that were given, by key"
+    findings.append(Finding(f"The signals in “{label(columns.signal, 40)}” {noise}."))
+    if columns.time is None:
+        findings.append(Finding("There is no time column, so the rows are taken to be in order."))
+    return findings
+
+
+def _noise(channel: Channel) -> str:
+    if channel.is_direct:
+        return "are free of noise"
+    allowance = ", whose own uncertainty the bands allow for" * (not channel.is_exact)
+    if channel.signals == channel.actions == (0, 1):
+        guess, slip = points(channel.matrix[1, 0]), points(channel.matrix[0, 1])
+        return (
+            f"are noisy: a true 0 shows as 1 about {guess}% of the time, and a true 1 as 0 about "
+            f"{slip}%. These are fixed rates{allowance}"
+        )
+    return f"pass through the given channel, which never changes{allowance}"

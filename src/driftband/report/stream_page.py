@@ -1,0 +1,175 @@
+"""The report on tracked streams, for `track`, `poker` and the opponent model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from driftband.report import charts, stream_findings
+from driftband.report.layout import Layout, as_label, label
+from driftband.report.page import (
+    DATA_BYTES,
+    Finding,
+    Page,
+    Shelf,
+    counted,
+    pack_head,
+    skipped_findings,
+)
+from driftband.report.streams import Collected, collect
+from driftband.report.thinning import BUCKETS, FAVOURED, axis_top, outward
+from driftband.tables.settings import Settings
+
+if TYPE_CHECKING:
+    from driftband.core.drift import Drift
+    from driftband.games.poker import PokerLog
+
+MOST_ROWS = 20_000
+MOST_HISTORIES = 5_000
+_TABLE_BYTES = 3_000_000
+_SERIES_PER_CHUNK = 50
+# Past the favoured series, coarser histories let more of them fit.
+_COARSE_BUCKETS = 128
+
+
+def track_page(
+    found: Collected,
+    settings: Settings,
+    *,
+    title: str,
+    skipped: Mapping[str, int],
+    notes: Sequence[str] = (),
+) -> Page:
+    """The page for a run whose settings are known. `notes` are further assumptions."""
+    assumed = stream_findings.assumed(settings) + [Finding(note) for note in notes]
+    if found.layout.band != "none":
+        assumed.insert(0, stream_findings.confidence_finding(settings.confidence))
+    return stream_page(found, title=title, assumed=assumed, skipped=skipped_findings(skipped))
+
+
+def poker_page(
+    log: PokerLog, summary: pl.DataFrame, *, drift: Drift | None, confidence: float, title: str
+) -> Page:
+    """The same page for poker hands. `summary` is the log's own, under the same options."""
+    history = log.track(drift=drift, confidence=confidence, history=True)
+    found = collect(history, Layout.infer(history, "hand"))
+    order = "date" if log.dated else "file name"
+    assumed = [
+        stream_findings.confidence_finding(confidence),
+        Finding(f"The {counted(log.hands, 'hand')} are in order of {order}."),
+        Finding("A visit is a chance to act. Each player's clock counts their own hands."),
+        *[Finding(f"A rate {drift.describe('hand')}.") for drift in [drift] if drift],
+    ]
+    changed = summary.filter(pl.col("change") == "drift detected")
+    test = Finding("A test of all the rates together detects no drift.")
+    if changed.height:
+        names = changed.head(10).select(found.layout.name()).to_series().to_list()
+        text = f"A test of all the rates together detects drift in {changed.height:,}."
+        test = Finding(text, "certified", names)
+    skipped = skipped_findings({}, "hand")
+    if log.skipped:
+        places = [label(f"{place}: {problem}.", 200) for place, problem in log.skipped[:5]]
+        skipped = [Finding(f"{counted(len(log.skipped), 'hand')} could not be used.", cases=places)]
+    return stream_page(found, title=title, assumed=assumed, skipped=skipped, tests=[test])
+
+
+def stream_page(
+    found: Collected,
+    *,
+    title: str,
+    assumed: Sequence[Finding],
+    skipped: Sequence[Finding] = (),
+    tests: Sequence[Finding] = (),
+) -> Page:
+    """Findings, then a table of the series, each of which opens its history."""
+    if found.series.is_empty():
+        findings = {"Skipped rows": skipped, "What was assumed": assumed}
+        return Page("report", title, "There is nothing to show: no event could be used.", findings)
+    layout = found.layout
+    shown = found.series.head(MOST_ROWS)
+    table, rows = pack_head(_table(found, shown), _TABLE_BYTES)
+    drawn = shown.head(min(rows, MOST_HISTORIES))
+    shelf = Shelf.of(_histories(found, drawn), DATA_BYTES - len(table))
+    findings = {
+        "Where it stands": stream_findings.standing(found),
+        "What moved": [*stream_findings.moved(found), *tests],
+        "What is uncertain": stream_findings.uncertain(found),
+        "Skipped rows": skipped,
+        "What was assumed": assumed,
+    }
+    is_whole = bool((found.thinner.buckets["end"] % 1 == 0).all())
+    data = {
+        "table": table,
+        "keys": [label(key, 60) for key in layout.keys],
+        "bandName": charts.BAND_NAMES.get(layout.band),
+        "histories": vars(shelf),
+        "chart": charts.styled(charts.history_chart(layout, is_whole=is_whole)),
+    }
+    parts = {
+        "band": layout.band,
+        "has_alarms": bool((shown["alarms"] > 0).any()),
+        "has_truth": shown["truth"].is_not_null().any(),
+        "has_many": found.series.height > 1,
+    }
+    left_out = _left_out(found, rows, shelf.owners)
+    return Page("streams", title, _summary(found), findings, data, left_out, parts)
+
+
+def _summary(found: Collected) -> str:
+    layout, series = found.layout, found.series
+    visits = series.group_by("stream").agg(pl.col("visits").max())["visits"]
+    text = counted(float(visits.sum()), "visit") + f" in {len(visits):,} streams" * (
+        len(visits) > 1
+    )
+    if layout.time is not None and (last := series.select(pl.max("x")).item()) is not None:
+        text += f", up to {layout.moment(last)}"
+    subject = "an action" if "action" in layout.keys else "a 1 (a yes)"
+    return f"{text}. A rate is the underlying probability of {subject}."
+
+
+def _table(found: Collected, shown: pl.DataFrame) -> pl.DataFrame:
+    layout = found.layout
+    rose = pl.col("trough_at") < pl.col("peak_at")
+    table = shown.select(
+        *outward(6),
+        pl.col("estimate").round(6),
+        pl.col("visits").round(1),
+        "alarms",
+        "stream",
+        moved=(pl.col("moved") * 1e4).floor() / 1e4 * pl.when(rose).then(1).otherwise(-1),
+    )
+    if not layout.keys:
+        return table
+    labels = (as_label(pl.col(key)).alias(f"key{i}") for i, key in enumerate(layout.keys))
+    return table.hstack(found.keys[shown["position"]].select(labels))
+
+
+def _histories(found: Collected, drawn: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    for start in range(0, drawn.height * found.has_history, _SERIES_PER_CHUNK):
+        series = drawn["series"].slice(start, _SERIES_PER_CHUNK)
+        points = found.thinner.points(series, most=BUCKETS if start < FAVOURED else _COARSE_BUCKETS)
+        if points.height:
+            yield points.with_columns(pl.col("owner") + start, axis_top().over("owner"))
+
+
+def _left_out(found: Collected, rows: int, histories: int) -> list[str]:
+    total, notes = found.series.height, []
+    order = "those with alarms first, then those that moved most, then the busiest"
+    if rows < total:
+        alarmed = int((found.series["alarms"].slice(rows) > 0).sum())
+        also = f" {alarmed:,} of the others have alarms too." * (alarmed > 0)
+        notes.append(
+            f"The table lists {rows:,} of {total:,} rates: {order}.{also} The findings count them "
+            "all, and --out writes them all."
+        )
+    if found.has_history and histories < rows:
+        notes.append(f"Histories are kept for {histories:,} of {total:,} rates: {order}.")
+    merged: Any = found.thinner.buckets["rounds"].max()
+    if (merged or 0) > 1 or histories > FAVOURED:
+        notes.append(
+            "Long histories are thinned. Where rounds are merged, the band drawn covers all their "
+            "bands, and their alarms are still marked."
+        )
+    return notes

@@ -1,0 +1,101 @@
+"""A result's series: where each stands now, what it did, and its thinned history."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from driftband.report.layout import Layout
+from driftband.report.thinning import SLICE_ROWS, Thinner, by_importance
+from driftband.tables.events import Columns
+
+
+@dataclass(frozen=True)
+class Collected:
+    """What pictures need of a result.
+
+    Attributes
+    ----------
+    series
+        A row per series, the most important first: its latest `Layout.rows`, `Thinner.summary`,
+        its `position` in `keys`, and the number of its `stream`.
+    """
+
+    layout: Layout
+    keys: pl.DataFrame
+    series: pl.DataFrame
+    thinner: Thinner
+    has_history: bool
+
+    def names(self, series: pl.DataFrame, longest: int = 40) -> pl.Series:
+        """The names of some rows of `series`."""
+        if not self.layout.keys:
+            return pl.Series("name", [""] * series.height, pl.String)
+        return self.keys[series["position"]].select(self.layout.name(longest)).to_series()
+
+
+def collect(result: pl.DataFrame, layout: Layout, *, is_history: bool = False) -> Collected:
+    """From a table that is held whole: a history, or the latest rows."""
+    latest = _latest(result, layout)
+    has_history = is_history or layout.band == "model" or latest.height < result.height
+    thinner = Thinner().add(layout.rows(result)) if has_history else Thinner()
+    return _collected(latest, layout, thinner, has_history)
+
+
+def _latest(result: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    last = pl.col("row").get(pl.col("x").fill_null(float("-inf")).arg_max())
+    rows = layout.rows(result).select("series", "x").with_row_index("row")
+    return result[rows.group_by("series", maintain_order=True).agg(last)["row"]]
+
+
+class Recorder:
+    """Watches a history go by in pieces, and keeps a thinned copy.
+
+    With `finds_latest` it keeps each series' last row too, for work that has no tracker to ask.
+    """
+
+    def __init__(self, columns: Columns, *, finds_latest: bool = False) -> None:
+        self._columns, self._finds_latest = columns, finds_latest
+        self._thinner = Thinner()
+        self.latest: list[pl.DataFrame] = []
+
+    def watch(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The same frames. Each call starts afresh, as the work itself may."""
+        self._thinner, self.latest = Thinner(), []
+        for frame in frames:
+            layout = self._layout(frame)
+            for part in frame.iter_slices(SLICE_ROWS):
+                self._thinner.add(layout.rows(part))
+            if self._finds_latest:
+                both = pl.concat([*self.latest, _latest(frame, layout)], how="vertical_relaxed")
+                self.latest = [_latest(both, layout)]
+            yield frame
+
+    def keep(self, frames: Iterable[pl.DataFrame]) -> None:
+        """`watch`, when nothing else wants the frames."""
+        for _ in self.watch(frames):
+            pass
+
+    def collected(self, latest: pl.DataFrame) -> Collected:
+        """What was seen, with every stream's `latest` rows."""
+        has_history = not self._thinner.buckets.is_empty()
+        return _collected(latest, self._layout(latest), self._thinner, has_history)
+
+    def _layout(self, frame: pl.DataFrame) -> Layout:
+        return Layout.of(frame, list(self._columns.by), self._columns.time)
+
+
+def _collected(
+    latest: pl.DataFrame, layout: Layout, thinner: Thinner, has_history: bool
+) -> Collected:
+    series = layout.rows(latest).with_row_index("position")
+    streams = latest.select(replace(layout, keys=layout.stream_keys).series()).to_series()
+    series = series.with_columns(stream=streams.rank("dense") if layout.stream_keys else 1)
+    series = series.join(thinner.summary(), on="series", how="left", maintain_order="left")
+    # A latest row also knows of alarms from before this history.
+    alarms = pl.max_horizontal("alarms", pl.col("alarm").cast(pl.Int64))
+    # After an alarm the assumptions are false, so bands that differ certify nothing.
+    series = series.with_columns(alarms=alarms, moved=pl.when(alarms == 0).then("moved"))
+    return Collected(
+        layout, latest.select(layout.keys), by_importance(series), thinner, has_history
+    )

@@ -1,0 +1,88 @@
+"""Theorem 1's error against the window, and the precision of a plan's designs."""
+
+import math
+from collections.abc import Sequence
+
+import altair as alt
+
+from driftband.report import charts
+from driftband.theory.planner import Plan, Precision
+from driftband.theory.upper_bounds import Radius, WindowChoice
+
+
+def window_chart(
+    curve: Sequence[Radius], choice: WindowChoice, floor: float, actions: int
+) -> alt.LayerChart:
+    """The radius, its two terms and the `floor`. Inadmissible windows are shaded."""
+    blind = math.sqrt(1 - 1 / actions)
+    points = [
+        {"x": radius.window, "error": error, "line": line}
+        for radius in curve
+        for line, error in zip(
+            charts.WINDOW_STYLES,
+            (radius.total, radius.noise, radius.bias, blind, floor),
+            strict=True,
+        )
+        if 0 < error < math.inf
+    ]
+    first, last = curve[0].window, curve[-1].window
+    axis = alt.Axis(values=charts.log_ticks(first, last), format=",", labelOverlap=True)
+    x = alt.X("x:Q", title="Window, in rounds", axis=axis)
+    x = x.scale(type="log", domain=[first, last], nice=False)
+    too_short = {"x": first, "end": min(max(choice.min_window, first), last)}
+    chosen = [{"x": choice.window}] * (choice.radius is not None and first <= choice.window <= last)
+    marker = alt.Chart(alt.Data(values=chosen)).encode(x=x)
+    return alt.layer(
+        alt.Chart(alt.Data(values=[too_short]))
+        .mark_rect(color="#000", opacity=0.06)
+        .encode(x=x, x2="end:Q"),
+        marker.mark_rule(color="#9AA4AE"),
+        marker.mark_text(text="The paper's window", align="right", dx=-5, y=9, color="#4A5561"),
+        charts.log_lines(x, "ℓ₂ error", charts.WINDOW_STYLES, alt.Data(values=points)),
+    )
+
+
+def plan_chart(plan: Plan) -> alt.LayerChart | None:
+    """`window_chart` for a plan, if Theorem 1 applies to it."""
+    if plan.paper is None or len(plan.curve) < 2:
+        return None
+    return window_chart(plan.curve, plan.paper, plan.error_floor.l2, len(plan.baseline))
+
+
+def designs(plan: Plan) -> dict[str, Precision]:
+    """The planned design and those that differ from it, by name."""
+    is_sparse, is_noisy = plan.visit_rate < 1, not plan.channel.is_direct
+    options = [
+        ("As planned", plan, True),
+        ("Observing every round", plan.every_round, is_sparse),
+        ("With no noise", plan.noiseless, is_noisy),
+        ("Both at once", plan.ideal, is_sparse and is_noisy),
+        *((f"Questions: {name}", precision, True) for name, precision in plan.formats),
+    ]
+    return {name: precision for name, precision, differs in options if differs}
+
+
+def designs_chart(plan: Plan) -> alt.LayerChart:
+    """Each design's expected half-width, beside its floor and the target."""
+    names = ["Expected (estimated)", "Floor (proved)"]
+    points = [
+        {"design": design, "kind": kind, "half": width / 2}
+        for design, each in designs(plan).items()
+        for kind, width in zip(names, (each.width, each.width_floor), strict=True)
+    ]
+    x = alt.X("half:Q", title="Half the band's width").axis(tickCount=5)
+    target = alt.Chart(alt.Data(values=[{"half": plan.target}])).encode(x=x)
+    return alt.layer(
+        alt.Chart(alt.Data(values=points))
+        .mark_point(filled=True, size=90, opacity=1)
+        .encode(
+            x=x,
+            y=alt.Y("design:N", sort=None, title=None).axis(grid=True, ticks=False, labelPadding=6),
+            color=alt.Color("kind:N").scale(
+                domain=names, range=[charts.ESTIMATED, charts.CERTIFIED]
+            ),
+            shape=alt.Shape("kind:N").scale(domain=names, range=["circle", "square"]),
+        ),
+        target.mark_rule(strokeDash=[4, 3]),
+        target.mark_text(text="Target", y=-7),
+    ).properties(height=13 * len(points))
