@@ -19,7 +19,7 @@ import driftband as db
 from benchmarks.timing import print_table
 from driftband.tables.writing import write_pieces
 
-OPTIONS = ["--signal", "signal", "--by", "key", "--time", "time", "--guess", "0.2", "--slip", "0.1", "--drift", "1e-9"]
+OPTIONS = "--signal signal --by key --time time --guess 0.2 --slip 0.1 --drift 1e-9".split()
 PIECE, KEYS = 2_000_000, 1_000_000
 
 

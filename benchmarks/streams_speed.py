@@ -209,7 +209,7 @@ def command_rows(folder) -> Iterator[Row]:
     small, large = folder / "small.csv", folder / "large.csv"
     events(1000, 10).select("name", "at", "signal").write_csv(small)
     events(5_000_000, 100_000).select("name", "at", "signal").write_csv(large)
-    options = ["--signal", "signal", "--by", "name", "--time", "at", "--guess", "0.2", "--slip", "0.1", "--drift", "0.01/1d"]
+    options = "--signal signal --by name --time at --guess 0.2 --slip 0.1 --drift 0.01/1d".split()
 
     def command(*arguments, **settings):
         return python("-m", "driftband", *arguments, **settings)

@@ -1,6 +1,6 @@
 """Run the command line as ``python -m driftband``."""
 
-from driftband.cli import main
+from driftband.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -171,7 +171,8 @@ SCRIPT = """
 import driftband as db
 for size in (2, 3):
     channel = db.Channel.randomized_response(0.8, actions=range(size))
-    log = db.simulate(300, streams=2, channel=channel).with_columns(time=db.simulate(300, streams=2)["time"] // 2)
+    log = db.simulate(300, streams=2, channel=channel)
+    log = log.with_columns(time=log["time"] // 2)
     for options in ({"history": True}, {"look_back": True, "drift": db.Drift(1e-3)}):
         table = db.track(log, "signal", by="stream", time="time", channel=channel, **options)
         print(*table.to_numpy().ravel())

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from driftband.errors import DriftbandError
 from driftband.tables import reading, text_blocks, unpacking
-from driftband.tables.reading import fingerprint, read_header, read_pieces, read_table
+from driftband.tables.logs import unseen_files
+from driftband.tables.reading import read_header, read_pieces, read_table
 from driftband.tables.values import to_scores
 
 CLEAN = "student,skill,correct\n007,José,1\n7,NA,0\nBo,x^2,1\n"
@@ -258,10 +259,11 @@ def test_several_files_in_different_forms(saved, tmp_path):
     assert source.place(1) == f"{paths[1]}, line 2"
 
 
-def test_standard_input_serves_header_fingerprint_and_rows(saved, monkeypatch):
+def test_standard_input_serves_header_checksum_and_rows(saved, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
     assert read_header("-") == COLUMNS
-    assert fingerprint("-") == fingerprint(saved(CLEAN)) != fingerprint(saved(CLEAN + "a,b,0\n"))
+    paths = ["-", saved(CLEAN)]
+    assert [path for path, _ in unseen_files([], paths, lambda _: None)] == ["-"]
     assert read_table("-").place(0) == "standard input, line 2"
 
 

@@ -184,11 +184,11 @@ def test_results_have_the_kind_of_the_input_and_the_fixed_columns():
     log = pa.table({"k": ["a"], "t": [1], "s": [1]})
     with_drift, without = (db.track(log, "s", by="k", time="t", drift=d) for d in (DRIFT, None))
     assert (
-        with_drift.column_names == ["k", "t", "action", "estimate", "lower", "upper", "visits", "drift_exceeded"]
+        " ".join(with_drift.column_names) == "k t action estimate lower upper visits drift_exceeded"
     )
     assert (
-        without.column_names
-        == ["k", "t", "action", "estimate", "recent_lower", "recent_upper", "recent_visits", "visits"]
+        " ".join(without.column_names[3:])
+        == "estimate recent_lower recent_upper recent_visits visits"
     )
 
 

@@ -1,5 +1,6 @@
 """The command line. Each command's module imports Numba and Polars only when it runs."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -32,3 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (DriftbandError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+
+
+def run() -> None:
+    """`main` in a process of its own, which spends no time collecting the libraries' objects."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

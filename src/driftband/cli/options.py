@@ -116,7 +116,7 @@ class DriftOptions:
 
     def build(self) -> Drift | None:
         """The declared drift, if any."""
-        from driftband.core.drift import Drift
+        from driftband.core.drift import Drift, as_duration
 
         texts = {"drift": self.drift, "rise": self.rise, "fall": self.fall}
         given = {name: text.partition("/") for name, text in texts.items() if text is not None}
@@ -134,7 +134,7 @@ class DriftOptions:
                 )
             rates["rate" if name == "drift" else name] = value
             if value not in (0, float("inf")):
-                units.add(Drift(0, per=unit).per if unit else None)
+                units.add(as_duration(unit) if unit else None)
         if len(units) > 1:
             raise DriftbandError("Give --rise and --fall per the same duration.")
         return Drift(**rates, per=next(iter(units), None), exponent=self.exponent)

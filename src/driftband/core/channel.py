@@ -213,8 +213,13 @@ class Channel:
         >>> channel.identifies(["bet"]), channel.identifies(["bet", "raise"])
         (False, True)
         """
-        members = self.indicator(actions)
-        return bool(np.abs(members @ self.pseudoinverse @ self.matrix - members).max() < 1e-7)
+        return bool(self.determines(self.indicator(actions)))
+
+    def determines(self, indicators: Matrix) -> Any:
+        """`identifies`, for each row of indicator vectors."""
+        return (
+            np.abs(indicators @ self.pseudoinverse @ self.matrix - indicators).max(axis=-1) < 1e-7
+        )
 
     @cached_property
     def pseudoinverse(self) -> Matrix:

@@ -29,7 +29,8 @@ _SPELLINGS = {
 _TERM = r"(\d+\.?\d*|\.\d+)?\s*([a-z]+)\s*"
 
 
-def _duration(per: object) -> timedelta:
+def as_duration(per: object) -> timedelta:
+    """A positive duration, from a timedelta or text such as ``1d`` or ``90 minutes``."""
     length = per
     if isinstance(per, str) and re.fullmatch(f"(?>{_TERM})+", text := per.strip().lower()):
         terms = re.findall(_TERM, text)
@@ -102,7 +103,7 @@ class Drift:
         vars(self).update(
             rise=_rate("rise", rise),
             fall=_rate("fall", fall),
-            per=None if per is None else _duration(per),
+            per=None if per is None else as_duration(per),
             exponent=float(exponent),
             needs_time=per is not None,
         )

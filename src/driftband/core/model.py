@@ -219,8 +219,7 @@ def _pack(
         [matrix.min(1), matrix.max(1), matrix.mean(1)], "F"
     )
     row[shape.inverse : shape.members] = _left_inverse(matrix).T.ravel()
-    identified = np.abs(members @ channel.pseudoinverse @ matrix - members).max(axis=1) < 1e-7
-    row[shape.members :] = np.column_stack([identified, members]).ravel()
+    row[shape.members :] = np.column_stack([channel.determines(members), members]).ravel()
     return row
 
 

@@ -62,7 +62,7 @@ def _candidates(channel: Channel, members: Matrix) -> Iterator[tuple[Matrix, boo
     signals, actions = matrix.shape
     if signals == actions == channel.rank:
         yield members @ channel.pseudoinverse, True, True
-    elif channel.identifies(np.array(channel.actions, dtype=object)[members > 0]):
+    elif channel.determines(members):
         yield next(_solve(matrix, members, members, np.zeros((1, signals)))), True, True
     else:
         # The identified range is piecewise linear, so each side takes the scores that are best

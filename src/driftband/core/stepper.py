@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from driftband.core.clock import Clock, Time
+from driftband.core.events import signal_codes
 from driftband.core.model import Model
+from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
 from driftband.kernels import layout as at
 from driftband.kernels import stream
@@ -41,3 +43,28 @@ class Stepper:
                 f"{clock.show(state[at.TIME])}. For the past, ask track for the history."
             )
         return ticks
+
+
+class StreamStepper(Stepper):
+    """The single-event kernel, aimed at the states of numbered streams."""
+
+    def __init__(self, streams: Streams) -> None:
+        super().__init__(streams.model)
+        self.streams = streams
+        self.codes = signal_codes(streams.model.channels[0])
+        self._rows, self._special = list(streams.model.arrays), streams.model.special
+        self._work = self.work_for(int(streams.model.state_size(np.array(at.MAX_VISITS))))
+
+    def row(self, number: int) -> np.ndarray:
+        """A stream's packed model."""
+        return self._rows[self.streams.channel_of[number] if len(self._rows) > 1 else 0]
+
+    def state(self, number: int) -> np.ndarray:
+        """A view of a stream's state."""
+        pool = self.streams.pool
+        start = pool.starts.item(number)
+        return pool.slots[start : start + pool.sizes.item(number)]
+
+    def take(self, number: int, event: tuple[float, ...]) -> int:
+        """Offer a stream an encoded event, and return the kernel's status."""
+        return self.step(self.row(number), self._special, self.state(number), self._work, *event)

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import copy
 import re
 import zlib
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +29,16 @@ def _digest(path: Path) -> int:
     return zlib.crc32(f"{source}{[_digest(p) for p in imported if p.exists()]}".encode())
 
 
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing Numba's whole compiler, which takes as long again as
+    importing Numba. Code that allocates nothing needs none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        unrefreshed = copy.copy(context)
+        unrefreshed.refresh = lambda: None
+        return super().load_overload(signature, unrefreshed)
+
+
 def kernel(function: Function | None = None, **options: Any) -> Any:
     """Compile an entry point: serial, free of the GIL, and cached where a folder is writable."""
     if function is None:
@@ -37,6 +49,8 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):
             compiled.enable_caching()
+            if options.get("_nrt") is False:
+                compiled._cache = _QuickCache(function)
     return compiled
 
 

@@ -13,7 +13,7 @@ from driftband.core import hindsight
 from driftband.core.channel import Channel, is_null
 from driftband.core.clock import Time, clock_for
 from driftband.core.events import Reading
-from driftband.core.stepper import Stepper
+from driftband.core.stepper import StreamStepper
 from driftband.core.streams import LateRowError, Readings, Streams
 from driftband.errors import DriftbandError, RowError, listing, warn_skipped
 from driftband.kernels import layout as at
@@ -59,7 +59,7 @@ class KeyedTracker:
         self.time_type: pl.DataType | None = None
         self.streams: Streams | None = None
         self._kind: Any = pl.DataFrame()
-        self._single: _Single | None = None
+        self._stepper: StreamStepper | None = None
         if channels is not None:
             self.reader.channel, self.streams = channels.channels[0], self._streams_for(channels)
 
@@ -113,7 +113,7 @@ class KeyedTracker:
         with events.locating():
             if columns.by and len(events.signals):
                 ids, keys = self.keys.extended(events.frame[list(columns.by)])
-                channel_of = _channel_of(channels, keys, ids)
+                channel_of = channels.for_streams(keys.frame, ids)
             try:
                 readings = streams.update(
                     ids,
@@ -176,11 +176,11 @@ class KeyedTracker:
     ) -> None:
         """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple."""
         columns = self.settings.columns
-        door = self._single or self._open_door()
+        stepper = self._stepper or self._open_stepper()
         key = key if type(key) is tuple else self._as_tuple(key)
         if (time is None) != (columns.time is None):
             raise DriftbandError("Give events a time exactly when the tracker has a time column.")
-        if door.model.shape.per_row:
+        if stepper.model.shape.per_row:
             guess, slip = (
                 (columns.guess if guess is None else guess),
                 (columns.slip if slip is None else slip),
@@ -188,16 +188,16 @@ class KeyedTracker:
         elif guess is not None or slip is not None:
             raise DriftbandError("For a guess and slip per event, name them as columns.")
         clock = self.reader.clock or clock_for(time, self.settings.drift)
-        event = single.encode(door.model, door.codes, clock, signal, time, count, guess, slip)
+        event = single.encode(stepper.model, stepper.codes, clock, signal, time, count, guess, slip)
         number = self.keys.find(key) if columns.by else 0 if len(self) else None
         if number is None:
-            number = self._enrol(door, key, event[2])
-        while status := door.take(number, event):
+            number = self._enrol(stepper, key, event[2])
+        while status := stepper.take(number, event):
             if status == stream.LATE:
                 raise DriftbandError(
-                    f"Late event: {clock.late(event[1], door.state(number)[at.TIME])}"
+                    f"Late event: {clock.late(event[1], stepper.state(number)[at.TIME])}"
                 )
-            door.streams.make_room(np.array([number]), event[2])
+            stepper.streams.make_room(np.array([number]), event[2])
         self.reader.clock = clock
         if event[0] != event[0]:
             self.skipped["no signal"] += 1
@@ -208,10 +208,10 @@ class KeyedTracker:
         number = self.keys.find(key) if self.keys.names else 0 if len(self) else None
         if number is None or self.reader.clock is None:
             raise DriftbandError(f"No event has had the key {listing(key)}.")
-        door = self._single or self._open_door()
-        state = door.state(number)
-        ticks = None if time is None else door.later(self.reader.clock, time, state)
-        return single.reading_in(door.look(door.row(number), state, ticks), door.model)
+        stepper = self._stepper or self._open_stepper()
+        state = stepper.state(number)
+        ticks = None if time is None else stepper.later(self.reader.clock, time, state)
+        return single.reading_in(stepper.look(stepper.row(number), state, ticks), stepper.model)
 
     def _as_tuple(self, key: Any) -> tuple[Any, ...]:
         return (
@@ -222,17 +222,17 @@ class KeyedTracker:
             else (key,)
         )
 
-    def _open_door(self) -> "_Single":
-        door = _Single(self._resolved(None)[1])
+    def _open_stepper(self) -> StreamStepper:
+        stepper = StreamStepper(self._resolved(None)[1])
         if self.streams is not None:
-            self._single = door
-        return door
+            self._stepper = stepper
+        return stepper
 
-    def _enrol(self, door: "_Single", key: tuple[Any, ...], count: float) -> int:
+    def _enrol(self, stepper: StreamStepper, key: tuple[Any, ...], count: float) -> int:
         names, number = self.keys.names, len(self)
         if len(key) != len(names) or any(map(is_null, key)):
             raise DriftbandError(f"A key has a value for each of [{listing(names)}], unlike {key}.")
-        channels, streams = self._resolved(None)[0], door.streams
+        channels, streams = self._resolved(None)[0], stepper.streams
         channel_of = None
         if channels.keys.width:
             try:
@@ -272,34 +272,3 @@ _TIME_TYPES = {"numbers": pl.Int64(), "dates": pl.Datetime("us"), "durations": p
 def _finer(old: pl.DataType | None, new: pl.DataType) -> pl.DataType:
     """The type in which to show times. `from_ticks` widens it where values need that."""
     return old if old is not None and getattr(old, "time_unit", None) == "ns" else new
-
-
-def _channel_of(channels: KeyedChannels, keys: KeyIndex, ids: np.ndarray) -> np.ndarray | None:
-    if not channels.keys.width or keys.frame is None:
-        return None
-    try:
-        return channels.positions(keys.frame)
-    except RowError as error:
-        raise RowError(int((ids == error.row).argmax()), error.problem) from None
-
-
-class _Single(Stepper):
-    """The single-event kernel, aimed at the states of numbered streams."""
-
-    def __init__(self, streams: Streams) -> None:
-        super().__init__(streams.model)
-        self.streams = streams
-        self.codes = single.signal_codes(streams.model.channels[0])
-        self._rows, self._special = list(streams.model.arrays), streams.model.special
-        self._work = self.work_for(int(streams.model.state_size(np.array(at.MAX_VISITS))))
-
-    def row(self, number: int) -> np.ndarray:
-        return self._rows[self.streams.channel_of[number] if len(self._rows) > 1 else 0]
-
-    def state(self, number: int) -> np.ndarray:
-        pool = self.streams.pool
-        start = pool.starts.item(number)
-        return pool.slots[start : start + pool.sizes.item(number)]
-
-    def take(self, number: int, event: tuple[float, ...]) -> int:
-        return self.step(self.row(number), self._special, self.state(number), self._work, *event)

@@ -1,6 +1,5 @@
 """The one reader behind every command. A file's format is told by its content."""
 
-import hashlib
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from driftband.tables.source import Source, Span, first_line, join_sources
 from driftband.tables.text_blocks import read_blocks
 from driftband.tables.unpacking import Input, locate, open_input
 
-__all__ = ["Source", "fingerprint", "read_header", "read_pieces", "read_table"]
+__all__ = ["Source", "read_header", "read_pieces", "read_table"]
 
 FilePath = str | os.PathLike[str]
 Item = TypeVar("Item")
@@ -84,15 +83,6 @@ def read_header(path: FilePath, *, columns: Iterable[str] | None = None) -> list
         if is_json(first):
             return read_keys(file.name, first, None)
         return list(locate_header(file.name, first, hints)[0].positions)
-
-
-def fingerprint(path: FilePath) -> str:
-    """The SHA-256 of a file's unpacked bytes: the same once it is renamed, gzipped or piped."""
-    digest = hashlib.sha256()
-    with open_input(path) as file:
-        while data := file.read(1 << 20):
-            digest.update(data)
-    return digest.hexdigest()
 
 
 def _read_files(

@@ -109,7 +109,7 @@ def _kept_pipe(path: Path, inode: int) -> Path:
 
 @cache
 def _kept_copy(pipe: IO[bytes]) -> Path:
-    """A pipe gives its bytes once, but its header, fingerprint and rows each need them."""
+    """A pipe gives its bytes once, but its header, checksum and rows each need them."""
     with tempfile.NamedTemporaryFile(prefix="driftband-", delete=False) as copy:
         path = Path(copy.name)
         atexit.register(path.unlink, missing_ok=True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from driftband.core.batch import Batch, arrange, writable
 from driftband.core.channel import Channel
-from driftband.core.drift import Drift
+from driftband.core.drift import as_duration
 from driftband.errors import DriftbandError, RowError
 from driftband.tables.channels import KeyedChannels, keyed_channels
 from driftband.tables.clocks import ClockReader
@@ -122,7 +122,7 @@ def _length(window: Window, events: Events) -> float:
     kind = events.reader.clock.kind if events.reader.clock else None
     if isinstance(window, str | timedelta):
         try:
-            duration = Drift(0, per=window).per or timedelta()
+            duration = as_duration(window)
         except DriftbandError:
             raise DriftbandError(
                 f"window must be a number of rounds, or a duration such as '7d', not {window!r}."
@@ -157,12 +157,8 @@ def _arranged(
         return arrange(None, arrays), np.zeros(1, int)
     ids, keys = KeyIndex(by).extended(events.frame[list(by)])
     batch = arrange(ids, arrays)
-    if not channels.keys.width or keys.frame is None:
-        return batch, np.zeros(len(batch.streams), int)
-    try:
-        return batch, channels.positions(keys.frame)
-    except RowError as error:
-        raise RowError(int((ids == error.row).argmax()), error.problem) from None
+    positions = channels.for_streams(keys.frame, ids)
+    return batch, np.zeros(len(batch.streams), int) if positions is None else positions
 
 
 def _readings(
