@@ -99,6 +99,12 @@ def test_any_table_works_with_named_columns():
     assert_frame_equal(model.mastery(log), classroom_model().mastery(classroom()))
 
 
+def test_unseen_spaces_make_no_new_skill():
+    log = plain(("a", "long division", 1), ("a ", " long\xa0division", 1))
+    assert learners.analyse(log).mastery["answers"].to_list() == [2]
+    assert learners.fit(log).live(log).mastery("a", "long\xa0division ").answers == 2
+
+
 def test_a_recognised_column_can_be_refused():
     model = learners.fit(classroom(), item=False, time=False)
     assert model.items.is_empty() and model.clock_kind is None

@@ -189,6 +189,26 @@ def test_a_log_with_one_result_throughout(score, verdict):
     assert np.isnan(learners.backtest(log).auc)
 
 
+ROWS = st.tuples(
+    st.sampled_from("ab"),
+    st.sampled_from(["x", "y", "x~~y"]),
+    st.sampled_from([0.0, 0.5, 1.0]),
+    st.sampled_from([None, "p", "q"]),
+    st.sampled_from([None, 0.0, 1.0, 1e12]),
+)
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.lists(ROWS, min_size=1, max_size=30), st.sampled_from([1, 40]))
+def test_any_small_log_gets_finite_ordered_results(rows, repeats):
+    log = plain(*rows * repeats, columns=("student", "skill", "correct", "item", "time"))
+    analysis = learners.analyse(log)
+    for judged in (analysis.mastery, analysis.history):
+        low, mastery, high = judged["mastery_low"], judged["mastery"], judged["mastery_high"]
+        assert ((low >= 0) & (low < mastery) & (mastery < high) & (high <= 1)).all()
+    assert analysis.model.predict(log)["p_correct"].fill_null(-1).is_between(0, 1).all()
+
+
 def test_a_single_answer():
     (row,) = learners.analyse(plain(("a", "x", 1))).mastery.rows(named=True)
     assert row["verdict"] == "not enough evidence"

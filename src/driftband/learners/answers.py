@@ -22,6 +22,7 @@ from driftband.tables.values import (
 Codes = NDArray[np.int32]
 
 SKILL_SEPARATOR = "~~"
+NO_BREAK_SPACE = "\xa0"
 BLANK_NAMES = ("", ".")
 # Outcomes of DataShop logs, beyond the usual words for right and wrong.
 _HINTS = ("hint", "initial_hint", "hint_level_change", "hint_request")
@@ -182,6 +183,11 @@ def as_text(names: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if names.dtype.is_float() else text
 
 
+def tidy(names: pl.Series) -> pl.Series:
+    """Names without the differences that nobody can see."""
+    return names.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ")
+
+
 def seconds(clock: pl.Series) -> NDArray[np.float64]:
     """A clock as numbers, with NaN for null. Dates and durations count seconds."""
     if clock.dtype.is_numeric():
@@ -198,7 +204,7 @@ def _number(column: pl.Series) -> tuple[pl.Series, Codes]:
         return pl.Series(dtype=pl.String), np.full(len(column), -1, np.int32)
     if is_text(column):
         spelled, codes = _spellings(column.cast(pl.String))
-        names = spelled.str.strip_chars()
+        names = tidy(spelled)
         names, merged = _spellings(names.set(names.is_in(BLANK_NAMES), None))
         return names, np.append(merged, np.int32(-1))[codes]
     column = column.fill_nan(None) if column.dtype.is_float() else column

@@ -58,7 +58,7 @@ def pieces(answers: Answers) -> Iterator[Piece]:
 def _piece(answers: Answers) -> Piece:
     keys: list[Any] = [key for key in (answers.order, answers.time) if key is not None]
     step = np.diff(answers.student)
-    if (step < 0).any() or any(((np.diff(key) < 0) & (step == 0)).any() for key in keys):
+    if (step < 0).any() or any(((key[1:] < key[:-1]) & (step == 0)).any() for key in keys):
         answers = answers.take(np.lexsort([*keys, answers.student]))
     events = np.zeros((len(answers), k.EVENT_SIZE))
     events[:, k.SCORE], events[:, k.MORE] = answers.score, answers.more

@@ -16,7 +16,7 @@ from driftband.core.channel import is_null
 from driftband.errors import DriftbandError
 from driftband.kernels import learner
 from driftband.kernels import learner_layout as k
-from driftband.learners.answers import BLANK_NAMES, SKILL_SEPARATOR, as_text
+from driftband.learners.answers import BLANK_NAMES, NO_BREAK_SPACE, SKILL_SEPARATOR, as_text
 from driftband.learners.parameters import Parameters
 from driftband.learners.replay import Replay
 from driftband.learners.standard import VERDICTS, Standard
@@ -312,4 +312,4 @@ def _name(value: Any) -> str | None:
     if is_null(value):
         return None
     text = str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
-    return None if text.strip() in BLANK_NAMES else text.strip()
+    return None if text.strip() in BLANK_NAMES else text.strip().replace(NO_BREAK_SPACE, " ")

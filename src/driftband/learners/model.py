@@ -1,14 +1,13 @@
 """The pooled learner model: fit it, use it on a table, and save it."""
 
 import os
-import warnings
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
 
-from driftband.errors import DriftbandError, SkippedRowsWarning
+from driftband.errors import DriftbandError, warn_skipped
 from driftband.kernels import learner_layout as k
 from driftband.learners.answers import Answers, read_answers, require_graded, seconds
 from driftband.learners.columns import Choice, Columns, recognise, repeats_of
@@ -82,7 +81,7 @@ def fit(
         date_order=date_order,
     )
     model = LearnerModel.from_answers(answers, columns, date_order)
-    _warn(answers.skipped)
+    warn_skipped(answers.skipped)
     return model
 
 
@@ -118,7 +117,7 @@ class LearnerModel:
         answered = loose_name(columns.correct) in map(loose_name, names)
         log = to_polars(table, [n for n in columns.names if answered or n != columns.correct])
         answers = read_answers(log, columns, self.date_order, is_timed=bool(self.clock_kind))
-        _warn({why: count for why, count in answers.skipped.items() if why != "not graded"})
+        warn_skipped({why: count for why, count in answers.skipped.items() if why != "not graded"})
         return _beside(table, self.replay(answers, Standard()).forecasts(len(log)))
 
     def mastery(self, table: Any, *, at: Any = None, **standard: Any) -> Any:
@@ -235,7 +234,7 @@ class LearnerModel:
     def _read(self, table: Any) -> Answers:
         answers = read_log(table, self)[1]
         graded = require_graded(answers)
-        _warn(answers.skipped, depth=4)
+        warn_skipped(answers.skipped)
         return graded
 
 
@@ -279,11 +278,6 @@ def load(path: str | os.PathLike[str]) -> LearnerModel:
         return LearnerModel(parameters, Columns(**parts), clock_kind, date_order)
     except (KeyError, TypeError, ValueError) as error:
         raise DriftbandError(f"{path} is not a whole {_KIND} ({error}). Fit it again.") from None
-
-
-def _warn(skipped: dict[str, int], depth: int = 3) -> None:
-    if skipped:
-        warnings.warn(SkippedRowsWarning(skipped), stacklevel=depth)
 
 
 def _beside(table: Any, added: pl.DataFrame) -> Any:

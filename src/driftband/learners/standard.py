@@ -12,7 +12,7 @@ from driftband.core.channel import Channel
 from driftband.core.checks import probability, risk
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, listing
-from driftband.learners.answers import as_text
+from driftband.learners.answers import as_text, tidy
 from driftband.tables.frames import column_names, loose_name, to_polars
 from driftband.tables.values import to_numbers
 from driftband.theory.assumptions import whole
@@ -143,7 +143,7 @@ def _per_skill(channel: Any) -> pl.DataFrame:
     table = to_polars(
         channel, ("skill", "param", "value") if is_bkt else ("skill", "guess", "slip")
     )
-    table = table.with_columns(skill=as_text(table["skill"]).str.strip_chars())
+    table = table.with_columns(skill=tidy(as_text(table["skill"])))
     if is_bkt:
         # A model with a guess and slip for each template gets their means.
         values = table.with_columns(value=to_numbers(table["value"]))
