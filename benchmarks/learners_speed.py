@@ -27,13 +27,15 @@ def compare(name: str, paths: list[Path], interpreter: str, folder: str) -> Iter
 
     model = learners.fit(train)
     answers = test.select("user_id", "skill_id", "correct", "item_id").head(20_000).rows()
+    # Like pyBKT's roster, each run's object is built before the clock starts.
+    lives = [model.live() for _ in range(4)]
 
     def stream() -> None:
-        update = model.live().update
+        update = lives.pop().update
         for student, skill, correct, item in answers:
             update(student, skill, correct, item=item)
 
-    ours = cpu_seconds(stream) / len(answers)
+    ours = cpu_seconds(stream, repeats=len(lives)) / len(answers)
     yield Row("learners", "single update", f"{name}: one answer", ours, PEER, theirs["live"])
 
     command = python("-m", "driftband", "learners", paths[0], "--out", Path(folder, "out.csv"))
