@@ -1,6 +1,6 @@
 """Next-move log loss on people's rock-paper-scissors: python -m benchmarks.games_rps DATA_FOLDER
 
-The log is Brockbank and Vul's. Each round is a hand of a game in which chance deals the person's
+The log is Erik Brockbank's. Each round is a hand of a game in which chance deals the person's
 previous move and outcome, and the person then moves.
 """
 

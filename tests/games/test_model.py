@@ -1,3 +1,4 @@
+import pickle
 import random
 from pathlib import Path
 
@@ -144,6 +145,30 @@ def test_the_estimate_follows_a_jump(name, limit, reveal):
     assert np.average(errors, weights=visits[game.theirs.arrays.set_of[1:]]) < 1.5 * limit
 
 
+def test_hidden_cards_cost_little_more_than_plain_em_over_all_hands():
+    """The reference works on whole endings, and knows that the opponent never changes."""
+    game, rng, errors = table(KUHN, 1), np.random.default_rng(0), []
+    moves = np.zeros((len(game.states), game.theirs.sequences))
+    for ending, last in enumerate(game.tree.their_last[:, 0]):
+        moves[ending, game.theirs.path(last)] = 1
+    looks = [(state.information_state_string(1), state.returns()[1]) for state in game.states]
+    alike = np.array([[look == other for other in looks] for look in looks], float)
+    for _ in range(8):
+        truth, model = game.random(rng), OpponentModel(game.game, 0, reveal="none")
+        endings = game.deal(game.exploring, truth, 15_000, rng)
+        for ending in endings:
+            model.observe(game.states[ending])
+        seen, guess = np.bincount(endings, minlength=len(looks)), 1 / game.theirs.arrays.size
+        for _ in range(500):
+            odds = game.odds(game.exploring, guess)
+            guess = game.theirs.arrays.behaviour(
+                odds * (alike @ (seen / (alike @ odds))) @ moves + 1
+            )
+        errors.append([np.abs(b - truth).mean() for b in (model.policy().behaviour, guess)])
+    ours, reference = np.mean(errors, axis=0)
+    assert ours < 1.5 * reference
+
+
 def test_priors():
     game = table(KUHN)
     caller, folder = (game.their_policy(game.heavy(move)) for move in ("call", "fold"))
@@ -233,8 +258,9 @@ def test_reading_and_resuming_change_nothing(reveal, drift, tmp_path):
             pieces.policy()
         if hand % 613 == 0:
             pieces.table()
+            pieces = pickle.loads(pickle.dumps(pieces))
             pieces.save(tmp_path / "model")
-            pieces = OpponentModel.load(tmp_path / "model", pyspiel.load_game(KUHN))
+            pieces = OpponentModel.load(tmp_path / "model", pyspiel.load_game(KUHN, {"players": 2}))
     assert_frame_equal(whole.table(joint=True), pieces.table(joint=True))
     assert_frame_equal(whole.history(), pieces.history())
     assert whole.history()["hand"].unique().to_list() == [1000, 2000]

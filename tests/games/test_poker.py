@@ -90,6 +90,14 @@ def test_the_fast_reading_accepts_nothing_that_pokerkit_refuses(text, place, cut
         assert fast == replayed_decisions(hand)
 
 
+def test_cards_known_only_at_the_showdown_stay_on_the_fast_path():
+    checks = [
+        move for board in ("2c3c4c", "5d", "9h") for move in (f"d db {board}", "p1 cc", "p2 cc")
+    ]
+    hand = fields(three_handed("p3 f", "p1 cc", "p2 cc", *checks, "p1 sm AcAd", "p2 sm KsKh"))
+    assert plain_decisions(hand) == replayed_decisions(hand)
+
+
 def test_other_variants_are_kept_apart(read):
     every = tuple(pokerkit.Automation)
     games = [

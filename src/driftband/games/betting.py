@@ -131,7 +131,11 @@ def plain_decisions(hand: dict[str, Any]) -> list[Decision] | None:
                 waiting, bets = live.copy(), [0] * seats
             case [label, "sm", *shown] if not waiting and len(live) > 1 and street == 3:
                 seat = labels.pop(label, -1)
-                if seat not in live or shown not in ([], [holes[seat]]):
+                if seat not in live:
+                    return None
+                if holes[seat] == "????" and [*map(len, shown)] == [4]:
+                    dealt += shown[0]
+                elif shown not in ([], [holes[seat]]):
                     return None
             case _:
                 return None

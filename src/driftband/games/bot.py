@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pyspiel
 
 from driftband.errors import DriftbandError, listing
-from driftband.games.infosets import check_game
+from driftband.games.infosets import check_game, full_name
 from driftband.games.model import OpponentModel, whole_hands
 from driftband.games.responses import Response, Solver
 
@@ -63,7 +63,7 @@ class AdaptiveBot(pyspiel.Bot):
         self.solver = Solver(game, player=player)
         if model is None:
             model = OpponentModel(game, 1 - player, **settings)
-        elif settings or model.observer != player or str(model.game) != str(game):
+        elif settings or model.observer != player or full_name(model.game) != full_name(game):
             raise DriftbandError(
                 f"model must be of player {1 - player} in {game}, and brings its own settings. "
                 f"This is {model!r}" + (f", given with {listing(settings)}." if settings else ".")

@@ -46,6 +46,12 @@ def check_game(game: pyspiel.Game, player: int) -> None:
         )
 
 
+def full_name(game: pyspiel.Game) -> str:
+    """A game's name with all its parameters, whether or not they were left at their defaults."""
+    parameters = ",".join(f"{k}={v}" for k, v in sorted(game.get_parameters().items()))
+    return f"{game.get_type().short_name}({parameters})"
+
+
 def hides_nothing(game: pyspiel.Game) -> bool:
     """Whether every player always sees the whole history."""
     return game.get_type().information == _Type.Information.PERFECT_INFORMATION

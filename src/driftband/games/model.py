@@ -13,7 +13,14 @@ from driftband.core.drift import Drift
 from driftband.errors import DriftbandError
 from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
 from driftband.games.estimator import Estimator
-from driftband.games.infosets import EMPTY, MOST_SETS, InfoSets, check_game, hides_nothing
+from driftband.games.infosets import (
+    EMPTY,
+    MOST_SETS,
+    InfoSets,
+    check_game,
+    full_name,
+    hides_nothing,
+)
 from driftband.games.noise import Channels, Noise
 from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
 from driftband.games.priors import Prior
@@ -92,7 +99,7 @@ class OpponentModel:
         self.reveal = "all" if hides_nothing(game) or game.num_players() == 1 else reveal
         self.observer = self._seat(observer)
         self.record_every = record_every and whole_hands("record_every", record_every)
-        self.hands = 0
+        self.hands, self._name = 0, full_name(game)
         self._sight = self._list_game()
         self._sets = self._sight.tree.theirs if self._sight else InfoSets(game)
         self._noise = channel if isinstance(channel, Noise) else Noise(channel)
@@ -165,7 +172,7 @@ class OpponentModel:
                 "observe takes the state at the end of a hand. Play on until state.is_terminal()."
             )
         game, plan = state.get_game(), None
-        if game is not self.game and game.get_parameters() != self.game.get_parameters():
+        if game is not self.game and full_name(game) != self._name:
             raise DriftbandError(f"This hand is from {game}, but the model is for {self.game}.")
         if self._sight is None:
             view = self._replay(state)
@@ -401,7 +408,7 @@ class OpponentModel:
         self._flush()
         self._note_own_policy()
         header = {
-            "game": str(self.game),
+            "game": self._name,
             "settings": {
                 name: getattr(self, name)
                 for name in ("player", "confidence", "reveal", "observer", "record_every")
@@ -434,7 +441,7 @@ class OpponentModel:
         """
         saved = archive.load(path, kind=_KIND, version=_VERSION)
         header = saved.header
-        if str(game) != header["game"]:
+        if not isinstance(game, pyspiel.Game) or full_name(game) != header["game"]:
             raise DriftbandError(f"{path} holds a model of {header['game']!r}, not of {game}.")
         drift = header["drift"] and Drift(header["drift"][0], exponent=header["drift"][1])
         model = cls(

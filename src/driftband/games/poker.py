@@ -4,7 +4,6 @@ import datetime
 import hashlib
 import os
 import tomllib
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ import polars as pl
 from driftband.core import checks
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
-from driftband.errors import DriftbandError, SkippedRowsWarning, listing
+from driftband.errors import DriftbandError, listing, warn_skipped
 from driftband.games.betting import CALL, FOLD, RAISE, Decision, decisions
 from driftband.games.hand_files import FilePath, documents, find_files, natural, split_hands
 from driftband.tables.track import track
@@ -30,6 +29,7 @@ _BOARD_GAMES = ("NT", "FT", "NS", "PO", "FO/8")
 _STREETS = ("preflop", "flop", "turn", "river")
 _OPENING = ("unopened", "limped", "facing a raise", "facing a re-raise", "nothing to call")
 _LATER = ("no bet", "facing a bet", "facing a raise")
+_REPEAT = "it repeats an earlier hand"
 
 
 class SkippedHand(NamedTuple):
@@ -140,12 +140,8 @@ def read_poker(
         hands.sort(key=lambda hand: hand.when or datetime.datetime.min)
     if skipped:
         repeats = Counter("repeated" if s.problem == _REPEAT else "malformed" for s in skipped)
-        counts = {f"{reason} hand": count for reason, count in repeats.items()}
-        warnings.warn(SkippedRowsWarning(counts), stacklevel=2)
+        warn_skipped({f"{reason} hand": count for reason, count in repeats.items()})
     return PokerLog(_event_table(hands), len(hands), dated, tuple(skipped))
-
-
-_REPEAT = "it repeats an earlier hand"
 
 
 def _hands(name: str, data: bytes, seen: set[bytes], skipped: list[SkippedHand]) -> Iterator[_Hand]:

@@ -27,24 +27,24 @@ class Prior:
         noise: Noise,
         solver: Callable[[], Solver],
     ) -> None:
-        self._sets, self._player, self._noise, self._solver = sets, player, noise, solver
-        self.members = self._members(prior)
+        self._sets, self._player, self._noise = sets, player, noise
+        self.members = self._members(prior, solver)
 
-    def _members(self, prior: AnyPolicy) -> list[AnyPolicy]:
+    def _members(self, prior: AnyPolicy, solver: Callable[[], Solver]) -> list[AnyPolicy]:
         if prior is None:
             try:
-                return self._members("nash")
+                return self._members("nash", solver)
             except UnsolvableGameError:
                 return [None]
         if isinstance(prior, list | tuple) and prior:
-            return [member for each in prior for member in self._members(each)]
+            return [member for each in prior for member in self._members(each, solver)]
         if callable(getattr(prior, "policy", None)):  # another model
             return [prior.policy()]
         if isinstance(prior, Mapping) or hasattr(prior, "action_probabilities"):
             return [prior]
         if isinstance(prior, str) and prior.lower() == "nash":
             tremble = _TREMBLE * (self._sets.sequences <= _MOST_TREMBLING)
-            return [FixedPolicy(self._sets, self._player, self._solver().opponents_nash(tremble))]
+            return [FixedPolicy(self._sets, self._player, solver().opponents_nash(tremble))]
         if isinstance(prior, str) and prior.lower() == "uniform":
             return [None]
         raise DriftbandError(
