@@ -82,7 +82,7 @@ def poker(
         _print(log, summary, limit, confidence, in_full=bool(player))
     else:
         write_table(summary, out)
-        console.notice(f"Wrote {summary.height:,} rows from {log.hands:,} hands to {out}.")
+        console.notice(f"Wrote {summary.height:,} rows to {out}.")
 
 
 def _report_skipped(log: PokerLog) -> None:
