@@ -14,6 +14,7 @@ from driftband.learners.standard import VERDICTS
 from driftband.report.layout import Band, Layout
 
 Spec = dict[str, Any]
+Layers = alt.LayerChart | alt.FacetChart
 #: A colour and a dash for each line.
 Styles = Mapping[str, tuple[str, list[int]]]
 
@@ -96,7 +97,7 @@ def history_chart(
     is_whole: bool = False,
     threshold: float | None = None,
     key: tuple[bool, bool] | None = None,
-) -> alt.LayerChart:
+) -> Layers:
     """The estimate and its band over time, from `Thinner.points`.
 
     Parameters
@@ -189,7 +190,7 @@ def _clock(layout: Layout, is_whole: bool) -> tuple[alt.X, alt.Tooltip]:
     return x, alt.Tooltip("x:Q", title="At", format=",")
 
 
-def latest_chart(band: Band, *, has_alarms: bool, has_truth: bool) -> alt.LayerChart:
+def latest_chart(band: Band, *, has_alarms: bool, has_truth: bool) -> Layers:
     """A bar and a dot for each series: `owner`, `name`, `estimate`, `lower`, `upper`, `alarm`."""
     scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", title="Probability", tickCount=5)
     base = alt.Chart().encode(y=_named_axis(alt.Y, "name"))
@@ -211,7 +212,7 @@ def latest_chart(band: Band, *, has_alarms: bool, has_truth: bool) -> alt.LayerC
     ).properties(width=460, height=alt.Step(22))
 
 
-def grid_chart() -> alt.LayerChart:
+def grid_chart() -> Layers:
     """Students by skills, with a colour and a sign for each `verdict`."""
     colours = [colour for _, colour in VERDICT_MARKS.values()]
     base = alt.Chart().encode(

@@ -1,6 +1,6 @@
 """Which column of a result is which, and its rows under the names that pictures use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
@@ -57,6 +57,8 @@ class Layout:
         The clock. Without one, a series is drawn against its visits.
     band
         What the bounds are on. ``"model"`` bounds are estimates; the others are certified.
+    has_lasting_alarms
+        Whether an alarm stays on in later rows, as an opponent model's does.
     """
 
     keys: tuple[str, ...]
@@ -66,9 +68,10 @@ class Layout:
     has_dates: bool = False
     estimate: str = "estimate"
     visits: str = "visits"
+    has_lasting_alarms: bool = False
 
     @classmethod
-    def of(cls, result: pl.DataFrame, keys: list[str], time: str | None, **names: str) -> Self:
+    def of(cls, result: pl.DataFrame, keys: list[str], time: str | None, **names: Any) -> Self:
         """The layout of a result whose `keys` and `time` are known."""
         own = set(result.columns) - {*keys, time}
         band: Band = next((kind for kind, ends in _BOUNDS.items() if set(ends) <= own), "none")
@@ -87,7 +90,7 @@ class Layout:
         """The layout of a table from `track`, an opponent model or the learner model."""
         columns = result.columns
         if {"student", "skill", "mastery", "attempt"} <= set(columns):
-            names = {"estimate": "mastery", "visits": "attempt"}
+            names: Any = {"estimate": "mastery", "visits": "attempt"}
             return cls(("student", "skill"), "attempt", "model", "Answer number", False, **names)
         if {"skill", "band_on", "estimate", "answers"} <= set(columns):
             return cls.of(result, ["skill"], columns[1], visits="answers")
@@ -97,9 +100,10 @@ class Layout:
                 f"columns are {listing(columns, 12)}. For a log, call track on it first."
             )
         keys = columns[: columns.index("action")]
+        if keys == ["hand", "information_set"]:
+            return replace(cls.of(result, keys[1:], "hand"), has_lasting_alarms=True)
         if time is None:
-            is_game = keys == ["hand", "information_set"]
-            time = "hand" if is_game else keys[-1] if _ends_in_time(result, keys) else False
+            time = keys[-1] if _ends_in_time(result, keys) else False
         elif time is not False:
             time = find_column(keys, time)
             if not _can_be_time(result.schema[time]):
@@ -124,6 +128,9 @@ class Layout:
             return (pl.col(name) if name in own else pl.lit(None)).cast(pl.Float64).fill_nan(None)
 
         clock, (lower, upper) = self.time or self.visits, _BOUNDS.get(self.band, (None, None))
+        alarm = optional("drift_exceeded").fill_null(0) > 0
+        if self.has_lasting_alarms:
+            alarm = (alarm & ~alarm.shift(fill_value=False)).over(self.keys, order_by=clock)
         return result.select(
             self.series(),
             x=as_number(clock, result.schema[clock]),
@@ -131,7 +138,7 @@ class Layout:
             lower=optional(lower),
             upper=optional(upper),
             visits=pl.col(self.visits).cast(pl.Float64),
-            alarm=optional("drift_exceeded").fill_null(0) > 0,
+            alarm=alarm,
             truth=optional("truth"),
             score=optional("score"),
         )

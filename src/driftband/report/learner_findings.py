@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from driftband.learners.analysis import Analysis
-from driftband.report.layout import as_label
+from driftband.report.layout import Layout
 from driftband.report.page import Finding, counted, skipped_findings
 from driftband.report.stream_findings import cases, movement
 from driftband.report.streams import Collected
@@ -46,15 +46,25 @@ def _plainly(sentence: str) -> str:
 
 
 def _named(column: str) -> pl.Expr:
-    return "\u2068" + as_label(pl.col(column), 50) + "\u2069"
+    return Layout((column,), None, "none").name(60)
 
 
 def _needs(analysis: Analysis) -> list[Finding]:
     found = []
     total = NEED + pl.col("mastered") + pl.col("not_enough_evidence")
     for table, name, others, text in (
-        (analysis.skills, "skill", "student", "The skills that most students have yet to master:"),
-        (analysis.students, "student", "skill", "The students with most skills still to master:"),
+        (
+            analysis.skills,
+            "skill",
+            "student",
+            "Skills where the most students are at “not yet” or “declining”:",
+        ),
+        (
+            analysis.students,
+            "student",
+            "skill",
+            "Students with the most skills at “not yet” or “declining”:",
+        ),
     ):
         worst = table.filter(NEED > 0).sort(
             NEED, NEED / total, descending=True, maintain_order=True

@@ -1,10 +1,12 @@
 """The report on a class: a grid of verdicts, a page for each student, a curve for each skill."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import polars as pl
 
 from driftband.learners.analysis import Analysis
+from driftband.learners.certified import CLASS_POINTS
 from driftband.learners.standard import VERDICTS
 from driftband.report import charts
 from driftband.report.layout import Layout, as_label
@@ -19,7 +21,7 @@ from driftband.report.page import (
     pack_head,
 )
 from driftband.report.streams import Collected, collect
-from driftband.report.thinning import Thinner, outward
+from driftband.report.thinning import BUCKETS, Thinner, outward
 
 MOST_STUDENTS, MOST_SKILLS, MOST_PAIRS = 20_000, 1_000, 250_000
 #: A student's table shows this many of the latest answers on each skill.
@@ -40,15 +42,13 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     pairs = _pairs(analysis.mastery, students, skills)
     packed_students, listed = pack_head(_students(students, pairs), _STUDENT_BYTES)
     pairs = pairs.filter(pl.col("owner") < listed)
-    answers = analysis.history.join(
-        pairs.select("student", "skill", "pair"), on=["student", "skill"], maintain_order="left"
-    ).sort("pair", maintain_order=True)
+    answers = _answers(analysis.history, pairs)
 
     packed_skills = pack(_skills(skills))
     class_curves = Shelf.of(_class_curves(curves, skills), _CURVE_BYTES)
     space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
     pages = Shelf.of(chunks_of(_pages(pairs, answers)), space)
-    layout = Layout.infer(analysis.history)
+    layout = replace(Layout.infer(analysis.history), keys=())
     histories = Shelf.of(_histories(answers, layout), space - pages.size)
 
     threshold = analysis.standard.threshold
@@ -82,10 +82,13 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     }
     left_out = [note for note, applies in notes.items() if applies]
     left_out += ["The findings count everyone, and --out writes every verdict."] * bool(left_out)
+    if (pairs["answers"] > BUCKETS).any():
+        left_out.append("Very long runs of answers are drawn in groups, each at its mean score.")
     totals = analysis.skills.select(_COUNTS).sum().row(0)
     parts = {
-        "totals": list(zip(data["verdicts"], totals, strict=True)),  # type: ignore[call-overload]
+        "totals": list(zip(data["verdicts"], totals, strict=True)),
         "threshold": f"{100 * threshold:g}%",
+        "class_points": CLASS_POINTS,
         "latest_answers": LATEST_ANSWERS,
     }
     summary = (
@@ -103,6 +106,18 @@ def _pairs(mastery: pl.DataFrame, students: pl.DataFrame, skills: pl.DataFrame) 
         .join(skills.select("skill").with_row_index("column"), on="skill")
         .sort("owner", "column")
         .with_row_index("pair")
+    )
+
+
+def _answers(history: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The answers of those `pairs`, in order of `pair`."""
+    names = ["student", "skill"]
+    return (
+        history.lazy()
+        .join(pairs.lazy(), on=names, maintain_order="left", suffix="_now")
+        .select("pair", "attempt", "score", "mastery", "mastery_low", "mastery_high")
+        .sort("pair", maintain_order=True)
+        .collect()
     )
 
 
@@ -137,6 +152,7 @@ def _pages(pairs: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     marks = marks.group_by("pair").agg(pl.col("marks").tail(LATEST_ANSWERS))
     prefix = "" if "lower" in pairs.columns else "recent_"
     lower, upper = outward(2, f"{prefix}lower", f"{prefix}upper")
+    has_dates = pairs.schema.get("last_time") in (pl.Date, pl.Datetime)
     return pairs.join(marks, on="pair", maintain_order="left").select(
         *("owner", "pair", "column", "answers", "band_on"),
         pl.col("right").round(1),
@@ -148,6 +164,7 @@ def _pages(pairs: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
         high=pl.col("mastery_high").round(2),
         lower=lower,
         upper=upper,
+        lastDay=pl.col("last_time").dt.strftime("%-d %b %Y") if has_dates else None,
         toSettle="questions_to_settle",
     )
 

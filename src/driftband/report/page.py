@@ -63,7 +63,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["chart_library"] = vl_convert.javascript_bundle()
+    templates.globals["chart_library"] = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     return templates
 
 
@@ -132,15 +132,16 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'s' * (number != 1)}"
 
 
-def points(share: float, rounding: Any = round) -> str:
-    """A probability in percentage points, with decimals only where it is near 0 or 1.
+def points(share: float, rounding: Any = round, *, decimals: int = 0) -> str:
+    """A probability in percentage points, with more `decimals` where it is near 0 or 1.
 
     >>> points(0.456), points(0.00237, math.ceil), points(0.9996)
     ('46', '0.24', '99.96')
     """
     edge = min(share, 1 - share)
-    decimals = min(1 - math.floor(math.log10(100 * edge)), 4) if 0 < edge < 0.01 else 0
-    return f"{rounding(round(share * 10 ** (decimals + 2), 6)) / 10**decimals:g}"
+    if 0 < edge < 0.01:
+        decimals = max(decimals, min(1 - math.floor(math.log10(100 * edge)), 4))
+    return f"{rounding(round(share * 10 ** (decimals + 2), 6)) / 10**decimals:.12g}"
 
 
 def skipped_findings(skipped: Mapping[str, int] | None, noun: str = "row") -> list[Finding]:

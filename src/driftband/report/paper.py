@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import altair as alt
 
-from driftband.report.charts import Styles, log_lines, styled
+from driftband.report.charts import Layers, Styles, log_lines, styled
 from driftband.report.picture import Picture
 from driftband.report.window_chart import window_chart
 from driftband.theory import Sweep, WorkedExample, radius_curve, risk_floor
@@ -43,7 +43,7 @@ def examples_chart(examples: Sequence[WorkedExample]) -> Picture:
     return Picture(styled(panels), "Error against the window")
 
 
-def _sweep_panel(sweep: Sweep) -> alt.LayerChart:
+def _sweep_panel(sweep: Sweep) -> Layers:
     points = [
         {"x": value, "error": error, "line": label}
         for series, label in _SWEEP_SERIES.items()
@@ -64,7 +64,7 @@ def _sweep_panel(sweep: Sweep) -> alt.LayerChart:
     return alt.LayerChart(layer=[lines, *dots], width=200, height=230, title=title)
 
 
-def _example_panel(example: WorkedExample) -> alt.LayerChart:
+def _example_panel(example: WorkedExample) -> Layers:
     channel, assumptions, choice = example.channel, example.assumptions, example.choice
     curve, floor = radius_curve(channel, assumptions), risk_floor(channel, assumptions).l2
     title = alt.Title(

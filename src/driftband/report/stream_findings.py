@@ -24,7 +24,7 @@ NOTABLE, WIDE = 0.1, 0.5
 def cases(found: Collected, rows: pl.DataFrame, tell: Callable[[Row], str]) -> list[str]:
     """The first few `rows` of `found.series`, each named and told."""
     first = rows.head(_CASES)
-    told = zip(found.names(first), map(tell, first.iter_rows(named=True)), strict=True)
+    told = zip(found.names(first, 60), map(tell, first.iter_rows(named=True)), strict=True)
     lines = [f"{name}: {text}." if name else f"{text[0].upper()}{text[1:]}." for name, text in told]
     return lines + [f"And {rows.height - _CASES:,} more, below."] * (rows.height > _CASES)
 
@@ -32,8 +32,12 @@ def cases(found: Collected, rows: pl.DataFrame, tell: Callable[[Row], str]) -> l
 def movement(found: Collected, row: Row) -> str:
     """The two moments whose bands lie furthest apart."""
     moment = found.layout.moment
-    low = f"at most {points(row['trough'], math.ceil)}% ({moment(row['trough_at'])})"
-    high = f"at least {points(row['peak'], math.floor)}% ({moment(row['peak_at'])})"
+    # Rounding outward must leave the two figures apart.
+    decimals = max(math.ceil(-math.log10(100 * row["moved"] / 2.001)), 0)
+    most = points(row["trough"], math.ceil, decimals=decimals)
+    least = points(row["peak"], math.floor, decimals=decimals)
+    low = f"at most {most}% ({moment(row['trough_at'])})"
+    high = f"at least {least}% ({moment(row['peak_at'])})"
     if row["trough_at"] < row["peak_at"]:
         return f"rose from {low} to {high}"
     return f"fell from {high} to {low}"
@@ -140,11 +144,11 @@ def uncertain(found: Collected) -> list[Finding]:
             ),
         )
         findings.append(Finding(text, cases=told if series.height > 1 else ()))
-    if (blind := series.filter(pl.col("estimate").is_null())).height:
+    if (blind := series.filter(~pl.col("identified"))).height:
         findings.append(
             Finding(
-                f"The signals cannot identify {_some(blind, found)}. There is no estimate, and the "
-                "band stays wide however much data comes."
+                f"The signals cannot identify {_some(blind, found)}. No estimate can be trusted "
+                "there, and the band stays wide however much data comes."
             )
         )
     if found.layout.band == "recent":

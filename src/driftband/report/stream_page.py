@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -66,13 +67,16 @@ def poker_page(
     test = Finding("A test of all the rates together detects no drift.")
     if changed.height:
         names = changed.head(10).select(found.layout.name()).to_series().to_list()
-        text = f"A test of all the rates together detects drift in {changed.height:,}."
+        text = f"A test of them all together detects drift in {counted(changed.height, 'rate')}."
         test = Finding(text, "certified", names)
     skipped = skipped_findings({}, "hand")
     if log.skipped:
         places = [label(f"{place}: {problem}.", 200) for place, problem in log.skipped[:5]]
         skipped = [Finding(f"{counted(len(log.skipped), 'hand')} could not be used.", cases=places)]
-    return stream_page(found, title=title, assumed=assumed, skipped=skipped, tests=[test])
+    page = stream_page(found, title=title, assumed=assumed, skipped=skipped, tests=[test])
+    players = counted(summary["player"].n_unique(), "player")
+    meaning = "A rate is how likely a player is to do a thing, given the chance."
+    return replace(page, summary=f"{counted(log.hands, 'hand')}, {players}. {meaning}")
 
 
 def stream_page(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from driftband.report.layout import Layout
-from driftband.report.thinning import SLICE_ROWS, Thinner, by_importance
+from driftband.report.thinning import Thinner, by_importance
 from driftband.tables.events import Columns
 
 
@@ -64,8 +64,7 @@ class Recorder:
         self._thinner, self.latest = Thinner(), []
         for frame in frames:
             layout = self._layout(frame)
-            for part in frame.iter_slices(SLICE_ROWS):
-                self._thinner.add(layout.rows(part))
+            self._thinner.add(layout.rows(frame))
             if self._finds_latest:
                 both = pl.concat([*self.latest, _latest(frame, layout)], how="vertical_relaxed")
                 self.latest = [_latest(both, layout)]
@@ -91,6 +90,8 @@ def _collected(
     series = layout.rows(latest).with_row_index("position")
     streams = latest.select(replace(layout, keys=layout.stream_keys).series()).to_series()
     series = series.with_columns(stream=streams.rank("dense") if layout.stream_keys else 1)
+    identified = latest["identified"].fill_null(True) if "identified" in latest.columns else True
+    series = series.with_columns(identified=identified)
     series = series.join(thinner.summary(), on="series", how="left", maintain_order="left")
     # A latest row also knows of alarms from before this history.
     alarms = pl.max_horizontal("alarms", pl.col("alarm").cast(pl.Int64))

@@ -11,7 +11,7 @@ BUCKETS = 512
 #: So many series keep them all, however many others there are.
 FAVOURED = 500
 _SHARED_BUCKETS = 500_000
-SLICE_ROWS = 1_000_000
+_SLICE_ROWS = 500_000
 # Before this many visits, an estimate is mostly its prior and noise.
 _SETTLED_VISITS = 20
 
@@ -43,8 +43,10 @@ class Thinner:
 
     def add(self, rows: pl.DataFrame) -> "Thinner":
         """Take more rounds."""
-        for part in rows.iter_slices(SLICE_ROWS):
-            buckets = pl.concat([self.buckets, _as_buckets(part)])
+        while rows.height:
+            # Each pass merges all that is kept, so it should bring several times as much.
+            size = max(_SLICE_ROWS, 3 * self.buckets.height)
+            buckets, rows = pl.concat([self.buckets, _as_buckets(rows[:size])]), rows[size:]
             spans = buckets.group_by("series").agg(
                 pl.col("alarms").sum(),
                 pl.col("visits").max(),
@@ -149,5 +151,5 @@ def axis_top() -> pl.Expr:
     later = pl.col("x") >= pl.col("x").min() + (pl.col("x").max() - pl.col("x").min()) / 5
     highest = pl.max_horizontal("upper", "estimate", "truth").filter(later).max()
     return (
-        pl.when(highest.is_between(0, 0.15, "right")).then(highest * 2).otherwise(1.0).alias("top")
+        pl.when(highest.is_between(0, 0.25, "right")).then(highest * 2).otherwise(1.0).alias("top")
     )

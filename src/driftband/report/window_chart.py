@@ -12,7 +12,7 @@ from driftband.theory.upper_bounds import Radius, WindowChoice
 
 def window_chart(
     curve: Sequence[Radius], choice: WindowChoice, floor: float, actions: int
-) -> alt.LayerChart:
+) -> charts.Layers:
     """The radius, its two terms and the `floor`. Inadmissible windows are shaded."""
     blind = math.sqrt(1 - 1 / actions)
     points = [
@@ -42,7 +42,7 @@ def window_chart(
     )
 
 
-def plan_chart(plan: Plan) -> alt.LayerChart | None:
+def plan_chart(plan: Plan) -> charts.Layers | None:
     """`window_chart` for a plan, if Theorem 1 applies to it."""
     if plan.paper is None or len(plan.curve) < 2:
         return None
@@ -62,7 +62,7 @@ def designs(plan: Plan) -> dict[str, Precision]:
     return {name: precision for name, precision, differs in options if differs}
 
 
-def designs_chart(plan: Plan) -> alt.LayerChart:
+def designs_chart(plan: Plan) -> charts.Layers:
     """Each design's expected half-width, beside its floor and the target."""
     names = ["Expected (estimated)", "Floor (proved)"]
     points = [

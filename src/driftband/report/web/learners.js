@@ -28,6 +28,7 @@ function sharesOf({ counts }) {
 
 async function showPair(pair) {
   const details = [`${whole(pair.right)} right of ${whole(pair.answers)}`];
+  if (pair.lastDay) details.push(`last on ${pair.lastDay}`);
   if (pair.verdict === UNSURE && pair.toSettle) {
     details.push(`about ${counted(pair.toSettle, "more question")} would settle it`);
   }
@@ -35,6 +36,7 @@ async function showPair(pair) {
     element("b", {}, named(skillOf(pair).name)),
     " ",
     span("now", verdictOf(pair), ` (${details.join("; ")})`),
+    span("now narrow", `${data.bandName}: `, certified(pair)),
   ];
   const figure = { caption, rows: await rowsOf(data.histories, pair.pair) };
   const absent = "This page had no room for this chart. The latest answers are in the table.";

@@ -1,0 +1,53 @@
+"""A headless Chromium, in which any console message or request fails the test."""
+
+import shutil
+
+import pytest
+
+from driftband.cli import app
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip("No browser: install Chromium (apt-get install chromium) to test the reports.")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file, and wait until it is ready."""
+    context, faults = browser.new_context(offline=True), []
+
+    def open_page(path, width=1200):
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 800})
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda r: r.url == path.as_uri() or faults.append(r.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector("main[aria-busy=false]")
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command in an empty folder with ``--report``, and give the page's path."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, report="report.html"):
+        app([*line.split(), "--report", report], result_action="return_value")
+        return tmp_path / report
+
+    return command

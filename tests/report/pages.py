@@ -1,0 +1,36 @@
+"""Read a report without a browser."""
+
+import base64
+import gzip
+import html
+import json
+import re
+
+import polars as pl
+
+AWKWARD = [
+    "</script><img src=x>",
+    "<!--<script>{{ 7 * 7 }}",
+    "W" * 200,
+    "الكسور العشرية (1)",
+    '\u202eesrever "quoted" \\ & \x07bell',
+]
+
+
+def words(path):
+    """The text that a page opens with."""
+    main = re.search(r"<main.*</main>", path.read_text("utf-8"), re.DOTALL)[0]
+    text = html.unescape(re.sub(r"<[^>]*>|[\u2068\u2069]", "", main))
+    return " ".join(text.split())
+
+
+def data(path):
+    return json.loads(re.search(r'json">(.*?)</script>', path.read_text("utf-8"))[1])
+
+
+def unpack(packed):
+    return pl.DataFrame(json.loads(gzip.decompress(base64.b64decode(packed))), strict=False)
+
+
+def shelved(shelf):
+    return pl.concat(map(unpack, shelf["chunks"]), how="diagonal_relaxed")
