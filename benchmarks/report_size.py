@@ -33,7 +33,7 @@ def left_out(page: Path) -> str:
     """The page's own account, without the reasons."""
     section = re.search(r'id="left-out">(.*?)</section>', page.read_text("utf-8"), re.DOTALL)
     notes = re.findall(r"<p>(.*?)[:.]", section[1]) if section else []
-    return "; ".join(notes) or "Nothing"
+    return "; ".join(note for note in notes if "--out" not in note) or "Nothing"
 
 
 def rows() -> Iterator[list[str]]:

@@ -20,6 +20,7 @@ AWKWARD = [
 def words(path):
     """The text that a page opens with."""
     main = re.search(r"<main.*</main>", path.read_text("utf-8"), re.DOTALL)[0]
+    main = main.replace("</li>", " ")
     text = html.unescape(re.sub(r"<[^>]*>|[\u2068\u2069]", "", main))
     return " ".join(text.split())
 

@@ -140,7 +140,7 @@ def test_learners(tmp_path):
     student = db.plot(analysis, where={"student": 3, "skill": "skill 2"}, truth=log)
     own = log.filter(student=3, skill="skill 2")
     assert points(student)["score"].to_list() == own["correct"].to_list()
-    assert points(student)["truth"].to_list() == own["truth"].round(4).to_list()
+    assert points(student)["truth"].to_list() == own["truth"].round_sig_figs(4).to_list()
     assert not any("Certified" in text for text in texts(student, tmp_path))
     grid = db.plot(analysis.mastery)
     assert points(grid)["verdict"].equals(analysis.mastery["verdict"])

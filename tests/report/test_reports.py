@@ -37,7 +37,8 @@ def test_findings_tell_alarms_from_certified_change(log, run):
         r"Certified 1 of 3 rates changed.* climb: rose from at most (\d+)%.*?at least (\d+)%", text
     ).groups()
     assert 25 <= int(most) < int(least) <= 75
-    assert "calm" not in text
+    assert "calm" not in text.partition("What moved")[2]
+    assert re.search(r"lowest rate now: \w+: about 7\d%. calm: about 2\d%", text)
     assert "3 rows could not be used. no signal: 3" in text
     assert "99% confidence" in text and "moves by at most 0.0001 per unit of time" in text
 

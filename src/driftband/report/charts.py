@@ -180,7 +180,7 @@ def _clock(layout: Layout, is_whole: bool) -> tuple[alt.X, alt.Tooltip]:
     ticks |= {"labelOverlap": True, "labelFlush": True, "tickCount": 6}
     if layout.has_dates:
         forms = {"hours": "%H:%M", "minutes": "%H:%M", "date": "%-d %b", "week": "%-d %b"}
-        ticks["title"] = layout.axis_title if layout.axis_title.endswith("(UTC)") else None
+        ticks["title"] = layout.axis_title if layout.is_utc else None
         axis = alt.Axis(format=forms | {"month": "%b %Y"}, **ticks)
         when = alt.Tooltip("x:T", title="When", format="%-d %b %Y, %H:%M", formatType="utc")
         return alt.X("x:T", axis=axis).scale(type="utc", padding=6), when

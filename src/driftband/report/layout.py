@@ -17,13 +17,16 @@ _BOUNDS: dict[Band, tuple[str, str]] = {
     "model": ("mastery_low", "mastery_high"),
 }
 # Control characters break SVG, and direction overrides would reorder the text around a label.
-_UNSAFE = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
+_CONTROLS = r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]"
+_OVERRIDES = r"[\u202a-\u202e\u2066-\u2069]"
 _LONGEST_LABEL = 300
+_UTC = " (UTC)"
 
 
 def as_label(column: pl.Expr, longest: int = _LONGEST_LABEL) -> pl.Expr:
     """Any values as text that is safe to draw. A long one loses its middle."""
-    text = column.cast(pl.String).fill_null("").str.replace_all(_UNSAFE, "\ufffd")
+    text = column.cast(pl.String).fill_null("")
+    text = text.str.replace_all(_CONTROLS, " ").str.replace_all(_OVERRIDES, "")
     cut = text.str.head(longest * 2 // 3) + "…" + text.str.tail(longest // 3 - 1)
     return pl.when(text.str.len_chars() > longest).then(cut).otherwise(text)
 
@@ -80,7 +83,7 @@ class Layout:
         if time is None:
             return cls(tuple(keys), None, band, "Visits", False, **names)
         dtype = result.schema[time]
-        unit = " (UTC)" if getattr(dtype, "time_zone", None) else ""
+        unit = _UTC if getattr(dtype, "time_zone", None) else ""
         unit = " (seconds)" if dtype == pl.Duration else unit
         has_dates = dtype in (pl.Date, pl.Datetime)
         return cls(tuple(keys), time, band, label(time, 60) + unit, has_dates, **names)
@@ -114,6 +117,11 @@ class Layout:
     def stream_keys(self) -> tuple[str, ...]:
         """The keys that a stream's actions share."""
         return tuple(key for key in self.keys if key != "action")
+
+    @property
+    def is_utc(self) -> bool:
+        """Whether the times had a zone, and so are shown in UTC."""
+        return self.axis_title.endswith(_UTC)
 
     def series(self) -> pl.Expr:
         """A number for each series, the same in every piece of a result."""
@@ -160,7 +168,8 @@ class Layout:
             clock = "visit" if self.time is None else f"\u2068{self.axis_title}\u2069"
             return f"{clock} {x:,.15g}"
         time = datetime(1970, 1, 1) + timedelta(milliseconds=x)
-        return f"{time.day} {time:%b %Y}" + f", {time:%H:%M}" * bool(x % 86_400_000)
+        day = f"{time.day} {time:%b %Y}" + f", {time:%H:%M}" * bool(x % 86_400_000)
+        return day + " UTC" * self.is_utc
 
 
 def _can_be_time(dtype: Any) -> bool:

@@ -105,10 +105,20 @@ def moved(found: Collected) -> list[Finding]:
     return findings or [Finding("No estimate moved much in the second half of its history.")]
 
 
-def standing(found: Collected) -> list[Finding]:
-    """Where a lone series stands now."""
-    if found.series.height != 1:
+def _extremes(found: Collected) -> list[Finding]:
+    is_wide = (pl.col("upper") - pl.col("lower") > WIDE).fill_null(False)
+    known = found.series.filter("identified", ~is_wide).sort("estimate", maintain_order=True)
+    if known.height < 2:
         return []
+    among = ", of those that are known well enough" * (known.height < found.series.height)
+    told = cases(found, known[[-1, 0]], lambda row: f"about {points(row['estimate'])}%")
+    return [Finding(f"The highest and the lowest rate now{among}:", "estimated", told)]
+
+
+def standing(found: Collected) -> list[Finding]:
+    """Where a lone series stands now, or the highest and lowest of several."""
+    if found.series.height > 1:
+        return _extremes(found)
     row, findings = found.series.row(0, named=True), []
     if row["estimate"] is not None:
         findings.append(Finding(f"The rate is now about {points(row['estimate'])}%.", "estimated"))

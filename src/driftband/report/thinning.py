@@ -107,7 +107,7 @@ class Thinner:
         alarms = buckets.filter(pl.col("alarms") > 0).select("owner", "alarms", x="first_alarm")
         return (
             pl.concat([lasts, firsts, alarms], how="diagonal")
-            .with_columns(pl.col("estimate", "truth", "score").round(decimals))
+            .with_columns(pl.col("estimate", "truth", "score").round_sig_figs(decimals))
             .sort("owner", "x", maintain_order=True)
         )
 
@@ -140,10 +140,9 @@ def _as_buckets(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def outward(decimals: int, lower: str = "lower", upper: str = "upper") -> list[pl.Expr]:
-    """Bounds rounded so that they stay true."""
-    scale = 10.0**decimals
-    ends = ((pl.col(lower) * scale).floor(), (pl.col(upper) * scale).ceil())
-    return [(end / scale).round(decimals) for end in ends]
+    """Bounds rounded so that they stay true. Those of a rare event keep three more decimals."""
+    scale = pl.when(pl.col(upper) < 0.01).then(10.0 ** (decimals + 3)).otherwise(10.0**decimals)
+    return [(pl.col(lower) * scale).floor() / scale, (pl.col(upper) * scale).ceil() / scale]
 
 
 def axis_top() -> pl.Expr:
