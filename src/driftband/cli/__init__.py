@@ -14,13 +14,17 @@ app = App(
     help="Track a hidden, drifting probability distribution through a noisy channel.",
     result_action="return_value",
 )
-app.command("driftband.cli.track:track")
-app.command("driftband.cli.check:check")
-app.command("driftband.cli.simulate:simulate")
-app.command("driftband.cli.learners:app", name="learners")
-app.command("driftband.cli.plan:plan")
-app.command("driftband.cli.paper:paper")
-app.command("driftband.cli.poker:poker")
+_COMMANDS = {
+    "track:track": "Estimate each stream's hidden distribution, with a band that always holds.",
+    "check:check": "Test the assumptions on your own log, and suggest a drift.",
+    "plan:plan": "Say what precision is possible, before you collect data.",
+    "learners:app": "Find who has mastered what in a tutoring log.",
+    "poker:poker": "Profile players from poker hand histories.",
+    "simulate:simulate": "Simulate a log, with its truth.",
+    "paper:paper": "Reproduce the paper's table and rates.",
+}
+for order, (target, summary) in enumerate(_COMMANDS.items()):
+    app.command(f"driftband.cli.{target}", name=target.split(":")[0], help=summary, sort_key=order)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,8 +1,9 @@
 """The estimate: an interacting mixture of forecasters, one in each vector lane.
 
-Each forecaster has a level, a slope and an amount of evidence, and is weighted by how well it has
-predicted the signals. Every eight visits, some weight passes between them and carries its level
-along, so that long memories start afresh after a change instead of dragging the past behind them.
+Each forecaster has a level, a slope and an amount of evidence, is drawn gently toward the stream's
+long-run mean, and is weighted by how well it has predicted the signals. Every eight visits, some
+weight passes between them and carries its level along, so that long memories start afresh after a
+change instead of dragging the past behind them.
 """
 
 import numpy as np
@@ -29,16 +30,43 @@ _EDGE = 1e-6  # keeps every forecast a valid probability in single precision
 
 
 @inlined
+def _prior_mean(model: np.ndarray, shape: Shape, signal: int) -> float:
+    return 0.5 if shape.binary else model[shape.ranges + 3 * signal + 2]
+
+
+@inlined
 def begin(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
     """Give a new state the prior."""
     store(state, at.WEIGHTS, load(table.PRIOR, table.WEIGHT))
-    store(state, at.EVIDENCE, load(table.PRIOR, table.EVIDENCE))
+    for signal in range(shape.forecasts):
+        state[shape.anchors + signal] = _prior_mean(model, shape, signal)
+        state[shape.centres + signal] = state[shape.anchors + signal]
     if shape.binary:
-        state[shape.anchors] = 0.5
+        store(state, at.EVIDENCE, load(table.PRIOR, table.EVIDENCE))
         store(state, shape.levels, load(table.PRIOR, table.OFFSET))
     else:
-        for signal in range(shape.signals):
-            state[shape.anchors + signal] = model[shape.ranges + 3 * signal + 2]
+        store(state, at.EVIDENCE, load(table.PRIOR, table.EVIDENCE_A_SIGNAL) * shape.signals + 0.5)
+
+
+@inlined
+def _rates(state: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """The forecasters' settings, stretched from one visit to a round of `count` and kept stable."""
+    row = table.SETTINGS[int(state[at.OCTAVE]) * table.ROW :]
+    kept, damping, trend = load(row, table.KEPT), load(row, table.DAMPING), load(row, table.TREND)
+    pull, spring = load(row, table.PULL), load(row, table.SPRING)
+    if count == 1:
+        return kept, damping, trend, pull, spring, load(table.PRIOR, table.ONES)
+    lost = 1.0 - kept
+    ahead = count / (damping + (1.0 - damping) * count)
+    slowed = 1.0 / (1.0 + trend * (count - 1))
+    return (
+        kept / (kept + lost * count * (1.0 + lost * (table.FADING * (count - 1)))),
+        damping * ahead * (1 / count),
+        trend * slowed,
+        pull * count / (1.0 + pull * (count - 1)),
+        spring * count * slowed * slowed * slowed / (1.0 + spring * (count * count - 1)),
+        ahead,
+    )
 
 
 @inlined
@@ -50,17 +78,7 @@ def learn(model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after
         base, gap = state[at.OPEN_TOTALS + 1] / count, state[at.OPEN_TOTALS + 2] / count
         if gap < _EDGE:
             return
-    row = int(state[at.OCTAVE]) * table.ROW
-    kept, damping = (
-        load(table.SETTINGS, row + table.KEPT),
-        load(table.SETTINGS, row + table.DAMPING),
-    )
-    trend, ahead = load(table.SETTINGS, row + table.TREND), kept
-    if count > 1:
-        kept = kept / (kept + (1.0 - kept) * count)
-        ahead = count / (damping + (1.0 - damping) * count)
-        damping = damping * ahead * (1 / count)
-        trend = trend / (1.0 + trend * (count - 1))
+    kept, damping, trend, pull, spring, ahead = _rates(state, count)
     evidence = load(state, at.EVIDENCE) * kept + gap * gap * count
     store(state, at.EVIDENCE, evidence)
     gain = gap * gap / evidence  # of one visit
@@ -74,9 +92,14 @@ def learn(model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after
         if not shape.binary:
             low, high = model[shape.ranges + 3 * signal], model[shape.ranges + 3 * signal + 1]
         place = shape.levels + 2 * SLOTS * signal
-        slope = load(state, place + SLOTS)
-        level = load(state, place) + (slope * ahead if count > 1 else slope)
-        margin = gain * (table.MARGIN * (high - low) * 2 / shape.signals)
+        level, slope = load(state, place), load(state, place + SLOTS)
+        centre = state[shape.centres + signal]
+        doubt = load(table.PRIOR, table.DOUBT) * (centre - _prior_mean(model, shape, signal))
+        offset = level + (doubt + (anchor - centre))
+        level = level + slope * ahead - pull * offset
+        margin = gain * (
+            table.MARGIN if shape.binary else table.MARGIN_OF_MANY * (high - low) / shape.signals
+        )
         level = greater(
             lesser(level, (high - _EDGE - anchor) - margin), margin + (low + _EDGE - anchor)
         )
@@ -98,18 +121,18 @@ def learn(model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after
                 fit = fit + _log(level + rate) * seen
         change = gain * ((seen - rate * count) * (1 / gap) - level * count)
         store(state, place, level + change)
-        store(state, place + SLOTS, slope * damping + trend * change)
+        store(state, place + SLOTS, slope * damping + trend * change - spring * offset)
 
     if not is_simple:
         misfit = 0.0 - fit if shape.binary else _log(mass) * count - fit
-        weights = (weights + 1e-30) * exp(greater(least(misfit) - misfit, -15.0))
+        weights = (weights + 1e-30) * exp(greater((least(misfit) - misfit) * table.TEMPER, -15.0))
     elif not shape.binary:
         weights = weights / mass
     if not (is_simple and shape.binary):
         weights = weights * (1 / total(weights))
     store(state, at.WEIGHTS, weights)
     if before ^ after >= 8:
-        _interact(shape, state, base, gap, (after >> 3) - (before >> 3))
+        _interact(shape, state, base, gap, before, after)
         while after >> (int(state[at.OCTAVE]) + 4):
             state[at.OCTAVE] += 1
 
@@ -120,12 +143,15 @@ def _log(rates: Lanes) -> Lanes:
 
 
 @inlined
-def _interact(shape: Shape, state: np.ndarray, base: float, gap: float, periods: int) -> None:
+def _interact(
+    shape: Shape, state: np.ndarray, base: float, gap: float, before: int, after: int
+) -> None:
     """Pool the weight that leaves each forecaster, and share it out with its mean and variance."""
     row = int(state[at.OCTAVE]) * table.ROW
     weights = load(state, at.WEIGHTS)
     weights = weights * (1 / total(weights))
-    leaving = weights * lesser(load(table.SETTINGS, row + table.LEAVING) * (8.0 * periods), 0.9)
+    span = 8.0 * ((after >> 3) - (before >> 3))
+    leaving = weights * lesser(load(table.SETTINGS, row + table.LEAVING) * span, table.MOST_LEAVING)
     pooled = total(leaving)
     entering = load(table.SETTINGS, row + table.ENTERING) * pooled
     weights = weights - leaving + entering
@@ -137,6 +163,8 @@ def _interact(shape: Shape, state: np.ndarray, base: float, gap: float, periods:
         place = shape.levels + 2 * SLOTS * signal
         mean = total(shares * load(state, place))
         state[shape.anchors + signal] += mean
+        lag = state[shape.anchors + signal] - state[shape.centres + signal]
+        state[shape.centres + signal] += lag * span / (after + table.CENTRE_VISITS)
         level = load(state, place) - mean
         rate = base + gap * min(max(state[shape.anchors + signal], 0.002), 0.998)
         variance = rate * (1 - rate) if shape.binary else rate * (shape.signals - 1)

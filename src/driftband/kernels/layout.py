@@ -84,6 +84,7 @@ class Shape(NamedTuple):
     members: int  # model: for each column, whether it is identified, then the actions in it
     carried: int
     anchors: int  # state: levels are offsets from these, which keeps single precision enough
+    centres: int  # state: the long-run mean of each anchor
     levels: int  # state: a vector of levels and one of slopes for each forecast
     segments: int
     segment_size: int
@@ -98,7 +99,7 @@ def shape_of(*, signals: int, actions: int, sums: int, scores: int, per_row: boo
     ranges = SCORES + scores * score_size
     carried = OPEN_TOTALS + forecasts + 2 * per_row
     anchors = carried + CARRIED_SIZE * targets
-    levels = -(-(anchors + forecasts) // SLOTS) * SLOTS
+    levels = -(-(anchors + 2 * forecasts) // SLOTS) * SLOTS
     return Shape(
         binary=binary,
         per_row=per_row,
@@ -114,6 +115,7 @@ def shape_of(*, signals: int, actions: int, sums: int, scores: int, per_row: boo
         members=ranges + (3 + actions) * signals,
         carried=carried,
         anchors=anchors,
+        centres=anchors + forecasts,
         levels=levels,
         segments=levels + 2 * SLOTS * forecasts,
         segment_size=TOTALS + scores + 3 * per_row,

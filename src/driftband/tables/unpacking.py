@@ -32,7 +32,7 @@ def check_unpacked_size(name: str, *, packed: int, unpacked: int) -> None:
         raise DriftbandError(
             f"{name} unpacks to over {FREE_UNPACKED_BYTES // 10**6} MB and over "
             f"{MOST_UNPACKED_RATIO} times its size, which is the limit. "
-            "If that is right, unpack it yourself or save it as plain CSV."
+            "If that is right, unpack it yourself."
         )
 
 

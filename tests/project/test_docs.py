@@ -1,0 +1,75 @@
+"""Every example in the README and the docs runs, and every link between pages leads somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import driftband as db
+from driftband.cli import main
+from examples.make_clinics import clinics
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def name(page):
+    return page.name
+
+
+def commands(block):
+    """The arguments of each `driftband` command, also at the end of a chain that installs it."""
+    found = re.findall(
+        r"(?:^|&& \.venv/bin/)driftband (.*)", block.replace("\\\n", " "), re.MULTILINE
+    )
+    return [shlex.split(line, comments=True) for line in found]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "example"}
+    for language, block in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), namespace)
+        for arguments in commands(block) if language == "sh" else ():
+            main(arguments)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    text = BLOCK.sub("", page.read_text("utf-8"))
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        assert not anchor or anchor in anchors(linked), anchor
+
+
+def test_the_readme_shows_what_its_first_command_prints(tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    readme = PAGES[0].read_text("utf-8")
+    main(commands(readme)[0])
+    assert "\n".join(capsys.readouterr().out.splitlines()[:5]) in readme
+    assert (tmp_path / "report.html").stat().st_size > 10_000
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in dir(db) if getattr(db, name) and f"`db.{name}" not in page] == []
+
+
+def test_the_example_is_what_its_script_generates():
+    saved = pl.read_csv(ROOT / "examples" / "clinics.csv", try_parse_dates=True)
+    assert_frame_equal(saved, clinics(), check_dtypes=False)
