@@ -1,7 +1,7 @@
 """How long reports take to write and to open. A large one must be usable within 3 seconds.
 
 Opening is timed in headless Chromium, in a fresh context, until the tables and the first charts
-are drawn and a search has been answered.
+are drawn and a click has opened a history.
 """
 
 import shutil
@@ -23,8 +23,8 @@ def use(browser: Browser, path: Path) -> None:
         page = context.new_page()
         page.goto(path.as_uri())
         page.wait_for_selector("main[aria-busy=false]")
-        page.get_by_role("searchbox").first.fill("no such name")
-        page.get_by_text("Nothing matches.").wait_for()
+        page.locator("tbody th").first.click()
+        page.wait_for_selector("section:has(h2:focus) svg")
 
 
 def rows() -> Iterator[Row]:
