@@ -24,11 +24,25 @@ def tilts(level):
     if level == 0:
         raw = [(6 / 2**r, 1 / (1 + (r / 8) ** 4)) for r in range(16)]
     else:
-        best = math.sqrt(20 / (0.27 * 4 * 2**level))
+        best = math.sqrt(20 / (0.27 * 8 * 2**level))
         shares = [0.04, 0.6] + [0.2 * 0.45**r for r in range(14)]
         raw = [(min(best * 2 ** (r - 1), 10), share) for r, share in enumerate(shares)]
     whole = sum(share for _, share in raw)
     return [(tilt, sum(s for t, s in raw if t == tilt) / whole) for tilt in dict(raw)]
+
+
+def lowest(visits):
+    return 1 if visits < 1024 else 2
+
+
+def first_is_due(before, after):
+    return after < 16 or before ^ after >= (4 if after < 64 else max(16, after // 32))
+
+
+def rounded_down(share):
+    """The share whose logarithm lies on the chord between neighbouring powers of two."""
+    fraction, power = math.frexp(share)
+    return 2 ** (power - 2 + 2 * fraction)
 
 
 def mean_floor(scores, risk, level):
@@ -79,18 +93,20 @@ class Band:
         self.visits += visits
         after = len(self.visits)
         windows = []
-        if self.alarm_at == 0 and before ^ after > after // 32:
+        if self.alarm_at == 0 and first_is_due(before, after):
             windows.append((0, 0, 0.3))
-        for level in range(1, before.bit_length()):
-            size = 4 * 2**level
-            step = {1: 8, 2: 8, 3: 16, 4: 16, 5: 16, 6: 32}.get(level, size // 16)
+        for level in range(lowest(before), before.bit_length()):
+            size = 8 * 2**level
+            step = max(
+                {1: 16, 2: 16, 3: 32, 4: 64, 5: 64}.get(level, size // 8), 8 << lowest(before)
+            )
             index = before // size - 1
             if index >= 1 and index * size >= self.alarm_at and before // step < after // step:
                 windows.append((level, index * size, self.shares[level, index]))
         self.ends.append(after)
         for level, start, share in windows:
             window = self.since(start)
-            low, high = window_bounds(window, self.risk * share, level)
+            low, high = window_bounds(window, self.risk * rounded_down(share), level)
             when = min(mean_time(window), now)
             age = (now - when) ** self.exponent
             if self.fall < math.inf and low - self.fall * age > self.at(now)[0]:
@@ -104,12 +120,14 @@ class Band:
         return *self.at(now), alarm
 
     def allot(self, before, after, now):
-        for level in count(1):
-            size = 4 * 2**level
+        for level in count(lowest(after)):
+            size = 8 * 2**level
             if before // size == after // size:
                 return
             newest = after // size
-            newer = after // 8 * 8 if level == 1 else (after // (size // 2) - 1) * size // 2
+            newer = (
+                newest * size if level == lowest(after) else (after // (size // 2) - 1) * size // 2
+            )
             window = self.since((newest - 1) * size)
             segment = window[: len(window) - len(self.since(newer))]
             for index in range(max(newest - 1, before // size + 1), newest + 1):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import driftband as db
-from driftband.kernels import band, layout
+from driftband.kernels import bounds, layout
 from tests.core import reference
 
 NOISY = db.Channel.guess_slip(0.2, 0.1)
@@ -50,6 +50,18 @@ def test_the_band_is_the_reference(seed, tie, flags, rates, exponent):
     assert_allclose(ours.select("lower", "upper"), slow[:, :2], atol=2e-4)
 
 
+def test_the_band_is_the_reference_once_short_windows_have_retired():
+    for tie in (0, 0.9):
+        ours, slow, _ = both(random_log(5, 2600, tie, jump=True), rise=1e-4, fall=1e-4)
+        assert_allclose(ours.select("lower", "upper", "drift_exceeded"), slow, atol=2e-4)
+        assert slow[:, 2].sum() == 1
+
+
+def test_a_channel_that_the_signals_flatly_contradict_leaves_a_finite_estimate():
+    result = db.track({"signal": [1] * 5000}, "signal", guess=0.001, slip=0.99, history=True)
+    assert result["estimate"].is_between(0, 1).all()
+
+
 def test_rounding_only_ever_widens_the_band():
     ours, slow, _ = both(random_log(0), rise=0, fall=0)
     assert (ours["lower"].to_numpy() <= slow[:, 0]).all()
@@ -61,7 +73,7 @@ def test_the_windows_together_spend_at_most_the_whole_risk(rate):
     slow = both(random_log(1, 1500), rise=rate, fall=rate)[2]
     assert 0.45 < 0.3 + sum(slow.shares.values()) < 1
     for level in range(layout.LEVELS):
-        assert sum(dict(zip(*band.tilts(level), strict=True)).values()) == pytest.approx(1)
+        assert sum(dict(zip(*bounds.tilts(level), strict=True)).values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("per_row", [False, True])
@@ -72,12 +84,12 @@ def test_recent_bounds_are_those_of_one_window_that_ends_now(per_row, tie):
     row = db.track(log, "signal", time="time", **rates).row(0, named=True)
     slow = reference.history([reference.visit(*row) for row in log.iter_rows()])[1]
     candidates = []
-    for level in range(1, 7):
-        index = 900 // (4 << level) - 1
-        window = slow.since(index * (4 << level))
+    for level in range(1, 6):
+        index = 900 // (8 << level) - 1
+        window = slow.since(index * (8 << level))
         if len(window) == row["recent_visits"]:
             low, high = reference.window_bounds(
-                window, 0.025 * slow.shares[level, index], level, True
+                window, 0.025 * reference.rounded_down(slow.shares[level, index]), level, True
             )
             candidates.append((max(low, 0), min(high, 1)))
     assert 100 < row["recent_visits"] < 520

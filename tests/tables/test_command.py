@@ -238,7 +238,7 @@ def test_save_and_load_keep_everything(log, options):
 def test_a_state_of_format_1_still_opens_and_goes_on():
     tracker = db.KeyedTracker.load(FIXTURE)
     assert tracker.latest().select("site", "visits").rows() == [("north", 300), ("south", 300)]
-    assert tracker.latest()["lower"].to_list() == pytest.approx(SAVED_LOWER, abs=1e-6)
+    assert tracker.latest()["lower"].to_list() == pytest.approx([0.083066, 0.330082], abs=1e-6)
     tracker.update({"site": ["north"] * 4, "day": ["2024-03-15"] * 4, "positive": [1, 0, 0, 1]})
     assert tracker.latest()["visits"].to_list() == [304, 300]
 

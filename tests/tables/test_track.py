@@ -264,6 +264,7 @@ def test_labels_in_another_order_are_followed():
         ({"signal": "s", "count": "t"}, "Counts need a time"),
         ({"signal": "s", "time": "t", "count": "wild"}, "Row 0 .* whole number"),
         ({"signal": "s", "by": "s"}, "named twice"),
+        ({"signal": "s", "by": "^k.*$"}, "for a pattern"),
         ({"signal": "s", "by": "visits"}, "its own column named 'visits'"),
         ({"signal": "s", "guess": 0.1}, "both a guess and a slip"),
         ({"signal": "s", "guess": "wild", "slip": 0}, "Row 1 .* not a probability"),

@@ -125,6 +125,8 @@ class DriftOptions:
                 raise DriftbandError("Give --lipschitz with --horizon, and no other drift.")
             return Drift.lipschitz(self.lipschitz, horizon=self.horizon, exponent=self.exponent)
         if not given:
+            if self.exponent != 1:
+                raise DriftbandError("--exponent belongs to a drift. Give --drift too.")
             return None
         rates, units = {}, set()
         for name, (rate, _, unit) in given.items():

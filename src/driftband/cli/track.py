@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from driftband.cli import console
+from driftband.cli.delivery import Delivery
 from driftband.cli.options import (
     ChannelOptions,
     ColumnOptions,
@@ -22,9 +22,9 @@ from driftband.cli.window import WindowOptions, track_window
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
-    import polars as pl
-
+    from driftband.report.track_report import TrackReport
     from driftband.tables.keyed import KeyedTracker
+    from driftband.tables.logs import Run
 
 
 def track(
@@ -66,9 +66,7 @@ def track(
         Run on the Dask cluster at this address. Its workers must be able to read the files.
     """
     from driftband.tables.keyed import KeyedTracker
-    from driftband.tables.logs import track_files, unseen_files
-    from driftband.tables.state import locked, resume
-    from driftband.tables.writing import check_destination, write_pieces
+    from driftband.tables.writing import check_destination
 
     if not files:
         raise DriftbandError("Name a file to read, or - for standard input.")
@@ -78,9 +76,12 @@ def track(
         raise DriftbandError(
             "--look-back needs a --drift, and all the data at once, without --state."
         )
-    history |= look_back
+    if scheduler and state:
+        raise DriftbandError("--scheduler works on all the data at once, without --state.")
     if out is not None:
         check_destination(out, inputs=[*files, channel.channel, state])
+    if state is not None:
+        check_destination(state, inputs=[*files, channel.channel], extensions=None)
     page = None
     if report is not None:
         from driftband.report.track_report import TrackReport
@@ -92,113 +93,91 @@ def track(
         track_window(files, options, window, history=history, out=out, page=page)
         return
 
-    def start() -> KeyedTracker:
-        tracker = KeyedTracker(**options)
-        return tracker if state is None else resume(tracker, state)
-
-    shown = _Ends()
-
-    def deliver(frames: Iterator[pl.DataFrame]) -> None:
-        if out is None:
-            shown.keep(frames)
+    job = _Job(files, options, history or look_back, look_back, Delivery(out), page)
+    with console.compile_notice():
+        if scheduler is not None:
+            job.on_cluster(scheduler)
+            tracker = KeyedTracker(**options)
+        elif state is not None:
+            tracker = job.from_state(state)
         else:
-            # What is printed cannot be taken back if the work starts again.
-            write_pieces(list(frames) if out == "-" else frames, out)
+            tracker = job.here(lambda: KeyedTracker(**options), files).tracker
+    job.delivery.finish(tracker)
 
-    if scheduler is not None:
-        if state:
-            raise DriftbandError("--scheduler works on all the data at once, without --state.")
-        from driftband.scaleout.cluster import track_on_cluster
 
-        modes = {"history": history, "look_back": look_back}
-        console.report_skipped(track_on_cluster(scheduler, files, deliver, **modes, **options))
-        if page:
-            modes |= {"history": True} | options
-            page.write_from(
-                start().settings, lambda keep: track_on_cluster(scheduler, files, keep, **modes)
-            )
-        shown.show()
-        (console.say if out is None else console.notice)(certificate(start()))
-        return
+@dataclass(frozen=True)
+class _Job:
+    """What to track and where the results go, with the three ways to run it."""
 
-    with ExitStack() as stack:
-        stack.enter_context(console.compile_notice())
-        paths: list[Any] = list(files)
-        if state is not None:
-            check_destination(state, inputs=[*files, channel.channel], extensions=None)
-            stack.enter_context(
-                locked(
-                    state,
-                    lambda: console.notice(f"Waiting for another run to finish with {state}."),
-                )
-            )
-        ready = [start()]
-        tracker = ready[0]
-        if state is not None:
-            unseen = unseen_files(
-                tracker.files,
-                files,
-                lambda path: console.notice(f"Skipping {path}: it was already taken in."),
-            )
-            paths = [path for path, _ in unseen]
-        on_history: Any = deliver if history else None
-        if page:
-            on_history = page.watching(tracker, on_history)
-        rows, skipped = 0, Counter[str]()
+    files: Sequence[str]
+    options: dict[str, Any]
+    history: bool
+    look_back: bool
+    delivery: Delivery
+    page: TrackReport | None
+
+    def here(
+        self,
+        start: Callable[[], KeyedTracker],
+        paths: Sequence[Any],
+        first: KeyedTracker | None = None,
+    ) -> Run:
+        """Track `paths` in this process. `first` is a tracker that `start` has already given."""
+        from driftband.tables.logs import Run, track_files
+
+        ready = [start() if first is None else first]
+        run = Run(ready[0])
+        on_history: Any = self.delivery.take if self.history else None
+        if self.page:
+            on_history = self.page.watching(run.tracker, on_history)
         if paths:
             with console.progress("Tracking") as advance:
                 run = track_files(
                     lambda: ready.pop() if ready else start(),
                     paths,
                     on_history=on_history,
-                    look_back=look_back,
+                    look_back=self.look_back,
                     on_progress=advance,
                 )
-            tracker, rows, skipped = run.tracker, run.rows, run.skipped
-            console.report_skipped(skipped)
-        if not history:
-            deliver(iter([tracker.latest_table()]))
-        if page:
-            page.write(tracker, skipped)
-        if state is not None and rows:
-            tracker.files += [record for _, record in unseen]
-            tracker.save(state)
-    if paths and not rows:
-        console.notice("There are no rows below the header.")
-    shown.show()
-    (console.say if out is None else console.notice)(certificate(tracker))
+            console.report_skipped(run.skipped)
+        if not self.history:
+            self.delivery.take(iter([run.tracker.latest_table()]))
+        if self.page:
+            self.page.write(run.tracker, run.skipped)
+        return run
 
+    def from_state(self, state: str) -> KeyedTracker:
+        """Go on from a state file. It is saved last, so that any failure leaves it as it was."""
+        from driftband.tables.keyed import KeyedTracker
+        from driftband.tables.logs import unseen_files
+        from driftband.tables.state import locked, resume
 
-class _Ends:
-    """The first and last rows of a result that may not fit in memory."""
+        def start() -> KeyedTracker:
+            return resume(KeyedTracker(**self.options), state)
 
-    MOST = 40
-
-    def __init__(self) -> None:
-        self.frame: pl.DataFrame | None = None
-        self.height = 0
-
-    def keep(self, frames: Iterator[pl.DataFrame]) -> None:
-        import polars as pl
-
-        self.frame, self.height = None, 0
-        for frame in frames:
-            self.height += frame.height
-            if self.frame is not None:
-                frame = pl.concat([self.frame, frame], how="vertical_relaxed")
-            half = self.MOST // 2
-            self.frame = (
-                frame if frame.height <= self.MOST else frame.head(half).vstack(frame.tail(half))
+        with locked(
+            state, lambda: console.notice(f"Waiting for another run to finish with {state}.")
+        ):
+            saved = start()
+            unseen = unseen_files(
+                saved.files,
+                self.files,
+                lambda path: console.notice(f"Skipping {path}: it was already taken in."),
             )
+            run = self.here(start, [path for path, _ in unseen], saved)
+            if run.rows:
+                run.tracker.files += [record for _, record in unseen]
+                run.tracker.save(state)
+        return run.tracker
 
-    def show(self) -> None:
-        if self.frame is not None and self.height:
-            console.print_table(self.frame, most_rows=self.MOST, height=self.height)
+    def on_cluster(self, scheduler: str) -> None:
+        """Track the files on a Dask cluster."""
+        from driftband.scaleout.cluster import track_on_cluster
+        from driftband.tables.keyed import KeyedTracker
 
-
-def certificate(tracker: KeyedTracker) -> str:
-    """What is certified, and what went wrong with the assumptions."""
-    from driftband.tables.wording import alarm_line, certified_line, unidentified_line
-
-    lines = [certified_line(tracker), unidentified_line(tracker), alarm_line(tracker)]
-    return "\n".join(line for line in lines if line)
+        run = partial(
+            track_on_cluster, scheduler, self.files, look_back=self.look_back, **self.options
+        )
+        console.report_skipped(run(self.delivery.take, history=self.history))
+        if self.page:
+            self.page.write_from(KeyedTracker(**self.options).settings, partial(run, history=True))

@@ -185,7 +185,7 @@ class Channel:
         """Whether the matrix is known, rather than measured or known within intervals."""
         return self.pair_counts is None and self.entry_limits is None
 
-    @property
+    @cached_property
     def takes_scores(self) -> bool:
         """Whether this is a 0/1 channel, which also takes scores between 0 and 1."""
         return len(self.actions) == 2 and set(self.signals) == {0, 1}

@@ -1,15 +1,17 @@
 """Times as the plain numbers that the kernels use."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
 from driftband.core.channel import is_null
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError
+from driftband.kernels.layout import MAX_TIME, NEXT_TICK
 
 Time = float | date | timedelta | np.datetime64 | np.timedelta64
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,10 +46,22 @@ class Clock:
             )
 
     def ticks(self, time: Time | None) -> float:
-        """One time as a number, or NaN on a clock of rows."""
+        """One time as a number."""
         kind, value = _read(time)
         self.require(kind)
         return float(value - self.origin)
+
+    def shortcuts(self) -> dict[type, Callable[[Any], Any]]:
+        """Quick forms of `ticks` for the usual types. The kernel checks their range."""
+        if self.origin:
+            return {}
+        naive = _EPOCH.replace(tzinfo=None)
+        return {
+            "rows": {type(None): {None: NEXT_TICK}.get},
+            "numbers": dict.fromkeys((int, float, np.int64, np.float64), float),
+            "dates": {datetime: lambda t: (t - (_EPOCH if t.tzinfo else naive)) / _MICROSECOND},
+            "durations": {},
+        }[self.kind]  # type: ignore[return-value]
 
     def show(self, ticks: float) -> str:
         """A time in words, for a message."""
@@ -95,7 +109,7 @@ def clock_for(time: Time | None, drift: Drift | None) -> Clock:
 
 def _read(time: Time | None) -> tuple[str, float]:
     if time is None:
-        return "rows", math.nan
+        return "rows", NEXT_TICK
     value: object = time
     if isinstance(time, np.datetime64 | np.timedelta64):
         value = time.astype(f"{time.dtype.char}8[us]").item()
@@ -107,6 +121,6 @@ def _read(time: Time | None) -> tuple[str, float]:
             return "dates", (value - _EPOCH.date()) // _MICROSECOND
         if isinstance(value, timedelta):
             return "durations", value // _MICROSECOND
-        if isinstance(value, Real) and abs(value) <= 1e100:  # type: ignore[operator]
+        if isinstance(value, Real) and abs(value) <= MAX_TIME:  # type: ignore[operator]
             return "numbers", int(value) if isinstance(value, Integral) else float(value)
     raise DriftbandError(f"A time is a finite number, a date or a duration, not {time!r}.")

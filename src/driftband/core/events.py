@@ -59,23 +59,31 @@ def reading_in(work: np.ndarray, model: Model) -> Reading:
     extras = work[3 * size :]
     known = (model.labels, estimate, int(extras[stream.READ_VISITS]))
     if model.drift:
-        return Reading(*known, lower, upper, bool(extras[stream.READ_ANY_ALARM]))
+        return Reading(*known, lower, upper, bool(extras[stream.READ_ALARM_VISITS]))
     length = int(extras[stream.READ_RECENT_VISITS])
     return Reading(*known, recent_lower=lower, recent_upper=upper, recent_visits=length)
 
 
-def signal_codes(channel: Channel) -> dict[Any, float]:
-    """What the kernels take for each of a channel's signals, and for None."""
-    return {None: math.nan} | {signal: float(i) for i, signal in enumerate(channel.signals)}
+class SignalCodes(dict[Any, float]):
+    """What the kernels take for each of a channel's signals, for scores, and for nulls."""
 
+    def __init__(self, channel: Channel) -> None:
+        super().__init__({None: math.nan} | {s: float(i) for i, s in enumerate(channel.signals)})
+        self.channel = channel
 
-def code_of(signal: Any, channel: Channel) -> float:
-    """The code of a signal that is not among `signal_codes`: a score, or a null."""
-    if np.ndim(signal) == 0 and is_null(signal):
-        return math.nan
-    if channel.takes_scores and isinstance(signal, Real) and 0 <= float(signal) <= 1:
-        return float(signal) if channel.signals[1] == 1 else 1 - float(signal)
-    raise DriftbandError(f"The signal {signal!r} {unknown_signal(channel)}")
+    def of(self, signal: Any) -> float:
+        """The code of any value, even one that cannot be a key."""
+        try:
+            return self[signal]
+        except TypeError:
+            return self.__missing__(signal)
+
+    def __missing__(self, signal: Any) -> float:
+        if self.channel.takes_scores and isinstance(signal, Real) and 0 <= signal <= 1:  # type: ignore[operator]
+            return float(signal) if self.channel.signals[1] == 1 else 1 - float(signal)
+        if np.ndim(signal) == 0 and is_null(signal):
+            return math.nan
+        raise DriftbandError(f"The signal {signal!r} {unknown_signal(self.channel)}")
 
 
 def unknown_signal(channel: Channel) -> str:
@@ -91,7 +99,7 @@ def unknown_signal(channel: Channel) -> str:
 
 def encode(
     model: Model,
-    codes: dict[Any, float],
+    codes: SignalCodes,
     clock: Clock,
     signal: Any,
     time: Time | None,
@@ -101,10 +109,7 @@ def encode(
 ) -> tuple[float, float, float, float, float]:
     """One event, checked, as the kernel's numbers. The channel supplies a missing guess or slip."""
     channel = model.channels[0]
-    try:
-        code = codes[signal]
-    except (KeyError, TypeError):
-        code = code_of(signal, channel)
+    code = codes.of(signal)
     if count != 1:
         if not (0 <= checks.number("count", count) <= MAX_VISITS and count % 1 == 0):
             raise DriftbandError(f"count must be a whole number of events, not {count!r}.")

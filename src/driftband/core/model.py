@@ -14,7 +14,7 @@ from driftband.core.drift import Drift
 from driftband.core.scores import Score, scores_for
 from driftband.errors import DriftbandError, listing
 from driftband.kernels import layout as at
-from driftband.kernels.band import FREE_SIDE_SHARE
+from driftband.kernels.bounds import FREE_SIDE_SHARE
 
 # The part of the risk that goes to the entries of a channel measured from pairs.
 PAIRS_SHARE = 0.5
@@ -53,8 +53,8 @@ class Model:
                 f"A stream would have {visits.max():.3g} visits, past the limit of "
                 f"{at.MAX_VISITS:.3g}. Check the counts."
             )
-        segments = 1 + np.frexp(np.floor(visits / 8))[1].astype(np.int64)
-        return -(-(self.shape.segments + self.shape.segment_size * segments) // 8) * 8
+        segments = 1 + np.frexp(np.floor(visits / 16))[1].astype(np.int64)
+        return -(-(self.shape.head_size + self.shape.segment_size * segments) // 8) * 8
 
     def with_arrays(self, arrays: Matrix, scores: int) -> "Model":
         """This model with the packed numbers of a saved one, which has this many scores."""

@@ -5,7 +5,7 @@ import numpy as np
 from driftband.kernels import grouping
 
 
-def _aligned_zeros(size: int) -> np.ndarray:
+def aligned(size: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(size + 8)
     skip = -room.ctypes.data % 64 // 8
@@ -21,7 +21,7 @@ class Pool:
     def __init__(self, blank_size: int) -> None:
         self.blank_size = blank_size
         self.count = 0
-        self.slots = _aligned_zeros(blank_size)
+        self.slots = aligned(blank_size)
         self.starts = np.zeros(1, np.int64)
         self.sizes = np.zeros(1, np.int64)
         self._used = blank_size
@@ -59,7 +59,7 @@ class Pool:
             wanted[streams] = sizes
             streams = np.flatnonzero(wanted)
             sizes, first = wanted[streams], self.blank_size
-            into = _aligned_zeros(first + int(sizes.sum()) * 5 // 4)
+            into = aligned(first + int(sizes.sum()) * 5 // 4)
         starts = first + np.cumsum(sizes) - sizes
         if self.sizes[streams].any():
             grouping.move_states(

@@ -1,11 +1,12 @@
 """The single-event kernel, called with as little overhead as Python allows."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from driftband.core.clock import Clock, Time
-from driftband.core.events import signal_codes
+from driftband.core.events import SignalCodes
 from driftband.core.model import Model
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
@@ -51,7 +52,8 @@ class StreamStepper(Stepper):
     def __init__(self, streams: Streams) -> None:
         super().__init__(streams.model)
         self.streams = streams
-        self.codes = signal_codes(streams.model.channels[0])
+        self.shortcuts: dict[type, Any] = {}
+        self.codes = SignalCodes(streams.model.channels[0])
         self._rows, self._special = list(streams.model.arrays), streams.model.special
         self._work = self.work_for(int(streams.model.state_size(np.array(at.MAX_VISITS))))
 
@@ -65,6 +67,7 @@ class StreamStepper(Stepper):
         start = pool.starts.item(number)
         return pool.slots[start : start + pool.sizes.item(number)]
 
-    def take(self, number: int, event: tuple[float, ...]) -> int:
+    def take(self, number: int, *event: float) -> int:
         """Offer a stream an encoded event, and return the kernel's status."""
-        return self.step(self.row(number), self._special, self.state(number), self._work, *event)
+        row = self._rows[0] if len(self._rows) == 1 else self.row(number)
+        return self.step(row, self._special, self.state(number), self._work, *event)

@@ -13,10 +13,11 @@ from driftband.core.batch import MAX_ROWS, Batch, arrange, writable
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.model import Sums, model_of
-from driftband.core.pool import Pool
+from driftband.core.pool import Pool, aligned
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels import grouping, stream
 from driftband.kernels import layout as at
+from driftband.kernels.bounds import MEMO_SIZE
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,7 @@ class Streams:
 
     def append(self, visits: float, channel_of: np.ndarray | None = None) -> None:
         """Enrol one more stream, with room for this many visits."""
-        if visits >= 8 or not self.pool.append_blank():
+        if visits >= 16 or not self.pool.append_blank():
             self.make_room(np.array([len(self)]), visits)
         self.enrol(len(self), channel_of)
 
@@ -196,7 +197,7 @@ class Streams:
         if [others[2] is not None, others[3] is not None] != [shape.per_row] * 2:
             raise DriftbandError("Give both guess and slip, exactly when per_row is set.")
         _refuse_outside(codes, 0, shape.signals - 1, "signal", allow_nan=True)
-        _refuse_outside(times, -1e100, 1e100, "time")
+        _refuse_outside(times, -at.MAX_TIME, at.MAX_TIME, "time")
         _refuse_outside(counts, 0, at.MAX_VISITS, "count")
         _refuse_outside(guesses, 0, 1, "guess")
         _refuse_outside(slips, 0, 1, "slip")
@@ -225,12 +226,14 @@ class Streams:
             self._feed(batch, fields, alarms, firsts)
         else:
             # A reading's fields stay together until they are gathered: one cache miss, not four.
-            records = np.empty((fields.shape[1], len(fields), fields.shape[2]))
-            flags = np.empty_like(alarms)
-            self._feed(batch, records.transpose(1, 0, 2), flags, firsts)
+            count, size, width = fields.shape
+            records = aligned(fields.size)
+            self._feed(
+                batch, records.reshape(size, count, width).transpose(1, 0, 2), alarms[:0], firsts
+            )
             threads.each(
                 lambda _, part: grouping.gather_readings(
-                    records, flags, sources[part], part.start, fields, alarms
+                    records.view(np.int64), sources[part], part.start, fields.view(np.int64), alarms
                 ),
                 threads.parts(len(sources)),
             )
@@ -252,6 +255,10 @@ class Streams:
         runs[:, 2] = self.channel_positions(batch.streams)
         runs[:, 3], runs[:, 4] = batch.edges[:-1], batch.edges[1:]
         values = fields.ravel("K")
+        strides = fields.strides[1] // 8, fields.strides[0] // 8
+        out = stream.Output(
+            values, values.view(np.int64), alarms, *strides, self.reported.start, len(self.reported)
+        )
         work_size = stream.work_size(model.shape, int(runs[:, 1].max(initial=0)))
 
         def run(_: int, part: slice) -> None:
@@ -260,19 +267,14 @@ class Streams:
                 model.special,
                 pool.slots,
                 np.empty(work_size + 16),  # the margin keeps threads off each other's cache lines
+                np.zeros(MEMO_SIZE),
                 runs[part],
                 *batch.columns,
                 firsts is not None and until is None,
                 until is not None,
                 math.nan if until is None else until,
-                self.reported.start,
-                len(self.reported),
-                values,
-                values.view(np.int64),
-                alarms,
+                out,
                 0 if firsts is None else int(firsts[part.start]),
-                fields.strides[1] // 8,
-                fields.strides[0] // 8,
             )
 
         threads.each(run, batch.pieces())

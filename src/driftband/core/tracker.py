@@ -1,7 +1,7 @@
 """One stream, fed an event at a time."""
 
-import math
 from collections.abc import Iterable
+from dataclasses import astuple
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +16,6 @@ from driftband.core.stepper import Stepper
 from driftband.errors import DriftbandError
 from driftband.kernels import layout as at
 from driftband.kernels import stream
-
-_NO_TIME = type(None)
 
 
 class Tracker:
@@ -57,11 +55,11 @@ class Tracker:
 
     def _adopt(self, model: Model, clock: Clock | None, state: np.ndarray | None) -> None:
         self._model, self._clock = model, clock
-        self._codes = events.signal_codes(model.channels[0])
+        self._codes = events.SignalCodes(model.channels[0])
         self._row, self._special = model.arrays[0], model.special
         self._stepper = Stepper(model)
         self._step = self._stepper.step
-        self._plain_times: tuple[type, ...] = ()
+        self._shortcuts: dict[type, Any] = {}
         self._hold(np.zeros(int(model.state_size(np.zeros(1))[0])) if state is None else state)
 
     def _hold(self, state: np.ndarray) -> None:
@@ -93,16 +91,16 @@ class Tracker:
         guess, slip
             This event's own channel. If any event has one, the first must.
         """
-        if type(time) in self._plain_times and count == 1 and guess is slip is None:
+        if count == 1 and guess is slip is None:
             try:
-                code = self._codes[signal]
-            except (KeyError, TypeError):
-                code = events.code_of(signal, self.channel)
-            ticks: Any = math.nan if time is None else time
-            if (time is None or -1e100 < ticks < 1e100) and not self._step(
-                self._row, self._special, self._state, self._work, code, ticks, 1.0, 0.0, 0.0
-            ):
-                return
+                code, ticks = self._codes[signal], self._shortcuts[type(time)](time)
+            except (KeyError, TypeError, OverflowError):
+                pass
+            else:
+                if not self._step(
+                    self._row, self._special, self._state, self._work, code, ticks, 1.0, 0.0, 0.0
+                ):
+                    return
         self._update_checked(signal, time, count, guess, slip)
 
     def _update_checked(
@@ -120,13 +118,13 @@ class Tracker:
         if model is not self._model:
             self._adopt(model, None, None)
         while status := self._step(self._row, self._special, self._state, self._work, *event):
-            if status == stream.LATE:
+            if status == stream.BAD_TIME:
                 raise DriftbandError(f"Late event: {clock.late(event[1], self._state[at.TIME])}")
             size = model.size_after(self._state, event[2])
             self._hold(np.r_[self._state, np.zeros(size - len(self._state))])
         self._clock = clock
-        if not self._plain_times and not (model.shape.per_row or clock.origin):
-            self._plain_times = {"rows": (_NO_TIME,), "numbers": (int, float)}.get(clock.kind, ())
+        if not (self._shortcuts or model.shape.per_row):
+            self._shortcuts = clock.shortcuts()
 
     def update_many(
         self, signals: Iterable[Any], time: Time | Iterable[Time] | None = None
@@ -157,11 +155,21 @@ class Tracker:
     __copy__ = copy
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._model, self._clock, self._state.tobytes()
+        """Plain values, which keep a pickle small."""
+        model, channel = self._model, self.channel
+        return (
+            channel.to_dict(),
+            model.drift and tuple(model.drift.to_dict().values()),
+            (model.confidence, dict(model.sums), model.shape.per_row),
+            self._clock and astuple(self._clock),
+            self._state.tobytes(),
+        )
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        model, clock, state = saved
-        self._adopt(model, clock, np.frombuffer(state).copy())
+        channel, drift, settings, clock, state = saved
+        drift = drift and Drift.from_dict(dict(zip(Drift(0).to_dict(), drift, strict=True)))
+        model = model_of([Channel.from_dict(channel)], drift, *settings)
+        self._adopt(model, clock and Clock(*clock), np.frombuffer(state).copy())
 
     def _bound(self, field: int, needs_drift: bool) -> np.ndarray:
         if needs_drift and not self.drift:
@@ -216,12 +224,12 @@ class Tracker:
     @property
     def alarm(self) -> bool:
         """Whether the latest round contradicts the declared drift or channel."""
-        return bool(self._extra(stream.READ_ALARM))
+        return 0 < self._extra(stream.READ_ALARM_VISITS) == self.visits
 
     @property
     def drift_exceeded(self) -> bool:
         """Whether any round so far has."""
-        return bool(self._extra(stream.READ_ANY_ALARM))
+        return bool(self._extra(stream.READ_ALARM_VISITS))
 
     @property
     def channel(self) -> Channel:

@@ -1,7 +1,7 @@
 """The estimate: an interacting mixture of forecasters, one in each vector lane.
 
 Each forecaster has a level, a slope and an amount of evidence, is drawn gently toward the stream's
-long-run mean, and is weighted by how well it has predicted the signals. Every eight visits, some
+long-run mean, and is weighted by how well it has predicted the signals. Every few visits, some
 weight passes between them and carries its level along, so that long memories start afresh after a
 change instead of dragging the past behind them.
 """
@@ -14,18 +14,21 @@ from driftband.kernels.jit import inlined
 from driftband.kernels.lanes import (
     SLOTS,
     Lanes,
-    exp,
     greater,
     least,
     lesser,
     load,
-    log,
+    mean,
+    size,
+    sqrt,
     store,
     total,
 )
 from driftband.kernels.layout import Shape
+from driftband.kernels.memory import tail
 from driftband.kernels.simplex import project
 
+_LEAST = 1e-24  # keeps weights from vanishing when every forecaster is wrong
 _EDGE = 1e-6  # keeps every forecast a valid probability in single precision
 
 
@@ -51,7 +54,7 @@ def begin(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
 @inlined
 def _rates(state: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
     """The forecasters' settings, stretched from one visit to a round of `count` and kept stable."""
-    row = table.SETTINGS[int(state[at.OCTAVE]) * table.ROW :]
+    row = tail(table.SETTINGS, int(state[at.OCTAVE]) * table.ROW)
     kept, damping, trend = load(row, table.KEPT), load(row, table.DAMPING), load(row, table.TREND)
     pull, spring = load(row, table.PULL), load(row, table.SPRING)
     if count == 1:
@@ -70,24 +73,24 @@ def _rates(state: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes,
 
 
 @inlined
-def learn(model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after: int) -> None:
+def learn(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
     """Score the forecasters on the open round, then let them learn from it."""
     count = state[at.OPEN_VISITS]
     base, gap = (model[at.BASE], model[at.GAP]) if shape.binary else (0.0, 1.0)
     if shape.per_row:
-        base, gap = state[at.OPEN_TOTALS + 1] / count, state[at.OPEN_TOTALS + 2] / count
+        base, gap = state[shape.open_totals + 1] / count, state[shape.open_totals + 2] / count
         if gap < _EDGE:
             return
     kept, damping, trend, pull, spring, ahead = _rates(state, count)
     evidence = load(state, at.EVIDENCE) * kept + gap * gap * count
     store(state, at.EVIDENCE, evidence)
-    gain = gap * gap / evidence  # of one visit
+    gain = gap / evidence  # from a surprise in signals to a change of level
     weights = load(state, at.WEIGHTS)
-    mass = fit = gain * 0.0
+    mass = fit = load(table.PRIOR, table.ZEROS)
     is_simple = count == 1
 
     for signal in range(shape.forecasts):
-        anchor, seen = state[shape.anchors + signal], state[at.OPEN_TOTALS + signal]
+        anchor, seen = state[shape.anchors + signal], state[shape.open_totals + signal]
         low, high = 0.0, 1.0
         if not shape.binary:
             low, high = model[shape.ranges + 3 * signal], model[shape.ranges + 3 * signal + 1]
@@ -96,105 +99,115 @@ def learn(model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after
         centre = state[shape.centres + signal]
         doubt = load(table.PRIOR, table.DOUBT) * (centre - _prior_mean(model, shape, signal))
         offset = level + (doubt + (anchor - centre))
-        level = level + slope * ahead - pull * offset
-        margin = gain * (
-            table.MARGIN if shape.binary else table.MARGIN_OF_MANY * (high - low) / shape.signals
-        )
-        level = greater(
-            lesser(level, (high - _EDGE - anchor) - margin), margin + (low + _EDGE - anchor)
-        )
-        rate = base + gap * anchor
+        lowest, highest = low + _EDGE - anchor, high - _EDGE - anchor
+        most = table.MARGIN if shape.binary else table.MARGIN_OF_MANY * (high - low) / shape.signals
+        margin = gain * (gap * most)
+        level = level - pull * offset + slope * ahead
+        level = greater(lesser(level, highest - margin), lowest + margin)
+        rate = level * gap + (base + gap * anchor)
+        surprise = seen - rate * count
         if shape.binary:
             is_simple &= seen * (1 - seen) == 0
             if is_simple:
-                sign = 2 * seen - 1
-                weights = weights * (level * (sign * gap) + (1 - seen + sign * rate))
+                weights = weights * (1.0 - size(surprise)) + _LEAST
             else:
-                fit = _log(level * gap + rate) * seen + _log((1 - rate) - level * gap) * (
-                    count - seen
-                )
+                fit = _log(rate) * seen + _log(1.0 - rate) * (count - seen)
         else:
-            mass = mass + (level + rate)
+            mass = mass + rate
             if seen > 0 and is_simple:
-                weights = weights * (level + rate)
+                weights = weights * rate
             elif seen > 0:
-                fit = fit + _log(level + rate) * seen
-        change = gain * ((seen - rate * count) * (1 / gap) - level * count)
+                fit = fit + _log(rate) * seen
+        change = surprise * gain
         store(state, place, level + change)
-        store(state, place + SLOTS, slope * damping + trend * change - spring * offset)
+        store(state, place + SLOTS, slope * damping - spring * offset + trend * change)
 
     if not is_simple:
         misfit = 0.0 - fit if shape.binary else _log(mass) * count - fit
-        weights = (weights + 1e-30) * exp(greater((least(misfit) - misfit) * table.TEMPER, -15.0))
+        weights = (weights + _LEAST) * _exp_of_minus((misfit - least(misfit)) * table.TEMPER)
     elif not shape.binary:
-        weights = weights / mass
+        weights = weights / mass + _LEAST
     if not (is_simple and shape.binary):
         weights = weights * (1 / total(weights))
     store(state, at.WEIGHTS, weights)
-    if before ^ after >= 8:
-        _interact(shape, state, base, gap, before, after)
-        while after >> (int(state[at.OCTAVE]) + 4):
-            state[at.OCTAVE] += 1
 
 
 @inlined
 def _log(rates: Lanes) -> Lanes:
-    return log(greater(rates, 1e-9))
+    """A logarithm, exact in single precision above 0.01 and within 2% down to 10⁻⁶."""
+    root = sqrt(sqrt(sqrt(greater(rates, 1e-9))))
+    t = (root - 1.0) / (root + 1.0)
+    square = t * t
+    return t * (16.0 + square * (16 / 3 + square * (16 / 5 + square * (16 / 7))))
 
 
 @inlined
-def _interact(
-    shape: Shape, state: np.ndarray, base: float, gap: float, before: int, after: int
+def _exp_of_minus(losses: Lanes) -> Lanes:
+    """exp(−loss), closely enough for a weight, and never below about 10⁻⁶."""
+    u = lesser(losses, 15.0) * (1 / 16)
+    growth = 1.0 + u * (1.0 + u * (1 / 2 + u * (1 / 6)))
+    for _ in range(4):
+        growth = growth * growth
+    return 1.0 / growth
+
+
+@inlined
+def interact(
+    model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after: int, period: int
 ) -> None:
     """Pool the weight that leaves each forecaster, and share it out with its mean and variance."""
-    row = int(state[at.OCTAVE]) * table.ROW
-    weights = load(state, at.WEIGHTS)
-    weights = weights * (1 / total(weights))
-    span = 8.0 * ((after >> 3) - (before >> 3))
-    leaving = weights * lesser(load(table.SETTINGS, row + table.LEAVING) * span, table.MOST_LEAVING)
+    row = tail(table.SETTINGS, int(state[at.OCTAVE]) * table.ROW)
+    span = float((after & -period) - (before & -period))
+    base, gap = (model[at.BASE], model[at.GAP]) if shape.binary else (0.0, 1.0)
+    if shape.per_row and state[at.WHOLE + at.GAPS] > 0:
+        base, gap = state[at.WHOLE + at.BASES] / after, state[at.WHOLE + at.GAPS] / after
+    weights, own = load(state, at.WEIGHTS), 1.0 / load(state, at.EVIDENCE)
+    leaving = weights * lesser(load(row, table.LEAVING) * span, table.MOST_LEAVING)
     pooled = total(leaving)
-    entering = load(table.SETTINGS, row + table.ENTERING) * pooled
-    weights = weights - leaving + entering
-    store(state, at.WEIGHTS, weights)
-    newness, shares = entering / weights, leaving * (1 / pooled)
+    entering = load(row, table.ENTERING) * pooled
+    mixed = weights - leaving + entering
+    store(state, at.WEIGHTS, mixed * (1 / total(weights)))
+    newness = entering / mixed
 
-    distance = weights * 0.0  # from the pool's mean, squared, in variances of one visit
+    # Squared distances from the pool's mean, in variances of one visit. No sum waits for another.
+    distance, spread = load(table.PRIOR, table.ZEROS), mean(own, leaving)
     for signal in range(shape.forecasts):
-        place = shape.levels + 2 * SLOTS * signal
-        mean = total(shares * load(state, place))
-        state[shape.anchors + signal] += mean
-        lag = state[shape.anchors + signal] - state[shape.centres + signal]
-        state[shape.centres + signal] += lag * span / (after + table.CENTRE_VISITS)
-        level = load(state, place) - mean
-        rate = base + gap * min(max(state[shape.anchors + signal], 0.002), 0.998)
-        variance = rate * (1 - rate) if shape.binary else rate * (shape.signals - 1)
-        distance = distance + level * level * (table.DISTANCE / variance)
+        place, anchor = shape.levels + 2 * SLOTS * signal, state[shape.anchors + signal]
+        level = load(state, place)
+        shift, square = mean(level, leaving), mean(level * level, leaving)
+        state[shape.anchors + signal] = anchor = anchor + shift
+        lag = anchor - state[shape.centres + signal]
+        state[shape.centres + signal] += lag * (span / (after + table.CENTRE_VISITS))
+        rate = base + gap * min(max(anchor, 0.002), 0.998)
+        scale = table.DISTANCE / (rate * (1 - rate if shape.binary else shape.signals - 1) + 1e-12)
+        level = level - shift
+        distance = distance + level * level * scale
+        spread += max(square - shift * shift, 0.0) * scale
         store(state, place, level * (1.0 - newness))
         store(state, place + SLOTS, load(state, place + SLOTS) * (1.0 - newness))
-    own = 1.0 / load(state, at.EVIDENCE)
-    pool = total(shares * (own + distance))
-    blend = own + newness * (pool - own + (1.0 - newness) * distance * table.BLEND)
+    blend = own + newness * (spread - own + (1.0 - newness) * distance * table.BLEND)
     store(state, at.EVIDENCE, 1.0 / blend)
+    while after >> (int(state[at.OCTAVE]) + 4):
+        state[at.OCTAVE] += 1
 
 
 @inlined
 def estimate(model: np.ndarray, shape: Shape, state: np.ndarray, reading: np.ndarray) -> None:
     """Write the mixture's estimate of each action and sum. NaN marks what is not identified."""
     weights = load(state, at.WEIGHTS)
-    scale = 1 / total(weights)
     if shape.binary:
-        mean = state[shape.anchors] + total(weights * load(state, shape.levels)) * scale
-        reading[1] = min(max(mean, 0.0), 1.0)
+        reading[1] = state[shape.anchors] + mean(load(state, shape.levels), weights)
         return
+    weights = weights * (1 / total(weights))
     for action in range(shape.actions):
         reading[action] = 0.0
     for signal in range(shape.signals):
         level = load(state, shape.levels + 2 * SLOTS * signal)
-        rate = state[shape.anchors + signal] + total(weights * level) * scale
+        rate = state[shape.anchors + signal] + total(weights * level)
         if model[at.IS_DIRECT] > 0:
             reading[signal] = rate
         else:
-            inverse = model[shape.inverse + shape.actions * signal :]
+            inverse = tail(model, shape.inverse + shape.actions * signal)
             for action in range(shape.actions):
                 reading[action] += inverse[action] * rate
     if model[at.IS_FULL_RANK] > 0:

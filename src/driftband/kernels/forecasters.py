@@ -27,7 +27,7 @@ TEMPER = 0.87  # the power of the likelihood of a round of several visits
 CENTRE_VISITS = 47  # the prior's weight in the long-run mean
 
 # Offsets into PRIOR, and into a row of SETTINGS.
-WEIGHT, OFFSET, EVIDENCE, EVIDENCE_A_SIGNAL, DOUBT, ONES = range(0, 6 * SLOTS, SLOTS)
+WEIGHT, OFFSET, EVIDENCE, EVIDENCE_A_SIGNAL, DOUBT, ZEROS, ONES = range(0, 7 * SLOTS, SLOTS)
 KEPT, TREND, DAMPING, PULL, SPRING, LEAVING, ENTERING, ROW = range(0, 8 * SLOTS, SLOTS)
 
 
@@ -41,7 +41,9 @@ def _prior() -> np.ndarray:
     each = np.where(offset == 0, 1.5 * evidence, 0)
     # How far each lane's pull is toward the prior mean, rather than the stream's own.
     doubt = np.where(_HAS_TREND, 0.83 * (_LANE % 2), 0.59)
-    return np.array([weight / weight.sum(), offset, evidence, each, doubt, np.ones(WIDTH)])
+    return np.array(
+        [weight / weight.sum(), offset, evidence, each, doubt, np.zeros(WIDTH), np.ones(WIDTH)]
+    )
 
 
 def _settings(visits: float) -> np.ndarray:

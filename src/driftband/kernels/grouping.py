@@ -1,33 +1,48 @@
 """Bring each stream's rows together in time order, and put results back in input order."""
 
 import numpy as np
+from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
 from driftband.kernels.jit import kernel
+from driftband.kernels.memory import copy, prefetch
 
 # Up to this length, counting the smaller times beats sorting.
 SHORT_RUN = 192
+_AHEAD = 16
+_FAR_AHEAD = uint64(128)
 
 
 @kernel(_nrt=False)
 def number_keys(
-    keys: np.ndarray, slots: np.ndarray, ids: np.ndarray, firsts: np.ndarray, row: int, known: int
+    keys: np.ndarray,
+    multiplier: uint64,
+    shift: uint64,
+    slots: np.ndarray,
+    distinct: np.ndarray,
+    ids: np.ndarray,
+    firsts: np.ndarray,
+    row: int,
+    known: int,
 ) -> tuple[int, int]:
-    """Number 64-bit keys in order of first appearance, from `row` until the table is half full.
+    """Number 64-bit keys in order of first appearance, from `row` until `distinct` is full.
 
-    `slots` is a hash table of (key, id + 1). Returns the row reached and the number of ids.
+    `slots` is a hash table of id + 1, whose size is a power of two. With no `shift`, keys must be
+    too close together to share a slot. Returns the row reached and
+    the number of ids.
     """
-    mask = np.uint64(len(slots) - 1)
-    while row < len(keys) and 2 * known < len(slots):
-        key = keys[row]
-        mixed = (key ^ (key >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        slot = (mixed >> np.uint64(32)) & mask
-        while slots[slot, 1] != 0 and slots[slot, 0] != key:
-            slot = (slot + np.uint64(1)) & mask
-        if slots[slot, 1] == 0:
-            firsts[known] = row
+    mask, last = uint64(len(slots) - 1), len(keys) - 1
+    while row <= last and known < len(distinct):
+        if shift:
+            prefetch(slots, (keys[min(row + _AHEAD, last)] * multiplier >> shift) & mask)
+        key = keys[uint64(row)]
+        slot = (key * multiplier >> shift) & mask
+        while shift and slots[slot] != 0 and distinct[slots[slot] - np.uint32(1)] != key:
+            slot = (slot + uint64(1)) & mask
+        if slots[slot] == 0:
+            firsts[known], distinct[known] = row, key
             known += 1
-            slots[slot, 0], slots[slot, 1] = key, known
-        ids[row] = slots[slot, 1] - np.uint64(1)
+            slots[slot] = known
+        ids[uint64(row)] = slots[slot] - np.uint32(1)
         row += 1
     return row, known
 
@@ -90,20 +105,25 @@ def mark_rounds(
 
 @kernel(_nrt=False)
 def gather_readings(
-    records: np.ndarray,
-    flags: np.ndarray,
-    sources: np.ndarray,
-    start: int,
-    fields: np.ndarray,
-    alarms: np.ndarray,
+    records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray, alarms: np.ndarray
 ) -> None:
-    """Copy ``records[source, field]`` to ``fields[field, row]``, for rows from `start` on."""
-    for i in range(len(sources)):
-        source = sources[i]
-        alarms[start + i] = flags[source]
-        for column in range(records.shape[2]):
-            for field in range(records.shape[1]):
-                fields[field, start + i, column] = records[source, field, column]
+    """Copy each source's record to ``fields[:, row]``, from `start` on.
+
+    All are viewed as integers. Negative visits, in field 3, stand for an alarm.
+    """
+    count, width, last = uint64(len(fields)), uint64(fields.shape[2]), uint64(len(sources) - 1)
+    for i in range(uint64(len(sources))):
+        prefetch(records, sources[min(i + _FAR_AHEAD, last)] * count * width)
+        record, row = sources[i] * count * width, uint64(start) + i
+        if width == 1 and count == 4:  # the usual case, unrolled
+            for field in range(4):
+                fields[field, row, 0] = records[record + uint64(field)]
+        else:
+            for kind in range(count):
+                for column in range(width):
+                    fields[kind, row, column] = records[record + kind * width + column]
+        visits = records[record + uint64(3) * width]
+        fields[3, row, 0], alarms[row] = abs(visits), visits < 0
 
 
 @kernel(_nrt=False)
@@ -112,6 +132,4 @@ def move_states(
 ) -> None:
     """Copy each state to its new place."""
     for i in range(len(starts)):
-        state, room = source[starts[i] : starts[i] + sizes[i]], into[places[i] :]
-        for slot in range(len(state)):
-            room[slot] = state[slot]
+        copy(source[starts[i] :], into[places[i] :], sizes[i])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from driftband.kernels import band, forecast, stream
+from driftband.kernels import forecast, ladder, stream
 from driftband.kernels import layout as at
+from driftband.kernels.bounds import bound_window
 from driftband.kernels.jit import inlined, kernel
 from driftband.kernels.layout import Shape
 
@@ -17,7 +18,7 @@ def _allowance(
 ) -> float:
     """The most that drift explains, given the weighted distances of part of a window (Jensen)."""
     return (
-        model[rate] * weight / whole * band.aged(model, distances / weight) if weight > 0 else 0.0
+        model[rate] * weight / whole * ladder.aged(model, distances / weight) if weight > 0 else 0.0
     )
 
 
@@ -73,7 +74,7 @@ def _carry(
     for step in range(len(notes)):
         row = step if way > 0 else len(notes) - 1 - step
         own = sign * bounds[row, side, target]
-        carried = best - rate * band.aged(model, abs(notes[row, CLOCK] - since))
+        carried = best - rate * ladder.aged(model, abs(notes[row, CLOCK] - since))
         if notes[row, ALARM] > 0:
             best = -np.inf
         elif own >= carried:
@@ -114,6 +115,7 @@ def replay(
     A row of `runs` holds a stream's model, its first and last row, and its first and last round.
     `all_notes` comes with the alarms filled in.
     """
+    segments, memo = state[shape.head_size :], state[:0]
     for run in range(len(runs)):
         model, start, stop = models[runs[run, 0]], runs[run, 1], runs[run, 2]
         notes, bounds = (
@@ -126,29 +128,38 @@ def replay(
         _mark_suspects(notes)
         row = 0
         for i in range(start, stop):
-            stream.set_time(state, times[i] if len(times) else float(i))
+            state[at.TIME] = times[i] if len(times) else float(i)
             signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
             if signal == signal and count > 0:
                 guess, slip = (guesses[i], slips[i]) if shape.per_row else (0.0, 0.0)
-                stream.add_event(model, shape, state, signal, count, guess, slip)
+                stream.add_event(model, shape, state, segments, signal, count, guess, slip)
             count = state[at.OPEN_VISITS]
             if count == 0 or (len(times) and i + 1 < stop and times[i + 1] == times[i]):
                 continue
             before = int(state[at.VISITS])
             after = before + int(count)
-            notes[row, CLOCK], notes[row, COUNT] = state[at.CLOCK], count
-            notes[row, WEIGHT] = state[at.OPEN_TOTALS + 2] if shape.per_row else count
-            stream.close_round(model, shape, state, window)
-            for level in range(min(after >> 3, 1), at.LEVELS):
-                begins = band.start_of(level, after)
-                is_due = before ^ after >= 1 << level or row + 1 == len(notes)
+            notes[row, CLOCK], notes[row, COUNT] = ladder.clock(state), count
+            notes[row, WEIGHT] = state[shape.open_totals + 2] if shape.per_row else count
+            stream.close_round(model, memo, shape, state, segments, window, True)
+            for level in range(min(after >> 4, ladder.lowest_level(after)), at.LEVELS):
+                begins = ladder.start_of(level, after)
+                is_due = before ^ after >= 2 << level or row + 1 == len(notes)
                 if not is_due or notes[row, SUSPECT] > 0:
                     break
                 if begins >= state[at.ALARM_VISITS]:
-                    band.sum_window(shape, state, level, window)
+                    ladder.sum_window(shape, state, segments, level, window)
                     if window[at.COUNT] > 0:
-                        band.bound_window(
-                            model, shape, state, level, False, window, found[0], found[1]
+                        bound_window(
+                            model,
+                            memo,
+                            shape,
+                            state,
+                            segments,
+                            level,
+                            False,
+                            window,
+                            found[0],
+                            found[1],
                         )
                         _spread(model, shape, window, found, notes, row, bounds)
                 if begins == 0:

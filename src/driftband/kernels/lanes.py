@@ -15,6 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from driftband.kernels.memory import address
+
 WIDTH = 16
 SLOTS = WIDTH // 2  # the float64 slots that hold one vector
 
@@ -69,19 +71,24 @@ def total(lanes: Lanes) -> float:
     return float(lanes.sum())
 
 
+def mean(lanes: Lanes, weights: Lanes) -> float:
+    """The weighted mean over lanes."""
+    return float((lanes * weights).sum() / weights.sum())
+
+
 def least(lanes: Lanes) -> float:
     """The minimum over lanes."""
     return float(lanes.min())
 
 
-def log(lanes: Lanes) -> Lanes:
-    """The natural logarithm of each lane."""
-    return np.log(lanes)
+def size(lanes: Lanes) -> Lanes:
+    """The absolute value of each lane."""
+    return np.abs(lanes)
 
 
-def exp(lanes: Lanes) -> Lanes:
-    """The exponential of each lane."""
-    return np.exp(lanes)
+def sqrt(lanes: Lanes) -> Lanes:
+    """The square root of each lane."""
+    return np.sqrt(lanes)
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -120,14 +127,19 @@ def _choose(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
-def _fold(emit: Callable[..., Any]) -> Callable[..., Any]:
-    def halve_repeatedly(builder: Any, vector: Any) -> Any:
-        for half in (8, 4, 2, 1):
-            order = [lane ^ half for lane in range(WIDTH)]
-            vector = emit(builder, vector, _shuffled(builder, vector, order))
-        return builder.fpext(builder.extract_element(vector, _INDEX(0)), ir.DoubleType())
+def _halved(builder: Any, emit: Callable[..., Any], vector: Any, halves: tuple[int, ...]) -> Any:
+    for half in halves:
+        order = [lane ^ half for lane in range(WIDTH)]
+        vector = emit(builder, vector, _shuffled(builder, vector, order))
+    return vector
 
-    return halve_repeatedly
+
+def _fold(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def first_of_halved(builder: Any, vector: Any) -> Any:
+        first = builder.extract_element(_halved(builder, emit, vector, (8, 4, 2, 1)), _INDEX(0))
+        return builder.fpext(first, ir.DoubleType())
+
+    return first_of_halved
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -140,9 +152,7 @@ def _llvm(name: str) -> Callable[..., Any]:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    at = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(array.data, [at]), _VECTOR.as_pointer())
+    return builder.bitcast(address(context, builder, signature, values), _VECTOR.as_pointer())
 
 
 type_callable(load)(lambda context: lambda array, at: _LANES)
@@ -160,6 +170,20 @@ def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any
     return context.get_dummy_value()
 
 
+type_callable(mean)(lambda context: lambda lanes, weights: types.float64)
+
+
+@lower_builtin(mean, _LanesType, _LanesType)
+def _lower_mean(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Both sums share one vector: the products' in its even lanes, the weights' in its odd ones."""
+    pair = builder.fmul(*values), values[1]
+    orders = ([(i & ~1) + j + WIDTH * (i & 1) for i in range(WIDTH)] for j in (0, 1))
+    sums = builder.fadd(*(builder.shuffle_vector(*pair, ir.Constant(_INDICES, o)) for o in orders))
+    sums = _halved(builder, ir.IRBuilder.fadd, sums, (8, 4, 2))
+    quotient = builder.fdiv(*(builder.extract_element(sums, _INDEX(lane)) for lane in (0, 1)))
+    return builder.fpext(quotient, ir.DoubleType())
+
+
 _lanewise(operator.add, ir.IRBuilder.fadd)
 _lanewise(operator.sub, ir.IRBuilder.fsub)
 _lanewise(operator.mul, ir.IRBuilder.fmul)
@@ -168,5 +192,5 @@ _lanewise(lesser, _choose("<"))
 _lanewise(greater, _choose(">"))
 _unary(total, types.float64, _fold(ir.IRBuilder.fadd))
 _unary(least, types.float64, _fold(_choose("<")))
-_unary(log, _LANES, _llvm("log"))
-_unary(exp, _LANES, _llvm("exp"))
+_unary(size, _LANES, _llvm("fabs"))
+_unary(sqrt, _LANES, _llvm("sqrt"))

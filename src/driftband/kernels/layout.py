@@ -9,6 +9,8 @@ from typing import NamedTuple
 from driftband.kernels.lanes import SLOTS
 
 MAX_VISITS = 2**48
+MAX_TIME = 1e100
+NEXT_TICK = -2 * MAX_TIME  # stands for the time of an event on a clock that counts rows
 LEVELS = 48
 
 # Model: these numbers, then a row for each score, then the `Shape`'s own tables.
@@ -36,18 +38,16 @@ HIGH_BASE = 3
 HIGH_GAP = 4
 VALUES = 5
 
-# State: vectors of the forecasters, then these numbers, then the `Shape`'s own parts.
+# A state's head: vectors of the forecasters, then these numbers, then the `Shape`'s own parts.
 WEIGHTS = 0
 EVIDENCE = SLOTS
-VISITS = 2 * SLOTS  # in closed rounds
-OPEN_VISITS = VISITS + 1
-TIME = VISITS + 2
-FIRST_TIME = VISITS + 3
-CLOCK = VISITS + 4  # TIME − FIRST_TIME
-ALARM_VISITS = VISITS + 5  # visits at the latest alarm, or 0
-POT = VISITS + 6  # the risk not yet allotted; 0 marks a state that has seen nothing
-OCTAVE = VISITS + 7  # which settings the forecasters use
-OPEN_TOTALS = VISITS + 8  # the open round's count of each signal, or its score, g and ρ
+OPEN_VISITS = 2 * SLOTS
+TIME = OPEN_VISITS + 1
+FIRST_TIME = OPEN_VISITS + 2
+ALARM_VISITS = OPEN_VISITS + 3  # visits at the latest alarm, or 0
+POT = OPEN_VISITS + 4  # the risk not yet allotted; 0 marks a state that has seen nothing
+OCTAVE = OPEN_VISITS + 5  # which settings the forecasters use
+VISITS = OPEN_VISITS + 6  # in closed rounds
 
 # A target's carried bounds, each with the mean time of the window that gave it.
 LOWER = 0
@@ -55,6 +55,7 @@ LOWER_AT = 1
 UPPER = 2
 UPPER_AT = 3
 CARRIED_SIZE = 4
+CHOSEN_LEVEL = LOWER_AT  # with no drift, this slot holds the recent window's level instead
 
 # A segment of visits, with the risk allotted to its level's current and next start.
 SHARE = 0
@@ -65,6 +66,7 @@ TOTALS = 4
 BASES = 5  # these three only with a channel per row, which has a single score
 GAPS = 6
 MAX_GAP = 7
+WHOLE = VISITS - COUNT  # a state's head sums all its visits as a segment, which has no shares
 
 
 class Shape(NamedTuple):
@@ -82,11 +84,12 @@ class Shape(NamedTuple):
     ranges: int  # model: the least, the greatest and the mean rate of each signal
     inverse: int  # model: from signal rates to actions
     members: int  # model: for each column, whether it is identified, then the actions in it
+    open_totals: int  # state: the open round's count of each signal, or its score, g and ρ
     carried: int
     anchors: int  # state: levels are offsets from these, which keeps single precision enough
     centres: int  # state: the long-run mean of each anchor
     levels: int  # state: a vector of levels and one of slopes for each forecast
-    segments: int
+    head_size: int  # state: the segments follow its head
     segment_size: int
 
 
@@ -97,7 +100,8 @@ def shape_of(*, signals: int, actions: int, sums: int, scores: int, per_row: boo
     forecasts = 1 if binary else signals
     score_size = VALUES + signals
     ranges = SCORES + scores * score_size
-    carried = OPEN_TOTALS + forecasts + 2 * per_row
+    segment_size = TOTALS + scores + 3 * per_row
+    carried = WHOLE + segment_size + forecasts + 2 * per_row
     anchors = carried + CARRIED_SIZE * targets
     levels = -(-(anchors + 2 * forecasts) // SLOTS) * SLOTS
     return Shape(
@@ -113,12 +117,13 @@ def shape_of(*, signals: int, actions: int, sums: int, scores: int, per_row: boo
         ranges=ranges,
         inverse=ranges + 3 * signals,
         members=ranges + (3 + actions) * signals,
+        open_totals=WHOLE + segment_size,
         carried=carried,
         anchors=anchors,
         centres=anchors + forecasts,
         levels=levels,
-        segments=levels + 2 * SLOTS * forecasts,
-        segment_size=TOTALS + scores + 3 * per_row,
+        head_size=levels + 2 * SLOTS * forecasts,
+        segment_size=segment_size,
     )
 
 

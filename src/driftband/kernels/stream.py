@@ -1,23 +1,40 @@
 """Events into streams, and readings out. Batches and single events take the same steps."""
 
-import numpy as np
+from typing import NamedTuple
 
-from driftband.kernels import band, forecast
+import numpy as np
+from numpy import uint64  # as an index, it spares Numba's test for a negative one
+
+from driftband.kernels import band, forecast, ladder, recent
 from driftband.kernels import layout as at
+from driftband.kernels.bounds import cost_of
 from driftband.kernels.jit import inlined, kernel
 from driftband.kernels.layout import PLAIN, Shape
+from driftband.kernels.memory import copy, local, tail
 
 # Why `step` declined an event.
 ACCEPTED = 0
 NEEDS_ROOM = 1
-LATE = 2
+BAD_TIME = 2
 
 # A reading holds estimates, lower bounds and upper bounds, a column each, then these.
 READ_VISITS = 0
 READ_RECENT_VISITS = 1
-READ_ALARM = 2
-READ_ANY_ALARM = 3
-READ_EXTRAS = 4
+READ_ALARM_VISITS = 2
+READ_EXTRAS = 3
+_ONE = uint64(1)
+
+
+class Output(NamedTuple):
+    """Where readings go: estimate, lower, upper, visits and, with no drift, recent visits."""
+
+    values: np.ndarray
+    tallies: np.ndarray  # the same memory, as integers
+    alarms: np.ndarray  # if empty, an alarm makes the visits negative instead
+    row_stride: int
+    field_stride: int
+    first_column: int
+    columns: int
 
 
 @inlined
@@ -29,17 +46,10 @@ def _exact(value: float) -> float:
 @inlined
 def begin(model: np.ndarray, shape: Shape, state: np.ndarray, time: float) -> None:
     """Start a blank state."""
-    state[at.POT] = band.POT_SHARE
+    state[at.POT] = ladder.POT_SHARE
     state[at.TIME] = state[at.FIRST_TIME] = time
     band.forget_bounds(shape, state)
     forecast.begin(model, shape, state)
-
-
-@inlined
-def set_time(state: np.ndarray, time: float) -> None:
-    """Move the clock."""
-    state[at.TIME] = time
-    state[at.CLOCK] = time - state[at.FIRST_TIME]
 
 
 @inlined
@@ -47,6 +57,7 @@ def add_event(
     model: np.ndarray,
     shape: Shape,
     state: np.ndarray,
+    segments: np.ndarray,
     signal: float,
     count: float,
     guess: float,
@@ -55,54 +66,79 @@ def add_event(
     """Put an event into the open round."""
     state[at.OPEN_VISITS] += count
     if not shape.binary:
-        state[at.OPEN_TOTALS + int(signal)] += count
+        state[shape.open_totals + int(signal)] += count
         return
     flipped = model[at.IS_FLIPPED] > 0
     if shape.per_row:
         flipped = guess + slip > 1
-        state[at.OPEN_TOTALS + 1] += count * _exact(1 - guess if flipped else guess)
-        state[at.OPEN_TOTALS + 2] += count * _exact(abs(1 - guess - slip))
-        newest = shape.segments + at.MAX_GAP
-        state[newest] = max(state[newest], _exact(abs(1 - guess - slip)))
-    state[at.OPEN_TOTALS] += count * (1.0 - signal if flipped else signal)
+        state[shape.open_totals + 1] += count * _exact(1 - guess if flipped else guess)
+        state[shape.open_totals + 2] += count * _exact(abs(1 - guess - slip))
+        for sums in (segments, tail(state, at.WHOLE)):
+            sums[at.MAX_GAP] = max(sums[at.MAX_GAP], _exact(abs(1 - guess - slip)))
+    state[shape.open_totals] += count * (1.0 - signal if flipped else signal)
 
 
 @inlined
-def close_round(model: np.ndarray, shape: Shape, state: np.ndarray, window: np.ndarray) -> bool:
-    """End the open round. True if it raises an alarm."""
-    count = state[at.OPEN_VISITS]
-    before = int(state[at.VISITS])
-    after = before + int(count)
-    forecast.learn(model, shape, state, before, after)
-
-    newest, weight = shape.segments, count
+def _count_round(model: np.ndarray, shape: Shape, state: np.ndarray, sums: np.ndarray) -> None:
+    """Add the open round to a segment."""
+    count = weight = state[at.OPEN_VISITS]
     if shape.per_row:
-        weight = state[at.OPEN_TOTALS + 2]
-        state[newest + at.BASES] += state[at.OPEN_TOTALS + 1]
-        state[newest + at.GAPS] += weight
-        state[at.OPEN_TOTALS + 1] = state[at.OPEN_TOTALS + 2] = 0.0
-    state[newest + at.COUNT] += count
-    state[newest + at.TIMES] += weight * state[at.CLOCK]
+        weight = state[shape.open_totals + 2]
+        sums[at.BASES] += state[shape.open_totals + 1]
+        sums[at.GAPS] += weight
+    sums[at.COUNT] += count
+    sums[at.TIMES] += weight * ladder.clock(state)
     for signal in range(shape.forecasts):
-        seen = state[at.OPEN_TOTALS + signal]
-        state[at.OPEN_TOTALS + signal] = 0.0
+        seen = state[shape.open_totals + signal]
         if shape.binary or model[at.IS_DIRECT] > 0:
-            state[newest + at.TOTALS + signal] += seen
+            sums[at.TOTALS + signal] += seen
         elif seen > 0:
             for score in range(shape.scores):
                 value = model[at.SCORES + shape.score_size * score + at.VALUES + signal]
-                state[newest + at.TOTALS + score] += seen * value
-    state[at.VISITS] += count
-    state[at.OPEN_VISITS] = 0.0
+                sums[at.TOTALS + score] += seen * value
 
-    alarm = model[at.HAS_DRIFT] > 0 and band.tighten(model, shape, state, window, before, after)
-    band.regroup(model, shape, state, before, after)
+
+@inlined
+def close_round(
+    model: np.ndarray,
+    memo: np.ndarray,
+    shape: Shape,
+    state: np.ndarray,
+    segments: np.ndarray,
+    window: np.ndarray,
+    may_end_period: bool,
+) -> bool:
+    """End the open round. True if it raises an alarm."""
+    before = int(state[at.VISITS])
+    after = before + int(state[at.OPEN_VISITS])
+    forecast.learn(model, shape, state)
+    _count_round(model, shape, state, segments)
+    _count_round(model, shape, state, tail(state, at.WHOLE))
+    state[at.OPEN_VISITS] = 0.0
+    for slot in range(shape.open_totals, shape.carried):
+        state[slot] = 0.0
+
+    ends_period = may_end_period and before ^ after >= ladder.period(before)
+    alarm = model[at.HAS_DRIFT] > 0 and band.tighten(
+        model, memo, shape, state, segments, window, before, after, ends_period
+    )
+    if ends_period:
+        forecast.interact(model, shape, state, before, after, ladder.period(before))
+        ladder.regroup(model, shape, state, segments, before, after)
+        if not model[at.HAS_DRIFT] > 0:
+            recent.choose_level(shape, state, segments)
     return alarm
 
 
 @inlined
 def _read(
-    model: np.ndarray, shape: Shape, state: np.ndarray, window: np.ndarray, reading: np.ndarray
+    model: np.ndarray,
+    memo: np.ndarray,
+    shape: Shape,
+    state: np.ndarray,
+    segments: np.ndarray,
+    window: np.ndarray,
+    reading: np.ndarray,
 ) -> None:
     """Fill in the reading of a state that has no open round."""
     columns, first = shape.columns, shape.columns - shape.targets
@@ -110,18 +146,32 @@ def _read(
     for target in range(shape.targets):
         lower, upper = band.carried(model, shape, state, target)
         reading[columns + first + target], reading[2 * columns + first + target] = lower, upper
-    if model[at.HAS_DRIFT] == 0:
-        length = band.recent(model, shape, state, window, reading)
+    if not model[at.HAS_DRIFT] > 0:
+        length = recent.read(model, memo, shape, state, segments, window, reading)
         reading[3 * columns + READ_RECENT_VISITS] = length
     forecast.confine(model, shape, reading)
     reading[3 * columns + READ_VISITS] = state[at.VISITS]
 
 
 @inlined
-def _copy(source: np.ndarray, into: np.ndarray) -> np.ndarray:
-    for slot in range(len(source)):
-        into[slot] = source[slot]
-    return into
+def _write(
+    model: np.ndarray, shape: Shape, reading: np.ndarray, alarm: bool, row: int, out: Output
+) -> None:
+    sign = 1
+    if len(out.alarms):
+        out.alarms[uint64(row)] = alarm
+    elif alarm:
+        sign = -1
+    field, extras = uint64(out.field_stride), 3 * shape.columns
+    for column in range(shape.columns):
+        if out.first_column <= column < out.first_column + out.columns:
+            cell = uint64(row * out.row_stride + column - out.first_column)
+            for kind in range(3):
+                out.values[cell] = reading[column + kind * shape.columns]
+                cell += field
+            out.tallies[cell] = sign * int(reading[extras + READ_VISITS])
+            if not model[at.HAS_DRIFT] > 0:
+                out.tallies[cell + field] = reading[extras + READ_RECENT_VISITS]
 
 
 def work_size(shape: Shape, state_size: int) -> int:
@@ -130,9 +180,11 @@ def work_size(shape: Shape, state_size: int) -> int:
 
 
 @inlined
-def _split(shape: Shape, work: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    window = 3 * shape.columns + READ_EXTRAS
-    return work[window:], work[window + shape.segment_size :]
+def _split(shape: Shape, work: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Room, after the reading, for a window, a state's head and its segments."""
+    window = work[3 * shape.columns + READ_EXTRAS :]
+    head = window[shape.segment_size :]
+    return window, head, head[shape.head_size :]
 
 
 @kernel(_nrt=False)
@@ -141,6 +193,7 @@ def feed(
     special: Shape | None,
     pool: np.ndarray,
     work: np.ndarray,
+    memo: np.ndarray,
     runs: np.ndarray,
     signals: np.ndarray,
     times: np.ndarray,
@@ -150,64 +203,91 @@ def feed(
     history: bool,
     latest: bool,
     until: float,
-    first_column: int,
-    reported: int,
-    values: np.ndarray,
-    tallies: np.ndarray,
-    alarms: np.ndarray,
+    out: Output,
     row: int,
-    row_stride: int,
-    field_stride: int,
 ) -> None:
     """Take each run of time-ordered rows into its stream.
 
     A row of `runs` holds the state's offset and size in `pool`, its model, and its first and last
     row. Columns that are not given are empty. With `history`, every round gives a reading; with
-    `latest`, every run gives one, at time `until` unless that is NaN. Readings go, from `row` on,
-    to `values` and its integer view `tallies`.
+    `latest`, every run gives one, at time `until` unless that is NaN. Readings go to `out`, from
+    `row` on.
     """
     shape = PLAIN if special is None else special
-    window, spare = _split(shape, work)
-    extras = 3 * shape.columns
+    window, state, spare = _split(shape, work)
+    reading = work
+    if special is None:
+        window, state, reading, own_model = local(), local(), local(), local()
     for run in range(len(runs)):
-        state, model = pool[runs[run, 0] : runs[run, 0] + runs[run, 1]], models[runs[run, 2]]
-        stop = runs[run, 4]
-        is_owed = False
-        for i in range(runs[run, 3], stop + 1):
+        stored, model = pool[runs[run, 0] : runs[run, 0] + runs[run, 1]], models[runs[run, 2]]
+        if special is None:
+            copy(model, own_model, shape.ranges)
+            model = own_model
+        if run == 0:
+            memo[0] = cost_of(model, ladder.FIRST_WINDOW_SHARE)
+        copy(stored, state, shape.head_size)
+        segments, stop = tail(stored, shape.head_size), uint64(runs[run, 4])
+        i, is_owed = uint64(runs[run, 3]), False
+        is_usual = (model[at.EXPONENT] == 1) & (model[at.HAS_DRIFT] > 0) & (len(counts) == 0)
+        while True:
             if i < stop:
                 time = times[i] if len(times) else state[at.TIME] + 1
-            elif is_owed or latest:
-                # The last round may yet grow, so it is closed on a copy.
-                state = _copy(state, spare)
-                time, is_owed = np.inf, True
             else:
-                break
+                if not latest:
+                    copy(state, stored, shape.head_size)
+                if not (is_owed or latest):
+                    break
+                # The last round may yet grow, so it is closed on a copy.
+                copy(segments, spare, len(segments))
+                segments, time, is_owed = spare, np.inf, True
             if state[at.POT] == 0:
                 begin(model, shape, state, time if i < stop else 0.0)
             if time > state[at.TIME]:
-                alarm = state[at.OPEN_VISITS] > 0 and close_round(model, shape, state, window)
+                alarm = state[at.OPEN_VISITS] > 0 and close_round(
+                    model, memo, shape, state, segments, window, True
+                )
                 if is_owed:
                     if latest and until > state[at.TIME]:
-                        set_time(state, until)
-                    _read(model, shape, state, window, work)
-                    alarms[row] = state[at.ALARM_VISITS] > 0 if latest else alarm
-                    for column in range(reported):
-                        cell, read = row * row_stride + column, first_column + column
-                        values[cell] = work[read]
-                        values[cell + field_stride] = work[read + shape.columns]
-                        values[cell + 2 * field_stride] = work[read + 2 * shape.columns]
-                        tallies[cell + 3 * field_stride] = work[extras + READ_VISITS]
-                        if model[at.HAS_DRIFT] == 0:
-                            tallies[cell + 4 * field_stride] = work[extras + READ_RECENT_VISITS]
-                    row += 1
-                    is_owed = False
-                set_time(state, time)
-            if i < stop:
-                signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
-                if signal == signal and count > 0:
-                    guess, slip = (guesses[i], slips[i]) if shape.per_row else (0.0, 0.0)
-                    add_event(model, shape, state, signal, count, guess, slip)
-                    is_owed = history
+                        state[at.TIME] = until
+                    _read(model, memo, shape, state, segments, window, reading)
+                    _write(
+                        model,
+                        shape,
+                        reading,
+                        state[at.ALARM_VISITS] > 0 if latest else alarm,
+                        row,
+                        out,
+                    )
+                    row, is_owed = row + 1, False
+                state[at.TIME] = time
+            if i >= stop:
+                break
+
+            # Most rounds are one visit, and end no period. This loop takes the same steps with
+            # those facts as constants, which lets the compiler hoist most of the work out of it.
+            if special is None and is_usual and state[at.OPEN_VISITS] == 0:
+                visits = int(state[at.VISITS])
+                end = min(stop - _ONE, i + uint64((visits | ladder.period(visits) - 1) - visits))
+                while i < end and signals[i] == signals[i]:
+                    time = times[i + _ONE] if len(times) else state[at.TIME] + 1
+                    if time == state[at.TIME]:
+                        break
+                    state[at.OPEN_VISITS] = state[shape.open_totals] = -0.0  # adding it is free
+                    add_event(model, shape, state, segments, float(signals[i]), 1.0, 0.0, 0.0)
+                    alarm = close_round(model, memo, shape, state, segments, window, False)
+                    if history:
+                        _read(model, memo, shape, state, segments, window, reading)
+                        _write(model, shape, reading, alarm, row, out)
+                        row += 1
+                    state[at.TIME] = time
+                    i += _ONE
+
+            signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
+            if signal == signal and count > 0:
+                guess, slip = (guesses[i], slips[i]) if shape.per_row else (0.0, 0.0)
+                add_event(model, shape, state, segments, signal, count, guess, slip)
+                is_owed = history
+            i += _ONE
 
 
 @kernel(_nrt=False, nogil=False)
@@ -222,31 +302,34 @@ def step(
     guess: float,
     slip: float,
 ) -> int:
-    """Take one event, at the next tick if `time` is NaN, and leave a reading in `work`.
+    """Take one event, and leave a reading in `work`.
 
     An event that is declined changes nothing.
     """
     shape = PLAIN if special is None else special
-    window, spare = _split(shape, work)
-    if time != time:
-        time = state[at.TIME] + 1
-    if time < state[at.TIME] and state[at.POT] != 0:
-        return LATE
-    deepest = (len(state) - shape.segments) // shape.segment_size - 1
-    if deepest < 0 or state[at.VISITS] + state[at.OPEN_VISITS] + count >= 8 << deepest:
+    window, spare_head, spare = _split(shape, work)
+    segments, memo = tail(state, shape.head_size), tail(work, len(work))
+    is_timed = time != at.NEXT_TICK
+    time = time if is_timed else state[at.TIME] + 1
+    if not abs(time) <= at.MAX_TIME or (time < state[at.TIME] and state[at.POT] != 0):
+        return BAD_TIME
+    deepest = len(segments) // shape.segment_size - 1
+    if state[at.VISITS] + state[at.OPEN_VISITS] + count >= 16 << deepest:
         return NEEDS_ROOM
     if state[at.POT] == 0:
         begin(model, shape, state, time)
-    alarm = False
-    for is_copy in range(2):
-        if is_copy:
-            set_time(state, time)
+    for is_own_round in range(2):
+        if is_own_round:
+            state[at.TIME] = time
             if signal == signal and count > 0:
-                add_event(model, shape, state, float(np.float32(signal)), count, guess, slip)
-            state = _copy(state, spare)
-        if is_copy or time > state[at.TIME]:
-            alarm = state[at.OPEN_VISITS] > 0 and close_round(model, shape, state, window)
-    _read(model, shape, state, window, work)
-    work[3 * shape.columns + READ_ALARM] = alarm
-    work[3 * shape.columns + READ_ANY_ALARM] = state[at.ALARM_VISITS] > 0
+                add_event(
+                    model, shape, state, segments, float(np.float32(signal)), count, guess, slip
+                )
+            if is_timed:  # the round may yet grow, so it is closed on a copy
+                copy(state, spare_head, len(state))
+                state, segments = spare_head, spare
+        if (is_own_round or time > state[at.TIME]) and state[at.OPEN_VISITS] > 0:
+            close_round(model, memo, shape, state, segments, window, True)
+    _read(model, memo, shape, state, segments, window, work)
+    work[3 * shape.columns + READ_ALARM_VISITS] = state[at.ALARM_VISITS]
     return ACCEPTED

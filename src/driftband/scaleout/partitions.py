@@ -136,9 +136,10 @@ def _track(part: Any, options: dict[str, Any], history: bool, look_back: bool) -
     places = frame[_PLACE].to_numpy()
     places = places if events.kept is None else places[events.kept]
     if readings is None:
-        result, by = tracker.latest_table(), tracker.keys.names
-        keys = events.frame[list(by)]
-        places = places[keys.to_struct().is_first_distinct().to_numpy()] if by else places[:1]
+        result, keys = tracker.latest_table(), events.keys
+        places = (
+            places[keys.to_struct().is_first_distinct().to_numpy()] if keys.width else places[:1]
+        )
     else:
         result = tracker.history_table(events, readings)
         places = places if readings.rows is None else places[readings.rows]

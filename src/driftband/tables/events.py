@@ -38,6 +38,11 @@ class Columns:
         for name in roles:
             if name is not None and roles.count(name) > 1:
                 raise DriftbandError(f"The column {name!r} is named twice. Give it one role.")
+        for name in self.names:
+            if name == "*" or (name.startswith("^") and name.endswith("$")):
+                raise DriftbandError(
+                    f"Polars takes the column name {name!r} for a pattern. Rename it."
+                )
         if self.count is not None and self.time is None:
             raise DriftbandError(COUNT_NEEDS_TIME)
 
@@ -80,6 +85,11 @@ class Events:
         except RowError as error:
             row = error.row if self.kept is None else int(self.kept[error.row])
             raise type(error)(row, error.problem) from None
+
+    @property
+    def keys(self) -> pl.DataFrame:
+        """The `by` columns."""
+        return self.frame[list(self.reader.columns.by)]
 
     @property
     def given(self) -> dict[str, Any]:

@@ -112,7 +112,7 @@ class KeyedTracker:
         ids, keys, channel_of = None, self.keys, None
         with events.locating():
             if columns.by and len(events.signals):
-                ids, keys = self.keys.extended(events.frame[list(columns.by)])
+                ids, keys = self.keys.extended(events.keys)
                 channel_of = channels.for_streams(keys.frame, ids)
             try:
                 readings = streams.update(
@@ -175,37 +175,56 @@ class KeyedTracker:
         slip: float | None = None,
     ) -> None:
         """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple."""
-        columns = self.settings.columns
         stepper = self._stepper or self._open_stepper()
-        key = key if type(key) is tuple else self._as_tuple(key)
+        if count == 1 and guess is slip is None:
+            try:
+                number, ticks = self.keys.found[key], stepper.shortcuts[type(time)](time)
+                code = stepper.codes[signal]
+            except (KeyError, TypeError, OverflowError):
+                pass
+            else:
+                if code == code and not stepper.take(number, code, ticks, 1.0, 0.0, 0.0):
+                    return
+        self._observe_checked(stepper, key, signal, time, count, guess, slip)
+
+    def _observe_checked(
+        self,
+        stepper: StreamStepper,
+        key: Any,
+        signal: Any,
+        time: Time | None,
+        count: int,
+        *rates: Any,
+    ) -> None:
+        columns, values = self.settings.columns, self._as_tuple(key)
         if (time is None) != (columns.time is None):
             raise DriftbandError("Give events a time exactly when the tracker has a time column.")
         if stepper.model.shape.per_row:
-            guess, slip = (
-                (columns.guess if guess is None else guess),
-                (columns.slip if slip is None else slip),
-            )  # type: ignore[assignment]
-        elif guess is not None or slip is not None:
+            declared = zip(rates, (columns.guess, columns.slip), strict=True)
+            rates = tuple(usual if rate is None else rate for rate, usual in declared)
+        elif rates != (None, None):
             raise DriftbandError("For a guess and slip per event, name them as columns.")
         clock = self.reader.clock or clock_for(time, self.settings.drift)
-        event = single.encode(stepper.model, stepper.codes, clock, signal, time, count, guess, slip)
-        number = self.keys.find(key) if columns.by else 0 if len(self) else None
+        event = single.encode(stepper.model, stepper.codes, clock, signal, time, count, *rates)
+        number = self._find(values)
         if number is None:
-            number = self._enrol(stepper, key, event[2])
-        while status := stepper.take(number, event):
-            if status == stream.LATE:
-                raise DriftbandError(
-                    f"Late event: {clock.late(event[1], stepper.state(number)[at.TIME])}"
-                )
+            number = self._enrol(stepper, values, event[2])
+        while status := stepper.take(number, *event):
+            if status == stream.BAD_TIME:
+                reached = stepper.state(number)[at.TIME]
+                raise DriftbandError(f"Late event: {clock.late(event[1], reached)}")
             stepper.streams.make_room(np.array([number]), event[2])
         self.reader.clock = clock
+        self.keys.found[values if isinstance(key, list) else key] = number
+        if not (stepper.shortcuts or stepper.model.shape.per_row):
+            stepper.shortcuts = clock.shortcuts()
         if event[0] != event[0]:
             self.skipped["no signal"] += 1
 
     def read(self, key: Any = (), time: Time | None = None) -> Reading:
         """One stream's reading, now or at a later `time`. Nothing is changed."""
         key = self._as_tuple(key)
-        number = self.keys.find(key) if self.keys.names else 0 if len(self) else None
+        number = self._find(key)
         if number is None or self.reader.clock is None:
             raise DriftbandError(f"No event has had the key {listing(key)}.")
         stepper = self._stepper or self._open_stepper()
@@ -214,13 +233,14 @@ class KeyedTracker:
         return single.reading_in(stepper.look(stepper.row(number), state, ticks), stepper.model)
 
     def _as_tuple(self, key: Any) -> tuple[Any, ...]:
-        return (
-            tuple(key)
-            if isinstance(key, tuple | list)
-            else ()
-            if key is None and not self.keys.names
-            else (key,)
-        )
+        if isinstance(key, tuple | list):
+            return tuple(key)
+        return () if key is None and not self.keys.names else (key,)
+
+    def _find(self, key: tuple[Any, ...]) -> int | None:
+        if self.keys.names:
+            return self.keys.find(key)
+        return 0 if len(self) and not key else None
 
     def _open_stepper(self) -> StreamStepper:
         stepper = StreamStepper(self._resolved(None)[1])
@@ -263,7 +283,7 @@ class KeyedTracker:
         return load(cls, path)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_single": None}
+        return vars(self) | {"_stepper": None}
 
 
 _TIME_TYPES = {"numbers": pl.Int64(), "dates": pl.Datetime("us"), "durations": pl.Duration("us")}

@@ -12,6 +12,9 @@ from driftband.errors import DriftbandError
 from driftband.kernels.grouping import number_keys
 from driftband.tables.values import is_text
 
+_CACHED_ROWS = 1 << 15
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
 
 def number_rows(
     frame: pl.DataFrame, known: pl.DataFrame | None = None
@@ -46,12 +49,17 @@ def _number(frame: pl.DataFrame, ids: np.ndarray) -> pl.DataFrame:
     if frame.width == 1 and _fits_64_bits(column.dtype) and not column.has_nulls():
         wide = column if column.dtype == pl.UInt64 else column.cast(pl.Int64)
         return frame[_first_rows(wide.to_numpy().view(np.uint64), ids)]
-    for seed in count():
-        distinct = frame[_first_rows(frame.hash_rows(seed).to_numpy(), ids)]
-        # Two keys may share a hash, however rarely.
-        if distinct.height == frame.height or distinct[pl.Series(ids)].equals(frame):
+    for seed in count(step=2):
+        hashes, checks = np.empty((2, len(ids)), np.uint64)
+        for start in range(0, len(ids), _CACHED_ROWS):  # long strings are then fetched only once
+            rows = slice(start, start + _CACHED_ROWS)
+            hash_of = column[rows].hash if frame.width == 1 else frame[rows].hash_rows
+            hashes[rows], checks[rows] = hash_of(seed).to_numpy(), hash_of(seed + 1).to_numpy()
+        firsts = _first_rows(hashes, ids)
+        # Two keys may share one hash, however rarely, but not two.
+        if len(firsts) == len(ids) or np.array_equal(checks, checks[firsts].take(ids)):
             break
-    return distinct
+    return frame[firsts]
 
 
 def _fits_64_bits(dtype: pl.DataType) -> bool:
@@ -61,12 +69,17 @@ def _fits_64_bits(dtype: pl.DataType) -> bool:
 def _first_rows(keys: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """Fill in `ids`, and return the row at which each first appears."""
     keys, firsts = writable(keys), np.empty(len(keys), np.uint32)
-    row, known, size = 0, 0, 1024
+    span = int(np.ptp(keys)) + 1 if len(keys) and np.ptp(keys[:100]) < 4 * len(keys) else 2**64
+    row, known, bits = 0, 0, 12
     while row < len(keys):
-        slots = np.zeros((size, 2), np.uint64)
-        number_keys(keys[firsts[:known]], slots, *np.empty((2, known), np.uint32), 0, 0)
-        row, known = number_keys(keys, slots, ids, firsts, row, known)
-        size *= 4
+        if span <= 4 * len(keys):  # keys this dense are their own slots
+            size, room, hashing = 1 << span.bit_length(), span + 1, (np.uint64(1), np.uint64(0))
+        else:
+            size, room, hashing = 1 << bits, 1 << bits - 2, (_GOLDEN, np.uint64(64 - bits))
+        table = (*hashing, np.zeros(size, np.uint32), np.empty(room, np.uint64))
+        number_keys(keys[firsts[:known]], *table, *np.empty((2, known), np.uint32), 0, 0)
+        row, known = number_keys(keys, *table, ids, firsts, row, known)
+        bits += 2 if 2 * known < row else 4
     return firsts[:known]
 
 
@@ -104,7 +117,8 @@ class KeyIndex:
         self.names = names
         self._frame = frame
         self._added: list[tuple[Any, ...]] = []
-        self._numbers: dict[tuple[Any, ...], int] | None = None
+        self._numbers: dict[tuple[str, ...], int] | None = None
+        self.found: dict[Any, int] = {}  # keys as callers spell them, once looked up
 
     @property
     def frame(self) -> pl.DataFrame | None:
@@ -138,8 +152,7 @@ class KeyIndex:
         if self._numbers is None:
             rows = () if self.frame is None else self.frame.iter_rows()
             self._numbers = {_as_text(row): i for i, row in enumerate(rows)}
-        number = self._numbers.get(key)
-        return self._numbers.get(_as_text(key)) if number is None else number
+        return self._numbers.get(_as_text(key))
 
     def add(self, key: tuple[Any, ...]) -> None:
         """Give the next number to a key that `find` did not find."""

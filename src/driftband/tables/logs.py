@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from driftband.core.channel import MAX_LABELS, Channel
@@ -133,8 +134,7 @@ def _whole_rounds(sources: Iterable[Source], time: str) -> Iterator[Source]:
 def _reopens_a_round(tracker: KeyedTracker, events: Events) -> bool:
     if events.ticks is None or tracker.streams is None or not len(tracker):
         return False
-    by = list(tracker.keys.names)
-    ids = tracker.keys.extended(events.frame[by])[0] if by else pl.Series([0]).to_numpy()
+    ids = tracker.keys.extended(events.keys)[0] if tracker.keys.names else np.zeros(1, int)
     return bool((events.ticks <= tracker.streams.times(ids)).any())
 
 

@@ -35,7 +35,6 @@ def result_table(keys: pl.DataFrame, readings: Readings, streams: Streams) -> pl
     is_partial = not model.identified.all()
     estimate = pl.Series("estimate", readings.estimate.ravel(), nan_to_null=is_partial)
     columns = [
-        action_column([model.labels[i] for i in streams.reported], rows),
         estimate,
         pl.Series(f"{prefix}lower", readings.lower.ravel()),
         pl.Series(f"{prefix}upper", readings.upper.ravel()),
@@ -47,4 +46,8 @@ def result_table(keys: pl.DataFrame, readings: Readings, streams: Streams) -> pl
         columns.append(per_action("drift_exceeded", readings.alarms))
     if is_partial:
         columns.append(estimate.is_not_null().alias("identified"))
-    return pl.DataFrame([*keys, *columns])
+    labels = [model.labels[i] for i in streams.reported]
+    action = (
+        pl.lit(labels[0], pl.Int64).alias("action") if width == 1 else action_column(labels, rows)
+    )
+    return pl.DataFrame([*keys, *columns]).insert_column(keys.width, action)

@@ -9,7 +9,7 @@ import polars as pl
 
 from driftband.core.batch import take
 from driftband.core.channel import MAX_LABELS, Channel, in_order
-from driftband.core.events import signal_codes, unknown_signal
+from driftband.core.events import SignalCodes, unknown_signal
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.tables.keys import number_rows
 from driftband.tables.values import TRUTH_WORDS, canonical_label, is_text, to_scores
@@ -116,7 +116,7 @@ def to_codes(signals: pl.Series, channel: Channel) -> np.ndarray:
     """A column as positions in the channel's signals, or scores between them. NaN is null."""
     problem = unknown_signal(channel)
     if not channel.takes_scores:
-        return label_codes(signals, signal_codes(channel), problem)
+        return label_codes(signals, SignalCodes(channel), problem)
     if signals.dtype.is_numeric() or signals.dtype == pl.Boolean:
         scores = signals.cast(pl.Float32)
     else:

@@ -155,7 +155,7 @@ def _arranged(
         return Batch(np.zeros(0, np.int64), np.zeros(1, np.int64), arrays, None), np.zeros(0, int)
     if not by:
         return arrange(None, arrays), np.zeros(1, int)
-    ids, keys = KeyIndex(by).extended(events.frame[list(by)])
+    ids, keys = KeyIndex(by).extended(events.keys)
     batch = arrange(ids, arrays)
     positions = channels.for_streams(keys.frame, ids)
     return batch, np.zeros(len(batch.streams), int) if positions is None else positions

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from driftband.core.channel import Channel, Matrix
 from driftband.core.checks import number, risk
-from driftband.core.events import COUNT_NEEDS_TIME, code_of, signal_codes
+from driftband.core.events import COUNT_NEEDS_TIME, SignalCodes
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.window import slide
 from driftband.theory.assumptions import Assumptions, whole
@@ -118,7 +118,7 @@ class WindowTracker:
         #: The latest round, or None before the first.
         self.time: float | None = None
         self._start = math.nan
-        self._codes = signal_codes(channel)
+        self._codes = SignalCodes(channel)
         self._times, self._held_codes, self._counts = np.empty((3, 16))
         self._totals, self._held = np.zeros(len(channel.signals) + 1), np.zeros(2, dtype=np.int64)
         self._first, self._last = np.zeros((2, 1), dtype=np.int64)
@@ -152,7 +152,7 @@ class WindowTracker:
 
         A signal of None is no visit, but moves the window. A bad event changes nothing.
         """
-        code, size = self._code(signal), whole("count", count, least=0)
+        code, size = self._codes.of(signal), whole("count", count, least=0)
         if time is None and size != 1:
             raise DriftbandError(COUNT_NEEDS_TIME)
         time = self._next_round() if time is None else number("time", time)
@@ -193,13 +193,6 @@ class WindowTracker:
             )
         return self._certificate.band(self._estimate[0], self._visits[0])
 
-    def _code(self, signal: Any) -> float:
-        """The signal's number, a value between two for a score, or NaN for no visit."""
-        try:
-            return self._codes[signal]
-        except (KeyError, TypeError):
-            return code_of(signal, self.channel)
-
     def _encode(self, signals: Iterable[Any]) -> Matrix:
         values = np.asarray(signals) if hasattr(signals, "__array__") else np.fromiter(signals, "O")
         if values.ndim != 1:
@@ -214,7 +207,7 @@ class WindowTracker:
         rows = np.flatnonzero(np.isnan(codes))
         for row, signal in zip(rows.tolist(), values[rows].tolist(), strict=True):
             try:
-                codes[row] = self._code(signal)
+                codes[row] = self._codes.of(signal)
             except DriftbandError as error:
                 raise RowError(row, str(error)) from None
         return codes

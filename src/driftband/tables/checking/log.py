@@ -9,7 +9,7 @@ import polars as pl
 
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
-from driftband.core.events import signal_codes
+from driftband.core.events import SignalCodes
 from driftband.errors import DriftbandError, listing
 from driftband.tables.channels import describe_key
 from driftband.tables.keyed import KeyedTracker
@@ -39,7 +39,7 @@ class Log:
             raise DriftbandError("There is nothing to check: no row has a signal.")
         ids = np.zeros(len(events.signals), np.uint32)
         if columns.by:
-            ids = tracker.keys.extended(events.frame[list(columns.by)])[0]
+            ids = tracker.keys.extended(events.keys)[0]
         visits = pl.DataFrame({"stream": ids, "signal": events.signals}).with_columns(
             time=(pl.int_range(pl.len()).over("stream") + 1).cast(pl.Float64),
             count=1.0,
@@ -57,7 +57,7 @@ class Log:
             )
             with events.locating():
                 codes = label_codes(
-                    events.frame[truth], signal_codes(Channel.direct(actions)), problem
+                    events.frame[truth], SignalCodes(Channel.direct(actions)), problem
                 )
             visits = visits.with_columns(truth=codes)
         visits = visits.filter(pl.col("signal").is_not_nan(), pl.col("count") > 0)

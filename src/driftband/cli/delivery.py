@@ -1,0 +1,55 @@
+"""Hand `track`'s result to the user: into a file, or its two ends onto the screen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from driftband.cli import console
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from driftband.tables.keyed import KeyedTracker
+
+_MOST_ROWS = 40
+
+
+class Delivery:
+    """A result that may not fit in memory, bound for `out` or else for the screen."""
+
+    def __init__(self, out: str | None) -> None:
+        self._out = out
+        self._ends: pl.DataFrame | None = None
+        self._height = 0
+
+    def take(self, frames: Iterator[pl.DataFrame]) -> None:
+        """Take the whole result, in place of any taken before."""
+        import polars as pl
+
+        from driftband.tables.writing import write_pieces
+
+        if self._out is not None:
+            # What is printed cannot be taken back if the work starts again.
+            write_pieces(list(frames) if self._out == "-" else frames, self._out)
+            return
+        self._ends, self._height = None, 0
+        for frame in frames:
+            self._height += frame.height
+            if self._ends is not None:
+                frame = pl.concat([self._ends, frame], how="vertical_relaxed")
+            if frame.height > _MOST_ROWS:
+                frame = frame.head(_MOST_ROWS // 2).vstack(frame.tail(_MOST_ROWS // 2))
+            self._ends = frame
+
+    def finish(self, tracker: KeyedTracker) -> None:
+        """Print the table, what is certified, and what went wrong with the assumptions."""
+        from driftband.tables.wording import alarm_line, certified_line, unidentified_line
+
+        if self._out is None and not self._height:
+            console.say("There are no usable rows to show.")
+            return
+        if self._ends is not None:
+            console.print_table(self._ends, most_rows=_MOST_ROWS, height=self._height)
+        lines = [certified_line(tracker), unidentified_line(tracker), alarm_line(tracker)]
+        (console.say if self._out is None else console.notice)("\n".join(filter(None, lines)))
