@@ -384,3 +384,14 @@ def test_a_table_of_pairs_or_of_intervals_is_an_uncertain_channel():
         same(db.track(log, "signal", channel=table), db.track(log, "signal", channel=channel))
     with pytest.raises(db.DriftbandError, match="same channel as an earlier"):
         db.track(log, "signal", channel=pl.concat([limits, limits]))
+
+
+def test_a_large_result_is_not_disturbed_by_later_ones():
+    log = db.simulate(4000, streams=100)
+    options = {"by": "stream", "drift": DRIFT, "history": True}
+    first = db.track(log, "signal", **options)
+    kept, values = first.to_arrow().slice(5)["lower"], first["lower"].to_numpy()[5:].copy()
+    del first
+    for _ in range(3):
+        db.track(log.with_columns(signal=0), "signal", **options)
+    assert_array_equal(kept, values)

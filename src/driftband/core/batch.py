@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from driftband.core import threads
+from driftband.core import buffers, threads
 from driftband.kernels import grouping
 
 MAX_ROWS = 2**32 - 1
@@ -74,17 +74,19 @@ def _by_stream(ids: np.ndarray, columns: list[np.ndarray]) -> Batch:
     pieces = threads.parts(len(ids), least=size // 2)
     counts = np.zeros((len(pieces), size), np.uint32)
     threads.each(lambda i, part: grouping.tally(ids[part], counts[i]), pieces)
-    totals = counts.sum(axis=0, dtype=np.int64)
-    ends = np.cumsum(totals)
-    cursors = (ends - np.cumsum(counts[::-1], axis=0, dtype=np.int64)[::-1]).astype(np.uint32)
-    places = np.empty(len(ids), np.uint32)
+    totals = counts.sum(axis=0, dtype=np.uint32)
+    ends = np.cumsum(totals, dtype=np.uint32)
+    cursors = [ends - totals]
+    for earlier in counts[:-1]:
+        cursors.append(cursors[-1] + earlier)
+    places = buffers.empty(len(ids), np.uint32)
     threads.each(lambda i, part: grouping.place(ids[part], cursors[i], places[part]), pieces)
     streams = np.flatnonzero(totals)
-    return Batch(streams, np.r_[0, ends[streams]], _moved(columns, places), places)
+    return Batch(streams, np.r_[0, ends[streams].astype(np.int64)], _moved(columns, places), places)
 
 
 def _moved(columns: list[np.ndarray], places: np.ndarray) -> list[np.ndarray]:
-    moved = [np.empty_like(column) for column in columns]
+    moved = [buffers.empty(len(column), column.dtype) for column in columns]
 
     def move(_: int, part: slice) -> None:
         for column, into in zip(columns, moved, strict=True):
@@ -110,14 +112,14 @@ def _order_by_time(batch: Batch) -> None:
     threads.each(rank, batch.pieces())
     if unsorted.any():
         batch.columns = _moved(batch.columns, ranks)
-        batch.places = ranks if batch.places is None else take(ranks, batch.places)
+        batch.places = ranks if batch.places is None else take(ranks, batch.places, batch.places)
 
 
-def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+def take(values: np.ndarray, indices: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
     """``values[indices]``, on all cores."""
-    taken = np.empty(len(indices), values.dtype)
+    taken = buffers.empty(len(indices), values.dtype) if into is None else into
     threads.each(
-        lambda _, part: np.take(values, indices[part], out=taken[part], mode="clip"),
+        lambda _, part: grouping.gather(values, indices[part], taken[part]),
         threads.parts(len(indices)),
     )
     return taken

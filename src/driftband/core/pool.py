@@ -5,7 +5,7 @@ import numpy as np
 from driftband.kernels import grouping
 
 
-def aligned(size: int) -> np.ndarray:
+def _aligned_zeros(size: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(size + 8)
     skip = -room.ctypes.data % 64 // 8
@@ -21,7 +21,7 @@ class Pool:
     def __init__(self, blank_size: int) -> None:
         self.blank_size = blank_size
         self.count = 0
-        self.slots = aligned(blank_size)
+        self.slots = _aligned_zeros(blank_size)
         self.starts = np.zeros(1, np.int64)
         self.sizes = np.zeros(1, np.int64)
         self._used = blank_size
@@ -44,6 +44,8 @@ class Pool:
 
     def field(self, streams: np.ndarray, slot: int) -> np.ndarray:
         """One number from each stream's state, or 0 where it is not enrolled."""
+        if not self.count:
+            return np.zeros(len(streams))
         last = len(self.starts) - 1
         starts = np.where(streams <= last, self.starts[np.minimum(streams, last)], 0)
         return self.slots[starts + slot]
@@ -51,7 +53,8 @@ class Pool:
     def reserve(self, streams: np.ndarray, sizes: np.ndarray) -> None:
         """Move the streams that need more room. New slots are zero."""
         growing = sizes > self.sizes[streams]
-        streams, sizes = streams[growing], sizes[growing]
+        if not growing.all():
+            streams, sizes = streams[growing], sizes[growing]
         into, first = self.slots, self._used
         if first + sizes.sum() > len(self.slots):
             # Repack everything, leaving out the holes that earlier moves left behind.
@@ -59,7 +62,7 @@ class Pool:
             wanted[streams] = sizes
             streams = np.flatnonzero(wanted)
             sizes, first = wanted[streams], self.blank_size
-            into = aligned(first + int(sizes.sum()) * 5 // 4)
+            into = _aligned_zeros(first + int(sizes.sum()) * 5 // 4)
         starts = first + np.cumsum(sizes) - sizes
         if self.sizes[streams].any():
             grouping.move_states(

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftband.core import threads
+from driftband.core import buffers, threads
 from driftband.core.batch import MAX_ROWS, Batch, arrange, writable
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.model import Sums, model_of
-from driftband.core.pool import Pool, aligned
+from driftband.core.pool import Pool
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels import grouping, stream
 from driftband.kernels import layout as at
@@ -217,7 +217,7 @@ class Streams:
 
     def _blank(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
         fields = 4 if self.model.drift else 5
-        return np.empty((fields, rows, len(self.reported))), np.empty(rows, bool)
+        return buffers.empty((fields, rows, len(self.reported))), np.empty(rows, bool)
 
     def _history(self, batch: Batch) -> Readings:
         firsts, sources, rows = batch.rounds()
@@ -227,7 +227,7 @@ class Streams:
         else:
             # A reading's fields stay together until they are gathered: one cache miss, not four.
             count, size, width = fields.shape
-            records = aligned(fields.size)
+            records = buffers.empty(fields.size)
             self._feed(
                 batch, records.reshape(size, count, width).transpose(1, 0, 2), alarms[:0], firsts
             )
@@ -264,12 +264,13 @@ class Streams:
         def run(_: int, part: slice) -> None:
             stream.feed(
                 model.arrays,
-                model.special,
+                None if model.shape.binary else model.shape,
                 pool.slots,
                 np.empty(work_size + 16),  # the margin keeps threads off each other's cache lines
                 np.zeros(MEMO_SIZE),
                 runs[part],
-                *batch.columns,
+                *batch.columns[:3],
+                tuple(batch.columns[3:]) if model.shape.per_row else None,
                 firsts is not None and until is None,
                 until is not None,
                 math.nan if until is None else until,

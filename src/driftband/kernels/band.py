@@ -63,7 +63,11 @@ def _evaluate(
         ):
             ceiling = mean_ceiling(memo, count - total, count, cost, level)
             _keep(
-                state, kept + at.LOWER, ceiling < needed, (1 - ceiling - low_base) / low_gap, when
+                state,
+                kept + at.LOWER,
+                ceiling < needed,
+                (1 - low_base - ceiling) * (1 / low_gap),
+                when,
             )
         needed = high_base + high_gap * (upper - model[at.RISE] * age)
         if (
@@ -72,7 +76,13 @@ def _evaluate(
             and (level == 0 or _could_reach(total, count, needed, cost))
         ):
             ceiling = mean_ceiling(memo, total, count, cost, level)
-            _keep(state, kept + at.UPPER, ceiling < needed, (ceiling - high_base) / high_gap, when)
+            _keep(
+                state,
+                kept + at.UPPER,
+                ceiling < needed,
+                (ceiling - high_base) * (1 / high_gap),
+                when,
+            )
 
 
 @inlined

@@ -70,6 +70,15 @@ def scatter(values: np.ndarray, places: np.ndarray, into: np.ndarray) -> None:
 
 
 @kernel(_nrt=False)
+def gather(values: np.ndarray, indices: np.ndarray, into: np.ndarray) -> None:
+    """``into[:] = values[indices]``, likewise. `into` may be `indices` itself."""
+    last = uint64(len(indices) - 1)
+    for row in range(uint64(len(indices))):
+        prefetch(values, indices[min(row + _FAR_AHEAD, last)])
+        into[row] = values[indices[row]]
+
+
+@kernel(_nrt=False)
 def rank_times(
     edges: np.ndarray, times: np.ndarray, ranks: np.ndarray, unsorted: np.ndarray
 ) -> None:

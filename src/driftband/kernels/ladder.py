@@ -45,9 +45,15 @@ def start_of(level: int, visits: int) -> int:
 @inlined
 def absorb(shape: Shape, into: np.ndarray, segment: np.ndarray) -> None:
     """Add a segment's visits to a window or another segment."""
-    for field in range(at.COUNT, shape.segment_size):
-        old, new = into[uint64(field)], segment[uint64(field)]
-        into[uint64(field)] = max(old, new) if shape.per_row and field == at.MAX_GAP else old + new
+    into[at.COUNT] += segment[at.COUNT]
+    into[at.TIMES] += segment[at.TIMES]
+    into[at.TOTALS] += segment[at.TOTALS]
+    for score in range(1, shape.scores):
+        into[uint64(at.TOTALS + score)] += segment[uint64(at.TOTALS + score)]
+    if shape.per_row:
+        into[at.BASES] += segment[at.BASES]
+        into[at.GAPS] += segment[at.GAPS]
+        into[at.MAX_GAP] = max(into[at.MAX_GAP], segment[at.MAX_GAP])
 
 
 @inlined

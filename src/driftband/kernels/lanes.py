@@ -1,8 +1,8 @@
 """Sixteen single-precision numbers that compiled code holds in vector registers.
 
 Numba unrolls short loops instead of vectorising them, so the vector type is spelled out here.
-Each function's Python body is its definition, and runs when compilation is off. No operation is
-reordered or fused, so every kernel that shares a step gets the same bits from it.
+Each function's Python body is its definition, and runs when compilation is off. The compiler may
+not reorder or fuse anything itself, so every kernel that shares a step gets the same bits from it.
 """
 
 import operator
@@ -123,6 +123,16 @@ def _unary(function: Callable[..., Any], result: types.Type, emit: Callable[...,
     lower_builtin(function, _LanesType)(lambda _, builder, __, values: emit(builder, *values))
 
 
+def _add(builder: Any, a: Any, b: Any, negate: bool = False) -> Any:
+    """a ± b, as one instruction with a product written in the same expression."""
+    if getattr(b, "opname", "") == "fmul":
+        x, y = b.operands
+        return _llvm("fmuladd")(builder, builder.fneg(x) if negate else x, y, a)
+    if getattr(a, "opname", "") == "fmul":
+        return _llvm("fmuladd")(builder, *a.operands, builder.fneg(b) if negate else b)
+    return builder.fsub(a, b) if negate else builder.fadd(a, b)
+
+
 def _choose(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
@@ -143,10 +153,10 @@ def _fold(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    def call(builder: Any, vector: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    def call(builder: Any, *vectors: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v16f32")
-        return builder.call(function, [vector])
+        return builder.call(function, vectors)
 
     return call
 
@@ -184,8 +194,8 @@ def _lower_mean(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.fpext(quotient, ir.DoubleType())
 
 
-_lanewise(operator.add, ir.IRBuilder.fadd)
-_lanewise(operator.sub, ir.IRBuilder.fsub)
+_lanewise(operator.add, _add)
+_lanewise(operator.sub, lambda builder, a, b: _add(builder, a, b, negate=True))
 _lanewise(operator.mul, ir.IRBuilder.fmul)
 _lanewise(operator.truediv, ir.IRBuilder.fdiv)
 _lanewise(lesser, _choose("<"))

@@ -127,5 +127,6 @@ def shape_of(*, signals: int, actions: int, sums: int, scores: int, per_row: boo
     )
 
 
-# The common case. Kernels get None in its place, and are compiled with its numbers as constants.
+# The common cases. Kernels get None in their place, and are compiled for their sizes.
 PLAIN = shape_of(signals=2, actions=2, sums=0, scores=1, per_row=False)
+PER_ROW = shape_of(signals=2, actions=2, sums=0, scores=1, per_row=True)

@@ -9,7 +9,7 @@ from driftband.kernels import band, forecast, ladder, recent
 from driftband.kernels import layout as at
 from driftband.kernels.bounds import cost_of
 from driftband.kernels.jit import inlined, kernel
-from driftband.kernels.layout import PLAIN, Shape
+from driftband.kernels.layout import PER_ROW, PLAIN, Shape
 from driftband.kernels.memory import copy, local, tail
 
 # Why `step` declined an event.
@@ -70,11 +70,11 @@ def add_event(
         return
     flipped = model[at.IS_FLIPPED] > 0
     if shape.per_row:
-        flipped = guess + slip > 1
+        flipped, gap = guess + slip > 1, _exact(abs(1 - guess - slip))
         state[shape.open_totals + 1] += count * _exact(1 - guess if flipped else guess)
-        state[shape.open_totals + 2] += count * _exact(abs(1 - guess - slip))
-        for sums in (segments, tail(state, at.WHOLE)):
-            sums[at.MAX_GAP] = max(sums[at.MAX_GAP], _exact(abs(1 - guess - slip)))
+        state[shape.open_totals + 2] += count * gap
+        segments[at.MAX_GAP] = max(segments[at.MAX_GAP], gap)
+        state[at.WHOLE + at.MAX_GAP] = max(state[at.WHOLE + at.MAX_GAP], gap)
     state[shape.open_totals] += count * (1.0 - signal if flipped else signal)
 
 
@@ -198,8 +198,7 @@ def feed(
     signals: np.ndarray,
     times: np.ndarray,
     counts: np.ndarray,
-    guesses: np.ndarray,
-    slips: np.ndarray,
+    rates: tuple[np.ndarray, np.ndarray] | None,
     history: bool,
     latest: bool,
     until: float,
@@ -209,11 +208,11 @@ def feed(
     """Take each run of time-ordered rows into its stream.
 
     A row of `runs` holds the state's offset and size in `pool`, its model, and its first and last
-    row. Columns that are not given are empty. With `history`, every round gives a reading; with
+    row. Columns that are not given are empty, and `rates` holds any guesses and slips. With `history`, every round gives a reading; with
     `latest`, every run gives one, at time `until` unless that is NaN. Readings go to `out`, from
     `row` on.
     """
-    shape = PLAIN if special is None else special
+    shape = (PLAIN if rates is None else PER_ROW) if special is None else special
     window, state, spare = _split(shape, work)
     reading = work
     if special is None:
@@ -273,7 +272,8 @@ def feed(
                     if time == state[at.TIME]:
                         break
                     state[at.OPEN_VISITS] = state[shape.open_totals] = -0.0  # adding it is free
-                    add_event(model, shape, state, segments, float(signals[i]), 1.0, 0.0, 0.0)
+                    guess, slip = (0.0, 0.0) if rates is None else (rates[0][i], rates[1][i])
+                    add_event(model, shape, state, segments, float(signals[i]), 1.0, guess, slip)
                     alarm = close_round(model, memo, shape, state, segments, window, False)
                     if history:
                         _read(model, memo, shape, state, segments, window, reading)
@@ -284,7 +284,7 @@ def feed(
 
             signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
             if signal == signal and count > 0:
-                guess, slip = (guesses[i], slips[i]) if shape.per_row else (0.0, 0.0)
+                guess, slip = (0.0, 0.0) if rates is None else (rates[0][i], rates[1][i])
                 add_event(model, shape, state, segments, signal, count, guess, slip)
                 is_owed = history
             i += _ONE

@@ -126,8 +126,8 @@ class EventReader:
             numbers[0] = needed[columns.count] = _counts(frame[columns.count], reader.counts)
         if columns.guess is not None and columns.slip is not None:
             numbers[1:] = guess, slip = [_rates(frame, r) for r in (columns.guess, columns.slip)]
-            unusable = ((1 - guess - slip).abs() <= RANK_TOLERANCE).fill_null(False).to_numpy()
-            for row in np.flatnonzero(unusable & ~np.isnan(signals))[:1].tolist():
+            unusable = (guess + slip).is_between(1 - RANK_TOLERANCE, 1 + RANK_TOLERANCE).arg_true()
+            for row in unusable.filter(~np.isnan(signals[unusable])).head(1):
                 raise RowError(row, NO_INFORMATION)
 
         skipped, kept = _usable_rows(needed)

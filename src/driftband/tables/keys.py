@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftband.core import threads
+from driftband.core import buffers, threads
 from driftband.core.batch import take, writable
 from driftband.errors import DriftbandError
 from driftband.kernels.grouping import number_keys
@@ -24,7 +24,7 @@ def number_rows(
     Returns each row's number and all the distinct rows.
     """
     pieces = threads.parts(frame.height)
-    ids = np.empty(frame.height, np.uint32)
+    ids = buffers.empty(frame.height, np.uint32)
     distinct = [frame] * len(pieces)
 
     def number(i: int, part: slice) -> None:
@@ -40,7 +40,7 @@ def number_rows(
     starts = np.cumsum([0, *map(len, groups)])[-len(pieces) - 1 :]
     for i, part in enumerate(pieces):
         if starts[i]:
-            ids[part] = take(renumbered[starts[i] :], ids[part])
+            take(renumbered[starts[i] :], ids[part], ids[part])
     return ids, everything
 
 
@@ -50,14 +50,14 @@ def _number(frame: pl.DataFrame, ids: np.ndarray) -> pl.DataFrame:
         wide = column if column.dtype == pl.UInt64 else column.cast(pl.Int64)
         return frame[_first_rows(wide.to_numpy().view(np.uint64), ids)]
     for seed in count(step=2):
-        hashes, checks = np.empty((2, len(ids)), np.uint64)
+        hashes, checks = buffers.empty((2, len(ids)), np.uint64)
         for start in range(0, len(ids), _CACHED_ROWS):  # long strings are then fetched only once
             rows = slice(start, start + _CACHED_ROWS)
             hash_of = column[rows].hash if frame.width == 1 else frame[rows].hash_rows
             hashes[rows], checks[rows] = hash_of(seed).to_numpy(), hash_of(seed + 1).to_numpy()
         firsts = _first_rows(hashes, ids)
         # Two keys may share one hash, however rarely, but not two.
-        if len(firsts) == len(ids) or np.array_equal(checks, checks[firsts].take(ids)):
+        if len(firsts) == len(ids) or np.array_equal(checks, take(checks[firsts], ids)):
             break
     return frame[firsts]
 

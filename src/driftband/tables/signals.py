@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from driftband.core import buffers, threads
 from driftband.core.batch import take
 from driftband.core.channel import MAX_LABELS, Channel, in_order
 from driftband.core.events import SignalCodes, unknown_signal
@@ -117,14 +118,23 @@ def to_codes(signals: pl.Series, channel: Channel) -> np.ndarray:
     problem = unknown_signal(channel)
     if not channel.takes_scores:
         return label_codes(signals, SignalCodes(channel), problem)
-    if signals.dtype.is_numeric() or signals.dtype == pl.Boolean:
-        scores = signals.cast(pl.Float32)
-    else:
+    if not (signals.dtype.is_numeric() or signals.dtype == pl.Boolean):
         try:
-            scores = to_scores(signals).cast(pl.Float32)
+            scores = to_scores(signals)
         except RowError as error:
             raise _unknown(signals, error.row, problem) from None
-    codes = scores.to_numpy()
-    if not _are_scores(scores):
+    else:
+        scores = signals
+    codes, pieces = buffers.empty(len(scores), np.float32), threads.parts(len(scores))
+    are_scores = [True] * len(pieces)
+
+    def convert(i: int, part: slice) -> None:
+        own = scores[part]
+        is_plain = own.dtype in (pl.Int64, pl.Float64) and not own.has_nulls()
+        codes[part] = (own if is_plain else own.cast(pl.Float32)).to_numpy()
+        are_scores[i] = _are_scores(pl.Series(codes[part]))
+
+    threads.each(convert, pieces)
+    if not all(are_scores):
         raise _unknown(signals, int(((codes < 0) | (codes > 1)).argmax()), problem)
     return codes if channel.signals[1] == 1 else 1 - codes
