@@ -175,9 +175,8 @@ class _Job:
         from driftband.scaleout.cluster import track_on_cluster
         from driftband.tables.keyed import KeyedTracker
 
-        run = partial(
-            track_on_cluster, scheduler, self.files, look_back=self.look_back, **self.options
-        )
+        options = self.options | {"look_back": self.look_back}
+        run: Any = partial(track_on_cluster, scheduler, self.files, **options)
         console.report_skipped(run(self.delivery.take, history=self.history))
         if self.page:
             self.page.write_from(KeyedTracker(**self.options).settings, partial(run, history=True))

@@ -208,9 +208,9 @@ def feed(
     """Take each run of time-ordered rows into its stream.
 
     A row of `runs` holds the state's offset and size in `pool`, its model, and its first and last
-    row. Columns that are not given are empty, and `rates` holds any guesses and slips. With `history`, every round gives a reading; with
-    `latest`, every run gives one, at time `until` unless that is NaN. Readings go to `out`, from
-    `row` on.
+    row. Columns that are not given are empty, and `rates` holds any guesses and slips. With
+    `history`, every round gives a reading; with `latest`, every run gives one, at time `until`
+    unless that is NaN. Readings go to `out`, from `row` on.
     """
     shape = (PLAIN if rates is None else PER_ROW) if special is None else special
     window, state, spare = _split(shape, work)

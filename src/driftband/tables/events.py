@@ -89,7 +89,7 @@ class Events:
     @property
     def keys(self) -> pl.DataFrame:
         """The `by` columns."""
-        return self.frame[list(self.reader.columns.by)]
+        return pl.DataFrame([self.frame[name] for name in self.reader.columns.by])
 
     @property
     def given(self) -> dict[str, Any]:
