@@ -158,7 +158,7 @@ def history_chart(
         alarms.mark_rule(color=ALARM, strokeWidth=1, opacity=0.6),
         alarms.mark_point(
             color=ALARM, shape="triangle-down", filled=True, size=90, opacity=1
-        ).encode(y=alt.value(-4)),
+        ).encode(y=alt.value(6)),
     ]
     if is_model:
         answers = base.encode(y=y("score"))
@@ -181,7 +181,9 @@ def _clock(layout: Layout, is_whole: bool) -> tuple[alt.X, alt.Tooltip]:
     if layout.has_dates:
         forms = {"hours": "%H:%M", "minutes": "%H:%M", "date": "%-d %b", "week": "%-d %b"}
         ticks["title"] = layout.axis_title if layout.is_utc else None
-        axis = alt.Axis(format=forms | {"month": "%b %Y"}, **ticks)
+        axis = alt.Axis(
+            format=forms | dict.fromkeys(("month", "quarter", "year"), "%b %Y"), **ticks
+        )
         when = alt.Tooltip("x:T", title="When", format="%-d %b %Y, %H:%M", formatType="utc")
         return alt.X("x:T", axis=axis).scale(type="utc", padding=6), when
     if is_whole:

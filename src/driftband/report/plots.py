@@ -149,7 +149,8 @@ def _histories(found: Collected, most: int, threshold: float | None, title: str 
         columns = 2 if shown.height in (2, 4) else 3
         header = alt.Header(title=None, labelAnchor="start", labelFontSize=12, labelLimit=280)
         panel = alt.Facet("name:N", header=header, sort=alt.EncodingSortField("owner", op="min"))
-        chart = chart.properties(width=840 // columns, height=160).facet(panel, columns=columns)
+        chart = chart.properties(width=840 // columns, height=160)
+        chart = chart.facet(panel, columns=columns, spacing={"column": 44, "row": 20})
         chart = chart.resolve_scale(x="shared" if found.layout.has_dates else "independent")
     subject = "Mastery" if found.layout.band == "model" else "The estimate"
     return _finished(chart, points, f"{subject} over time", title, notes)
