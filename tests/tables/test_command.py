@@ -240,7 +240,11 @@ def test_a_state_of_format_1_still_opens_and_goes_on():
     assert tracker.latest().select("site", "visits").rows() == [("north", 300), ("south", 300)]
     assert tracker.latest()["lower"].to_list() == pytest.approx([0.083066, 0.330082], abs=1e-6)
     tracker.update({"site": ["north"] * 4, "day": ["2024-03-15"] * 4, "positive": [1, 0, 0, 1]})
-    assert tracker.latest()["visits"].to_list() == [304, 300]
+    tracker.update(
+        {"site": ["north"] * 40, "day": ["2024-03-20"] * 40, "positive": [1, 0, 0, 0] * 10}
+    )
+    north = tracker.latest().select("estimate", "lower", "upper", "visits").row(0)
+    assert north == pytest.approx((0.241, 0.0992, 0.3861, 344), abs=0.005)
 
 
 def test_two_runs_at_once_lose_nothing(log):

@@ -54,7 +54,7 @@ def begin(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
 @inlined
 def _rates(state: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
     """The forecasters' settings, stretched from one visit to a round of `count` and kept stable."""
-    row = tail(table.SETTINGS, int(state[at.OCTAVE]) * table.ROW)
+    row = tail(table.SETTINGS, int(state[at.SETTING]) * table.ROW)
     kept, damping, trend = load(row, table.KEPT), load(row, table.DAMPING), load(row, table.TREND)
     pull, spring = load(row, table.PULL), load(row, table.SPRING)
     if count == 1:
@@ -97,7 +97,9 @@ def learn(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
         place = shape.levels + 2 * SLOTS * signal
         level, slope = load(state, place), load(state, place + SLOTS)
         centre = state[shape.centres + signal]
-        doubt = load(table.PRIOR, table.DOUBT) * (centre - _prior_mean(model, shape, signal))
+        doubt = load(table.SETTINGS, int(state[at.SETTING]) * table.ROW + table.DOUBT) * (
+            centre - _prior_mean(model, shape, signal)
+        )
         offset = level + (doubt + (anchor - centre))
         lowest, highest = low + _EDGE - anchor, high - _EDGE - anchor
         most = table.MARGIN if shape.binary else table.MARGIN_OF_MANY * (high - low) / shape.signals
@@ -156,7 +158,7 @@ def interact(
     model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after: int, period: int
 ) -> None:
     """Pool the weight that leaves each forecaster, and share it out with its mean and variance."""
-    row = tail(table.SETTINGS, int(state[at.OCTAVE]) * table.ROW)
+    row = tail(table.SETTINGS, int(state[at.SETTING]) * table.ROW)
     span = float((after & -period) - (before & -period))
     base, gap = (model[at.BASE], model[at.GAP]) if shape.binary else (0.0, 1.0)
     if shape.per_row and state[at.WHOLE + at.GAPS] > 0:
@@ -187,8 +189,14 @@ def interact(
         store(state, place + SLOTS, load(state, place + SLOTS) * (1.0 - newness))
     blend = own + newness * (spread - own + (1.0 - newness) * distance * table.BLEND)
     store(state, at.EVIDENCE, 1.0 / blend)
-    while after >> (int(state[at.OCTAVE]) + 4):
-        state[at.OCTAVE] += 1
+    octave, rarity = int(state[at.SETTING]) // table.RARITIES, 0
+    while after >> (octave + 4) and octave + 1 < table.OCTAVES:
+        octave += 1
+    if shape.binary:
+        seen = (state[at.WHOLE + at.TOTALS] + 0.5) / (after + 1)
+        while seen * (1 - seen) * (12 << rarity) < 1 and rarity + 1 < table.RARITIES:
+            rarity += 1
+    state[at.SETTING] = octave * table.RARITIES + rarity
 
 
 @inlined

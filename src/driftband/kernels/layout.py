@@ -46,7 +46,7 @@ TIME = OPEN_VISITS + 1
 FIRST_TIME = OPEN_VISITS + 2
 ALARM_VISITS = OPEN_VISITS + 3  # visits at the latest alarm, or 0
 POT = OPEN_VISITS + 4  # the risk not yet allotted; 0 marks a state that has seen nothing
-OCTAVE = OPEN_VISITS + 5  # which settings the forecasters use
+SETTING = OPEN_VISITS + 5  # which row of settings the forecasters use
 VISITS = OPEN_VISITS + 6  # in closed rounds
 
 # A target's carried bounds, each with the mean time of the window that gave it.
