@@ -3,6 +3,7 @@
 Run as ``python -m benchmarks.scale``. It needs about 2 GB of temporary disk.
 """
 
+import logging
 import os
 import pickle
 import resource
@@ -92,7 +93,11 @@ def large_rows(folder):
     for number, path in enumerate(files):
         write_pieces(pieces(number, number + 1), path)
     with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        silence_logs=logging.ERROR,
+        dashboard_address=None,
     ) as cluster:
         seconds, _ = measured(folder, *files, "--scheduler", cluster.scheduler_address)
         peaks = cluster.get_client().run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)

@@ -47,8 +47,8 @@ def events(rows, keys=1, actions=2):
 def table_row(job, table, *, theirs=None, **options):
     settings = {"channel": NOISY, "drift": DRIFT, "history": True} | options
     theirs = theirs or partial(pipeline, table, options.get("by"), options.get("time"))
-    ours = cpu_seconds(lambda: db.track(table, "signal", **settings))
-    return Row("track", "table", job, ours, PIPELINE, cpu_seconds(theirs))
+    ours = cpu_seconds(lambda: db.track(table, "signal", **settings), 8)
+    return Row("track", "table", job, ours, PIPELINE, cpu_seconds(theirs, 8))
 
 
 def table_rows() -> Iterator[Row]:

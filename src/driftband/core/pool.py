@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from driftband.core import buffers, threads
 from driftband.kernels import grouping
 
 
-def _aligned_zeros(size: int) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(size + 8)
+def _aligned(size: int) -> np.ndarray:
+    """Slots that start on a cache line, so that no vector straddles two."""
+    room = buffers.empty(size + 8)
     skip = -room.ctypes.data % 64 // 8
     return room[skip : skip + size]
 
@@ -21,7 +22,7 @@ class Pool:
     def __init__(self, blank_size: int) -> None:
         self.blank_size = blank_size
         self.count = 0
-        self.slots = _aligned_zeros(blank_size)
+        self.slots = np.zeros(blank_size)
         self.starts = np.zeros(1, np.int64)
         self.sizes = np.zeros(1, np.int64)
         self._used = blank_size
@@ -38,6 +39,7 @@ class Pool:
         if self._used + self.blank_size > len(self.slots):
             return False
         self.enrol(self.count + 1)
+        self.slots[self._used : self._used + self.blank_size] = 0
         self.starts[self.count - 1], self.sizes[self.count - 1] = self._used, self.blank_size
         self._used += self.blank_size
         return True
@@ -62,7 +64,10 @@ class Pool:
             wanted[streams] = sizes
             streams = np.flatnonzero(wanted)
             sizes, first = wanted[streams], self.blank_size
-            into = _aligned_zeros(first + int(sizes.sum()) * 5 // 4)
+            into = _aligned(first + int(sizes.sum()) * 5 // 4)
+            into[:first] = 0
+        room = into[first : first + sizes.sum()]
+        threads.each(lambda _, part: room[part].fill(0), threads.parts(len(room), least=1 << 20))
         starts = first + np.cumsum(sizes) - sizes
         if self.sizes[streams].any():
             grouping.move_states(

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from driftband.kernels import forecast, ladder, stream
+from driftband.kernels import band, forecast, ladder, stream
 from driftband.kernels import layout as at
 from driftband.kernels.bounds import bound_window
 from driftband.kernels.jit import inlined, kernel
 from driftband.kernels.layout import Shape
 
 # What is noted about each round.
-CLOCK, COUNT, WEIGHT, ALARM, SUSPECT, NOTES = range(6)
+CLOCK, VISITS, WEIGHT, ALARM, SUSPECT, NOTES = range(6)
 
 
 @inlined
@@ -23,6 +23,21 @@ def _allowance(
 
 
 @inlined
+def _is_promising(
+    model: np.ndarray, shape: Shape, state: np.ndarray, window: np.ndarray, found: np.ndarray
+) -> bool:
+    """Whether, at its middle, a window's band would rival the forward one for some target."""
+    whole = window[at.GAPS] if shape.per_row else window[at.COUNT]
+    age = ladder.clock(state) - window[at.TIMES] / whole
+    allowance = (model[at.RISE] + model[at.FALL]) * ladder.aged(model, age / 2)
+    for target in range(shape.targets):
+        lower, upper = band.carried(model, shape, state, target)
+        if found[1, target] - found[0, target] + allowance < 1.3 * (upper - lower):
+            return True
+    return False
+
+
+@inlined
 def _spread(
     model: np.ndarray,
     shape: Shape,
@@ -31,14 +46,22 @@ def _spread(
     notes: np.ndarray,
     last: int,
     bounds: np.ndarray,
+    is_promising: bool,
 ) -> None:
-    """Apply a window's bounds to each of its rounds, and to the one before it."""
+    """Apply a window's bounds to the round before it, to its first, and if promising to all."""
     whole = window[at.GAPS] if shape.per_row else window[at.COUNT]
-    left, later, later_times = window[at.COUNT], 0.0, 0.0
+    start, later, later_times = notes[last, VISITS] - window[at.COUNT], 0.0, 0.0
+    if not is_promising:
+        low = 0
+        while low < last:  # bisect for the window's first round
+            middle = (low + last) // 2
+            low, last = (low, middle) if notes[middle, VISITS] > start else (middle + 1, last)
+        later = whole - notes[last, WEIGHT]
+        later_times = window[at.TIMES] - notes[last, WEIGHT] * notes[last, CLOCK]
     for row in range(last, -1, -1):
         if whole == 0 or notes[row, ALARM] > 0:
             break
-        now, is_inside = notes[row, CLOCK], left > 0
+        now, is_inside = notes[row, CLOCK], notes[row, VISITS] > start
         earlier = whole - later if is_inside else 0.0
         ahead, behind = later_times - later * now, earlier * now - (window[at.TIMES] - later_times)
         rise_ahead = _allowance(model, at.RISE, later, ahead, whole)
@@ -55,7 +78,6 @@ def _spread(
                 bounds[row, 1, target] = min(bounds[row, 1, target], upper)
         if not is_inside:
             break
-        left -= notes[row, COUNT]
         later += notes[row, WEIGHT]
         later_times += notes[row, WEIGHT] * now
 
@@ -138,7 +160,7 @@ def replay(
                 continue
             before = int(state[at.VISITS])
             after = before + int(count)
-            notes[row, CLOCK], notes[row, COUNT] = ladder.clock(state), count
+            notes[row, CLOCK], notes[row, VISITS] = ladder.clock(state), after
             notes[row, WEIGHT] = state[shape.open_totals + 2] if shape.per_row else count
             stream.close_round(model, memo, shape, state, segments, window, True)
             for level in range(min(after >> 4, ladder.lowest_level(after)), at.LEVELS):
@@ -161,7 +183,8 @@ def replay(
                             found[0],
                             found[1],
                         )
-                        _spread(model, shape, window, found, notes, row, bounds)
+                        is_promising = _is_promising(model, shape, state, window, found)
+                        _spread(model, shape, window, found, notes, row, bounds, is_promising)
                 if begins == 0:
                     break
             row += 1
