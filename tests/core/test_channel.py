@@ -66,6 +66,7 @@ def test_the_constructors_agree():
     assert_allclose(private.matrix[0], [0.6, 0.2, 0.2])
     assert db.Channel.direct().noise_gain == 1
     assert db.Channel([[0.8, 0.1], [0.2, 0.3], [0, 0.6]]).noise_gain == pytest.approx(1.525697)
+    assert POKER.identifies(["bet", "raise"]) and not POKER.identifies(["bet"])
     assert (BLURRED.rank, BLURRED.noise_gain) == (2, math.inf)
 
 

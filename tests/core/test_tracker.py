@@ -95,6 +95,7 @@ def test_an_estimate_never_has_a_certified_name():
         fed().lower  # noqa: B018
     assert not hasattr(fed(drift=DRIFT), "recent_upper")
     assert fed().recent_visits == 90
+    assert_array_equal(fed().recent_lower, fed().read().recent_lower)
     assert fed().read().lower is None
 
 

@@ -101,6 +101,18 @@ def test_bad_input_is_a_message_and_not_a_traceback(run, arguments, message):
     assert message in run(f"track log.csv {arguments}", status=1)
 
 
+def test_keys_that_differ_only_in_case_stay_apart_with_a_word(run):
+    Path("log.csv").write_text("s,k\n1,North\n0,north\n1,south\n")
+    assert "'North', 'north' look alike" in run("track log.csv --signal s --by k")
+
+
+def test_a_gap_in_a_channel_file_is_placed(run):
+    Path("log.csv").write_text("s,k\n1,a\n")
+    Path("channel.csv").write_text("k,guess,slip\na,0.1,0.1\n,0.2,0.2\n")
+    printed = run("track log.csv --signal s --by k --channel channel.csv", status=1)
+    assert "channel.csv, line 3: the cell in column 'k' is a missing key" in printed
+
+
 def test_a_channel_file_sums_and_intervals(run):
     Path("channel.csv").write_text("signal;fold;bet;raise\nquiet;1;0;0\nloud;0;1;1\n")
     Path("log.csv").write_text("seen,s\n" + "quiet,0\nloud,1\n" * 50)

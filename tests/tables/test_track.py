@@ -180,6 +180,13 @@ def test_the_callers_pandas_frame_is_left_alone():
     assert result["visits"].tolist() == [2, 2, 1, 1]
 
 
+def test_a_pandas_time_zone_is_kept():
+    frame = pd.DataFrame(
+        {"t": pd.date_range("2024-03-09", periods=3, tz="America/New_York"), "s": 1}
+    )
+    pd.testing.assert_series_equal(db.track(frame, "s", time="t", history=True)["t"], frame["t"])
+
+
 def test_results_have_the_kind_of_the_input_and_the_fixed_columns():
     log = pa.table({"k": ["a"], "t": [1], "s": [1]})
     with_drift, without = (db.track(log, "s", by="k", time="t", drift=d) for d in (DRIFT, None))

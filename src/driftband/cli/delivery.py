@@ -44,12 +44,13 @@ class Delivery:
 
     def finish(self, tracker: KeyedTracker) -> None:
         """Print the table, what is certified, and what went wrong with the assumptions."""
-        from driftband.tables.wording import alarm_line, certified_line, unidentified_line
+        from driftband.tables import wording
 
         if self._out is None and not self._height:
             console.say("There are no usable rows to show.")
             return
         if self._ends is not None:
             console.print_table(self._ends, most_rows=_MOST_ROWS, height=self._height)
-        lines = [certified_line(tracker), unidentified_line(tracker), alarm_line(tracker)]
+        parts = wording.certified_line, wording.unidentified_line, wording.alarm_line
+        lines = [part(tracker) for part in (*parts, wording.lookalike_line)]
         (console.say if self._out is None else console.notice)("\n".join(filter(None, lines)))

@@ -77,7 +77,7 @@ class Solver:
         except UnlistedGameError as error:
             raise UnsolvableGameError(f"{error} It cannot be solved, only tracked.") from None
         self.game, self.player = game, player
-        self._tree, self._ours, self._theirs = tree, tree.ours, tree.theirs
+        self._ours, self._theirs = tree.ours, tree.theirs
         stakes = tree.chance * tree.payoff
         self._payoffs = Sparse(tree.theirs.sequences, tree.their_last[:, 0], tree.our_last, stakes)
         size = max(tree.ours.sequences, tree.theirs.sequences)

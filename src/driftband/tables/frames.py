@@ -170,7 +170,9 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_pandas(column.dt.to_timestamp())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return _from_pandas(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+        instants = _from_pandas(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+        # Only a named zone has a key. Polars has no fixed offsets, so those stay in UTC.
+        return instants.dt.convert_time_zone(getattr(dtype.tz, "key", "UTC"))
     if dtype.kind in "mM":
         # Polars has no unit of seconds.
         return pl.Series((column.dt.as_unit("us") if column.dt.unit == "s" else column).to_numpy())

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -250,7 +251,7 @@ class KeyedTracker:
 
     def _enrol(self, stepper: StreamStepper, key: tuple[Any, ...], count: float) -> int:
         names, number = self.keys.names, len(self)
-        if len(key) != len(names) or any(map(is_null, key)):
+        if len(key) != len(names) or any(not isinstance(k, Hashable) or is_null(k) for k in key):
             raise DriftbandError(f"A key has a value for each of [{listing(names)}], unlike {key}.")
         channels, streams = self._resolved(None)[0], stepper.streams
         channel_of = None

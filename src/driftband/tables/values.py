@@ -52,9 +52,10 @@ def refuse_first(series: pl.Series, faulty: pl.Series, problem: str) -> None:
     """Raise a `RowError` that quotes the first value of `series` at which `faulty` is true."""
     if faulty.any():
         row = faulty.arg_true()[0]
-        value = series[row][:80] if is_text(series) else series[row]
+        value = series[row]
+        quoted = "the cell" if value is None else repr(value[:80] if is_text(series) else value)
         column = f" in column {series.name!r}" if series.name else ""
-        raise RowError(row, f"{value!r}{column} {problem}")
+        raise RowError(row, f"{quoted}{column} {problem}")
 
 
 @dataclass

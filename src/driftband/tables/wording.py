@@ -1,9 +1,11 @@
 """What a tracker's result means, in sentences."""
 
 import numpy as np
+import polars as pl
 
 from driftband.errors import listing
 from driftband.tables.keyed import KeyedTracker
+from driftband.tables.values import is_text
 
 
 def percent(share: float) -> str:
@@ -46,6 +48,20 @@ def unidentified_line(tracker: KeyedTracker) -> str:
         f"The channel does not identify {listing(labels)}: they get no estimate, and their bands "
         "stay wide however much data comes."
     )
+
+
+def lookalike_line(tracker: KeyedTracker) -> str:
+    """Two keys that may be one name typed two ways, if there are any."""
+    for column in () if tracker.keys.frame is None else tracker.keys.frame:
+        if is_text(column):
+            names = column.cast(pl.String).unique(maintain_order=True)
+            plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+            if len(alike := plain.filter(plain.is_duplicated())):
+                return (
+                    f"In {column.name}, {listing(names.filter(plain == alike[0]), most=3)} look "
+                    "alike but are tracked apart. If they are one, spell them one way."
+                )
+    return ""
 
 
 def alarm_line(tracker: KeyedTracker) -> str:
