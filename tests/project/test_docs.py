@@ -60,7 +60,7 @@ def test_the_readme_shows_what_its_first_command_prints(tmp_path, monkeypatch, c
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     readme = PAGES[0].read_text("utf-8")
-    main(commands(readme)[0])
+    main(commands(BLOCK.search(readme)[2])[0])
     assert "\n".join(capsys.readouterr().out.splitlines()[:5]) in readme
     assert (tmp_path / "report.html").stat().st_size > 10_000
 
