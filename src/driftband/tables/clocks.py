@@ -1,6 +1,7 @@
 """Read a time column: numbers, dates, datetimes or durations, as people spell them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -102,7 +103,8 @@ class ClockReader:
             return self._from_numbers(text)
         if first.str.contains(_DURATION)[0]:
             return through_distinct(text, _read_durations)
-        clock = _in_format(text, _iso_format(sample[0].upper()))
+        attempts = (_in_format(text, form) for form in _iso_formats(sample[0].upper()))
+        clock = next((clock for clock in attempts if clock is not None), None)
         if clock is None and len(present) > 2 * _SAMPLE_ROWS:
             clock = self._like_sample(text, present.gather_every(len(present) // _SAMPLE_ROWS))
         return through_distinct(text, self._read_dates) if clock is None else clock
@@ -208,12 +210,14 @@ def _from_typed(series: pl.Series) -> pl.Series:
     raise DriftbandError(f"Column {series.name!r} holds {dtype}, not numbers, dates or times.")
 
 
-def _iso_format(example: str) -> str | None:
-    if not (match := _ISO.fullmatch(example)):
-        return None
-    joint, seconds, fraction, zone = match.groups()
-    time = f"{joint}%H:%M{':%S' if seconds else ''}{'%.f' if fraction else ''}" if joint else ""
-    return "%Y-%m-%d" + time + ("" if not zone else "Z" if zone == "Z" else "%z")
+def _iso_formats(example: str) -> Iterator[str]:
+    """The formats of an ISO 8601 time. Polars reads fractions of a fixed width much faster."""
+    if match := _ISO.fullmatch(example):
+        joint, seconds, fraction, zone = match.groups()
+        fixed = {4: [".%3f"], 7: [".%6f"]}.get(len(fraction or ""), [])
+        for part in [*fixed, "%.f"] if fraction else [""]:
+            time = f"{joint}%H:%M{':%S' if seconds else ''}{part}" if joint else ""
+            yield "%Y-%m-%d" + time + ("" if not zone else "Z" if zone == "Z" else "%z")
 
 
 def _numeric_format(example: str, order: str) -> str | None:

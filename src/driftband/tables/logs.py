@@ -135,7 +135,8 @@ def _reopens_a_round(tracker: KeyedTracker, events: Events) -> bool:
     if events.ticks is None or tracker.streams is None or not len(tracker):
         return False
     ids = tracker.keys.extended(events.keys)[0] if tracker.keys.names else np.zeros(1, int)
-    return bool((events.ticks <= tracker.streams.times(ids)).any())
+    reached = tracker.streams.times(np.arange(ids.max() + 1))
+    return bool((events.ticks <= reached[ids]).any())
 
 
 def _scan_labels(paths: Sequence[FilePath], signal: str) -> Channel:
