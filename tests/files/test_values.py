@@ -191,3 +191,10 @@ def test_typed_clocks():
     assert to_clock(pl.Series([20240131]), date_order="ymd")[0] == date(2024, 1, 31)
     with pytest.raises(DriftbandError, match="dmy, mdy or ymd"):
         to_clock(zoned, date_order="us")
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+00:00"])
+@pytest.mark.parametrize("second", [".250", ".25", ".250000"])
+def test_fractions_of_any_width_mean_the_same(second, zone):
+    text = pl.Series([f"2024-01-31T10:00:00{fraction}{zone}" for fraction in (".500", second)])
+    assert to_clock(text).dt.microsecond().to_list() == [500_000, 250_000]

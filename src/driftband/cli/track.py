@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -175,8 +176,10 @@ class _Job:
         from driftband.scaleout.cluster import track_on_cluster
         from driftband.tables.keyed import KeyedTracker
 
-        options = self.options | {"look_back": self.look_back}
-        run: Any = partial(track_on_cluster, scheduler, self.files, **options)
-        console.report_skipped(run(self.delivery.take, history=self.history))
+        def run(on_result: Any, history: bool) -> Counter[str]:
+            modes = {"history": history, "look_back": self.look_back}
+            return track_on_cluster(scheduler, self.files, on_result, **modes, **self.options)
+
+        console.report_skipped(run(self.delivery.take, self.history))
         if self.page:
             self.page.write_from(KeyedTracker(**self.options).settings, partial(run, history=True))
