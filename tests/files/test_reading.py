@@ -92,6 +92,12 @@ def test_an_encoding_may_first_show_late(saved, small_blocks, encoding, name):
     assert read_table(path).frame.row(-1) == (name, "2")
 
 
+@pytest.mark.parametrize("name", ["Peña", "José", "Zoë", "Müller", "Søren", "João", "Área"])
+def test_a_lone_western_accent_is_read_as_western(saved, name):
+    path = saved(f"name,n\nplain,1\n{name},2\n".encode("latin-1"))
+    assert read_table(path).frame["name"][1] == name
+
+
 def test_two_encodings_in_one_file_are_refused(saved, small_blocks):
     path = saved(("name,n\n" + "Zoë,1\n" * 100).encode() + "Zoë,2\n".encode("cp1252"))
     with pytest.raises(DriftbandError, match="Save all of it as UTF-8"):

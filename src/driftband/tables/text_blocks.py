@@ -15,6 +15,8 @@ BLOCK_BYTES = 8_000_000  # at most LONGEST_LINE, so that only a line cut by a bl
 _TAIL_BYTES = 16_000  # the last block is at least this long, so that it holds all of a footer
 _SAMPLE_BYTES = 64_000
 _SAMPLE_LINES = 1000
+# A few accents fit many code pages about as well, and this one is by far the most common.
+_PRIOR: dict[str | None, float] = {"Windows-1252": 2.5}
 _MOST_LINES_IN_CELL = 10_000
 
 
@@ -110,11 +112,15 @@ class _Decoder:
             lines = islice(filterfalse(bytes.isascii, chunk.splitlines()), _SAMPLE_LINES)
             cells = filterfalse(bytes.isascii, re.split(rb"[\0-\x1f,;]", b"\n".join(lines)))
             sample = b"\n".join(dict.fromkeys(cells)) + b"\n"
-        encoding = chardet.detect(
+        guesses = chardet.detect_all(
             sample,
+            ignore_threshold=True,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
             prefer_superset=True,
-        )["encoding"]
+        )
+        encoding = max(guesses, key=lambda g: g["confidence"] * _PRIOR.get(g["encoding"], 1))[
+            "encoding"
+        ]
         if encoding is None:
             raise DriftbandError(
                 f"{self._name} is not a table that driftband reads. "
