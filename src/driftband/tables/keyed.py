@@ -271,7 +271,7 @@ class KeyedTracker:
         return number
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole state to a file, atomically. See docs/files.md for the format."""
+        """Write the whole state to a file, atomically. See docs/state.md for the format."""
         from driftband.tables.state import save
 
         save(self, path)
