@@ -11,8 +11,8 @@ import numpy as np
 import driftband as db
 from benchmarks.timing import print_table
 from driftband.core.streams import Streams
-from driftband.theory import Plan
-from driftband.theory.band_width import swing
+from driftband.planning.band_width import swing
+from driftband.planning.planner import Plan
 
 CHANNELS = {
     "direct": db.Channel.direct(),

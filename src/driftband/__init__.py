@@ -4,31 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from driftband.checking.check import check as check
     from driftband.core.channel import Channel as Channel
     from driftband.core.drift import Drift as Drift
     from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+    from driftband.planning.planner import plan as plan
     from driftband.report.plots import plot as plot
     from driftband.report.reports import write_report as write_report
-    from driftband.tables.checking import check as check
-    from driftband.tables.keyed import KeyedTracker as KeyedTracker
-    from driftband.tables.simulate import simulate as simulate
-    from driftband.tables.track import track as track
-    from driftband.theory.planner import plan as plan
+    from driftband.simulation.logs import simulate as simulate
+    from driftband.tracking.keyed import KeyedTracker as KeyedTracker
+    from driftband.tracking.track import track as track
 
 # Names load on first use, so that `driftband --help` imports neither Numba nor Polars.
 _HOMES = {
     "Channel": "core.channel",
     "Drift": "core.drift",
     "Tracker": "core.tracker",
-    "KeyedTracker": "tables.keyed",
-    "track": "scaleout",
-    "check": "tables.checking",
-    "simulate": "tables.simulate",
+    "KeyedTracker": "tracking.keyed",
+    "track": "tracking.track",
+    "check": "checking.check",
+    "simulate": "simulation.logs",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",
-    "plan": "theory.planner",
+    "plan": "planning.planner",
     "plot": "report.plots",
     "write_report": "report.reports",
 }

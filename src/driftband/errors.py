@@ -41,7 +41,7 @@ class SkippedRowsWarning(UserWarning):
     def __str__(self) -> str:
         total = sum(self.counts.values())
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in self.counts.items())
-        return f"Skipped {total:,} row{'s' * (total != 1)} ({reasons})."
+        return f"Skipped {counted(total, 'row')} ({reasons})."
 
 
 def warn_skipped(counts: Mapping[str, int]) -> None:
@@ -73,4 +73,22 @@ def listing(values: Iterable[object], most: int = 20) -> str:
     "'a', 'b', ..."
     """
     shown = [repr(value) for value in islice(values, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
+
+
+def counted(number: float, noun: str) -> str:
+    """A number of things.
+
+    >>> counted(1, "stream"), counted(1200, "visit")
+    ('1 stream', '1,200 visits')
+    """
+    return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
+
+
+def percent(share: float) -> str:
+    """A confidence as people say it.
+
+    >>> percent(0.999)
+    '99.9%'
+    """
+    return f"{100 * share:.10g}%"

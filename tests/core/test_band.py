@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import driftband as db
-from driftband.kernels import bounds, layout
+from driftband.kernels import layout
+from driftband.kernels.band import bounds
 from tests.core import reference
 
 NOISY = db.Channel.guess_slip(0.2, 0.1)

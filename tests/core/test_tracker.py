@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import driftband as db
-from driftband.kernels.jit import kernel
-from driftband.kernels.simplex import project
+from driftband.kernels.runtime.jit import kernel
+from driftband.kernels.runtime.simplex import project
 
 NOISY = db.Channel.guess_slip(0.2, 0.1)
 DRIFT = db.Drift(1e-3)
@@ -41,7 +41,7 @@ def test_a_new_tracker_knows_nothing():
         ({"signal": 1, "time": 3}, "time 3 is before 89"),
         ({"signal": 2, "time": 99}, "The signal 2 is not one of the known signals: 0, 1"),
         ({"signal": [1], "time": 99}, "not one of the known"),
-        ({"signal": "yes", "time": 99}, "not one of the known"),
+        ({"signal": "maybe", "time": 99}, "not one of the known"),
         ({"signal": 1, "time": math.nan}, "finite"),
         ({"signal": 1, "time": math.inf}, "finite"),
         ({"signal": 1, "time": 10**400}, "finite"),

@@ -75,7 +75,9 @@ def test_a_clean_csv_and_a_polars_table_load_no_other_library(tmp_path):
     run(f"""
 import sys, driftband.cli.console
 assert not {{"polars", "numba", "numpy"}} & set(sys.modules)
-from driftband.tables import frames, reading, writing
+from driftband.tables import frames
+from driftband.tables import reading
+from driftband.tables import writing
 table = reading.read_table({str(tmp_path / "log.csv")!r}).frame
 frames.like(frames.to_polars(table, ["a"]), table)
 unwanted = {{"pandas", "pyarrow", "narwhals", "chardet", "fastexcel", "xlsxwriter"}}
@@ -88,7 +90,8 @@ def test_pandas_needs_no_pyarrow():
 import sys
 sys.modules["pyarrow"] = None
 import pandas as pd
-from driftband.tables.frames import like, to_polars
+from driftband.tables.frames import like
+from driftband.tables.frames import to_polars
 when = pd.to_datetime(["2024-01-31 10:00Z", None])
 table = pd.DataFrame({"k": ["a", None], "x": [0.5, None], "n": [1, 2], "t": when})
 pd.testing.assert_frame_equal(like(to_polars(table), table), table)

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from driftband.errors import DriftbandError
 from driftband.tables import reading, text_blocks, unpacking
-from driftband.tables.logs import unseen_files
 from driftband.tables.reading import read_header, read_pieces, read_table
 from driftband.tables.values import to_scores
+from driftband.tracking.files import unseen_files
 
 CLEAN = "student,skill,correct\n007,José,1\n7,NA,0\nBo,x^2,1\n"
 COLUMNS = ["student", "skill", "correct"]

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftband.core.labels import canonical_label
 from driftband.errors import DriftbandError, RowError
 from driftband.tables.clocks import ClockReader, to_clock
-from driftband.tables.values import NumberReader, canonical_label, to_numbers, to_scores
+from driftband.tables.values import NumberReader, to_numbers, to_scores
 
 
 def column(*values):

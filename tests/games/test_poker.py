@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 from driftband import DriftbandError, SkippedRowsWarning
 from driftband.cli import main
 from driftband.games import read_poker
-from driftband.games.betting import plain_decisions, replayed_decisions
+from driftband.games.poker.betting import plain_decisions, replayed_decisions
 from tests.games.hands import as_phhs, random_hands, three_handed
 
 HANDS = random_hands(120, seed=0)

@@ -10,7 +10,7 @@ import pytest
 
 import driftband as db
 from driftband.report import learner_page, stream_page
-from driftband.tables import logs
+from driftband.tracking import files as logs
 from tests.report.pages import data, shelved, unpack, words
 
 TRACK = "track log.csv --signal signal --by stream --time time"

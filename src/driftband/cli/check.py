@@ -34,10 +34,10 @@ def check(
     out
         Write each stream's certified least drift and suggested drift to this file.
     """
-    from driftband.tables.checking import check
+    from driftband.checking.check import check
     from driftband.tables.reading import read_table
-    from driftband.tables.settings import settings_of
     from driftband.tables.writing import check_destination, write_table
+    from driftband.tracking.settings import settings_of
 
     if out is not None:
         check_destination(out, inputs=[*files, channel.channel])

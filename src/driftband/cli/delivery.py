@@ -10,7 +10,7 @@ from driftband.cli import console
 if TYPE_CHECKING:
     import polars as pl
 
-    from driftband.tables.keyed import KeyedTracker
+    from driftband.tracking.keyed import KeyedTracker
 
 _MOST_ROWS = 40
 
@@ -44,7 +44,7 @@ class Delivery:
 
     def finish(self, tracker: KeyedTracker) -> None:
         """Print the table, what is certified, and what went wrong with the assumptions."""
-        from driftband.tables import wording
+        from driftband.tracking import claims as wording
 
         if self._out is None and not self._height:
             console.say("There are no usable rows to show.")

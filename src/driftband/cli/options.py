@@ -68,9 +68,9 @@ class ChannelOptions:
 
     def keywords(self, by: tuple[str, ...] = ()) -> dict[str, Any]:
         """These options as `track` takes them."""
-        from driftband.tables.channels import channels_in
         from driftband.tables.reading import read_table
-        from driftband.tables.signals import labels_in
+        from driftband.tracking.channels import channels_in
+        from driftband.tracking.signals import labels_in
 
         channels = None
         if self.channel is not None:
@@ -157,7 +157,7 @@ def _rate(text: str | None) -> Any:
 
 def sums_from(texts: tuple[str, ...]) -> dict[str, list[Any]] | None:
     """``--sum aggressive=bet+raise``, or without the name, as `track` takes it."""
-    from driftband.tables.signals import labels_in
+    from driftband.tracking.signals import labels_in
 
     split = (text.rpartition("=") for text in texts)
     return {name or group: labels_in(group.split("+")) for name, _, group in split} or None

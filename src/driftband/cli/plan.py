@@ -66,7 +66,7 @@ def plan(
         Also write a web page with the findings and pictures, to this .html file.
     """
     from driftband.core.channel import MAX_LABELS, Channel
-    from driftband.theory import planner
+    from driftband.planning import planner
 
     if report is not None:
         from driftband.report.reports import check_report, write_report

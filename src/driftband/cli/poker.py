@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from driftband.core.drift import Drift
-    from driftband.games.poker import PokerLog
+    from driftband.games.poker.log import PokerLog
 
 _MOST_NOTICES = 20
 
@@ -54,7 +54,7 @@ def poker(
     from driftband.tables.writing import check_destination, write_table
 
     try:
-        from driftband.games.poker import read_poker
+        from driftband.games.poker.log import read_poker
     except ModuleNotFoundError as error:
         raise DriftbandError(str(error)) from None
 
@@ -102,7 +102,7 @@ def _only(log: PokerLog, players: list[str]) -> PokerLog:
 def _print(
     log: PokerLog, summary: pl.DataFrame, drift: Drift | None, confidence: float, *, in_full: bool
 ) -> None:
-    from driftband.games.poker import HEADLINE
+    from driftband.games.poker.log import HEADLINE
 
     order = "date" if log.dated else "file name"
     is_headline = summary["statistic"].is_in(HEADLINE)

@@ -44,9 +44,9 @@ def simulate(
     out
         Write the log to this file, in the format of its extension; - prints CSV.
     """
-    from driftband.tables.settings import settings_of
-    from driftband.tables.simulate import simulate
+    from driftband.simulation.logs import simulate
     from driftband.tables.writing import check_destination, write_table
+    from driftband.tracking.settings import settings_of
 
     if out is not None:
         check_destination(out, inputs=[channel.channel])

@@ -24,8 +24,8 @@ from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
     from driftband.report.track_report import TrackReport
-    from driftband.tables.keyed import KeyedTracker
-    from driftband.tables.logs import Run
+    from driftband.tracking.files import Run
+    from driftband.tracking.keyed import KeyedTracker
 
 
 def track(
@@ -66,8 +66,8 @@ def track(
     scheduler
         Run on the Dask cluster at this address. Its workers must be able to read the files.
     """
-    from driftband.tables.keyed import KeyedTracker
     from driftband.tables.writing import check_destination
+    from driftband.tracking.keyed import KeyedTracker
 
     if not files:
         raise DriftbandError("Name a file to read, or - for standard input.")
@@ -124,7 +124,7 @@ class _Job:
         first: KeyedTracker | None = None,
     ) -> Run:
         """Track `paths` in this process. `first` is a tracker that `start` has already given."""
-        from driftband.tables.logs import Run, track_files
+        from driftband.tracking.files import Run, track_files
 
         ready = [start() if first is None else first]
         run = Run(ready[0])
@@ -149,9 +149,10 @@ class _Job:
 
     def from_state(self, state: str) -> KeyedTracker:
         """Go on from a state file. It is saved last, so that any failure leaves it as it was."""
-        from driftband.tables.keyed import KeyedTracker
-        from driftband.tables.logs import unseen_files
-        from driftband.tables.state import locked, resume
+        from driftband.tables.state import locked
+        from driftband.tracking.files import unseen_files
+        from driftband.tracking.keyed import KeyedTracker
+        from driftband.tracking.saving import resume
 
         def start() -> KeyedTracker:
             return resume(KeyedTracker(**self.options), state)
@@ -173,8 +174,8 @@ class _Job:
 
     def on_cluster(self, scheduler: str) -> None:
         """Track the files on a Dask cluster."""
-        from driftband.scaleout.cluster import track_on_cluster
-        from driftband.tables.keyed import KeyedTracker
+        from driftband.tracking.cluster import track_on_cluster
+        from driftband.tracking.keyed import KeyedTracker
 
         def run(on_result: Any, history: bool) -> Counter[str]:
             modes = {"history": history, "look_back": self.look_back}

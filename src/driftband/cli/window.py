@@ -16,8 +16,8 @@ from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
     from driftband.report.track_report import TrackReport
-    from driftband.tables.windowed import Window
     from driftband.theory import WindowChoice
+    from driftband.tracking.windowed import Window
 
 
 @Parameter(name="*", group=Group("The paper's estimator", sort_key=4))
@@ -70,10 +70,10 @@ def track_window(
 ) -> None:
     """Read the files whole, run the paper's estimator with `track`'s `options`, and deliver."""
     from driftband.tables.reading import read_table
-    from driftband.tables.settings import settings_of
-    from driftband.tables.windowed import track_windowed
     from driftband.tables.writing import write_table
     from driftband.theory import Assumptions
+    from driftband.tracking.settings import settings_of
+    from driftband.tracking.windowed import track_windowed
 
     settings = settings_of(**{name: options[name] for name in options.keys() - {"date_order"}})
     if isinstance(window, Assumptions):
@@ -102,7 +102,7 @@ def track_window(
 
 
 def _meaning(choices: Sequence[WindowChoice], confidence: float) -> str:
-    from driftband.tables.wording import percent
+    from driftband.errors import percent
 
     if not choices:
         return "Nothing here is certified: the estimate is the paper's, over the window you gave."

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from driftband.core import buffers, threads
-from driftband.kernels import grouping
+from driftband.kernels.runtime import grouping
 
 MAX_ROWS = 2**32 - 1
 

@@ -119,6 +119,7 @@ class Channel:
     def from_confusion(
         cls,
         counts: ArrayLike,
+        *,
         actions: Iterable[Any] | None = None,
         signals: Iterable[Any] | None = None,
     ) -> Self:
@@ -173,7 +174,8 @@ class Channel:
         emitted = {signal for _, signal in pairs}
         # A classifier may later give a class that it never gave here.
         possible = _labels("signals", known if emitted <= set(known) else in_order(emitted))
-        return cls.from_confusion([[pairs[a, s] for s in possible] for a in known], known, possible)
+        counts = [[pairs[action, signal] for signal in possible] for action in known]
+        return cls.from_confusion(counts, actions=known, signals=possible)
 
     @cached_property
     def is_direct(self) -> bool:
@@ -282,8 +284,9 @@ class Channel:
 
     def __repr__(self) -> str:
         matrix = np.array2string(self.matrix, precision=4, separator=", ", threshold=100)
-        pairs = "" if self.pair_counts is None else f" from {self.pair_counts.sum():,.0f} pairs"
-        note = pairs + " within intervals" * (self.entry_limits is not None)
+        note = "" if self.is_exact else " within intervals"
+        if self.pair_counts is not None:
+            note = f" from {self.pair_counts.sum():,.0f} pairs"
         return (
             f"Channel({' '.join(matrix.split())}{note}, "
             f"signals=[{listing(self.signals)}], actions=[{listing(self.actions)}])"

@@ -1,17 +1,16 @@
 """Single events: their checks, and the readings that they leave."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from driftband.core import checks
-from driftband.core.channel import RANK_TOLERANCE, Channel, is_null
+from driftband.core.channel import RANK_TOLERANCE
 from driftband.core.clock import Clock, Time
+from driftband.core.labels import SignalCodes
 from driftband.core.model import Model
-from driftband.errors import DriftbandError, listing
+from driftband.errors import DriftbandError
 from driftband.kernels import stream
 from driftband.kernels.layout import MAX_VISITS
 
@@ -62,39 +61,6 @@ def reading_in(work: np.ndarray, model: Model) -> Reading:
         return Reading(*known, lower, upper, bool(extras[stream.READ_ALARM_VISITS]))
     length = int(extras[stream.READ_RECENT_VISITS])
     return Reading(*known, recent_lower=lower, recent_upper=upper, recent_visits=length)
-
-
-class SignalCodes(dict[Any, float]):
-    """What the kernels take for each of a channel's signals, for scores, and for nulls."""
-
-    def __init__(self, channel: Channel) -> None:
-        super().__init__({None: math.nan} | {s: float(i) for i, s in enumerate(channel.signals)})
-        self.channel = channel
-
-    def of(self, signal: Any) -> float:
-        """The code of any value, even one that cannot be a key."""
-        try:
-            return self[signal]
-        except TypeError:
-            return self.__missing__(signal)
-
-    def __missing__(self, signal: Any) -> float:
-        if self.channel.takes_scores and isinstance(signal, Real) and 0 <= signal <= 1:  # type: ignore[operator]
-            return float(signal) if self.channel.signals[1] == 1 else 1 - float(signal)
-        if np.ndim(signal) == 0 and is_null(signal):
-            return math.nan
-        raise DriftbandError(f"The signal {signal!r} {unknown_signal(self.channel)}")
-
-
-def unknown_signal(channel: Channel) -> str:
-    """The rest of a sentence about a signal that `channel` does not list."""
-    known = "0, 1, and scores between them" if channel.takes_scores else listing(channel.signals)
-    remedy = (
-        "list every action at the start, with actions= or --action"
-        if channel.is_direct
-        else "add it to the channel"
-    )
-    return f"is not one of the known signals: {known}. Correct it, or {remedy}."
 
 
 def encode(

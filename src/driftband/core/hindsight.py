@@ -8,7 +8,7 @@ import numpy as np
 from driftband.core.batch import Batch, arrange
 from driftband.core.drift import Drift
 from driftband.core.streams import Readings, Streams
-from driftband.kernels import hindsight
+from driftband.kernels.band import hindsight
 
 _COLUMNS = ("time", "count", "guess", "slip")
 

@@ -14,7 +14,7 @@ from driftband.core.drift import Drift
 from driftband.core.scores import Score, scores_for
 from driftband.errors import DriftbandError, listing
 from driftband.kernels import layout as at
-from driftband.kernels.bounds import FREE_SIDE_SHARE
+from driftband.kernels.band.bounds import FREE_SIDE_SHARE
 
 # The part of the risk that goes to the entries of a channel measured from pairs.
 PAIRS_SHARE = 0.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftband.core import buffers, threads
-from driftband.kernels import grouping
+from driftband.kernels.runtime import grouping
 
 
 def _aligned(size: int) -> np.ndarray:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from driftband.core.clock import Clock, Time
-from driftband.core.events import SignalCodes
+from driftband.core.labels import SignalCodes
 from driftband.core.model import Model
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
 from driftband.kernels import layout as at
 from driftband.kernels import stream
-from driftband.kernels.jit import bound_to
+from driftband.kernels.runtime.jit import bound_to
 
 
 class Stepper:

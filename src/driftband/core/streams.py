@@ -15,9 +15,10 @@ from driftband.core.drift import Drift
 from driftband.core.model import Sums, model_of
 from driftband.core.pool import Pool
 from driftband.errors import DriftbandError, RowError
-from driftband.kernels import grouping, stream
 from driftband.kernels import layout as at
-from driftband.kernels.bounds import MEMO_SIZE
+from driftband.kernels import stream
+from driftband.kernels.band.bounds import MEMO_SIZE
+from driftband.kernels.runtime import grouping
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from driftband.core.channel import Channel
 from driftband.core.clock import Clock, Time, clock_for
 from driftband.core.drift import Drift
 from driftband.core.events import Reading
+from driftband.core.labels import SignalCodes
 from driftband.core.model import Model, Sums, model_of
 from driftband.core.stepper import Stepper
 from driftband.errors import DriftbandError
@@ -55,7 +56,7 @@ class Tracker:
 
     def _adopt(self, model: Model, clock: Clock | None, state: np.ndarray | None) -> None:
         self._model, self._clock = model, clock
-        self._codes = events.SignalCodes(model.channels[0])
+        self._codes = SignalCodes(model.channels[0])
         self._row, self._special = model.arrays[0], model.special
         self._stepper = Stepper(model)
         self._step = self._stepper.step

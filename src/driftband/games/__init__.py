@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from driftband.games.bot import AdaptiveBot as AdaptiveBot
     from driftband.games.model import OpponentModel as OpponentModel
-    from driftband.games.poker import PokerLog as PokerLog
-    from driftband.games.poker import read_poker as read_poker
+    from driftband.games.poker.log import PokerLog as PokerLog
+    from driftband.games.poker.log import read_poker as read_poker
     from driftband.games.policies import FixedPolicy as FixedPolicy
     from driftband.games.responses import Response as Response
     from driftband.games.responses import Solver as Solver
@@ -24,10 +24,10 @@ _HOMES = {
     "AdaptiveBot": "bot",
     "FixedPolicy": "policies",
     "OpponentModel": "model",
-    "PokerLog": "poker",
+    "PokerLog": "poker.log",
     "Response": "responses",
     "Solver": "responses",
-    "read_poker": "poker",
+    "read_poker": "poker.log",
 }
 
 __all__ = list(_HOMES)

@@ -15,7 +15,7 @@ from driftband.core.streams import Streams
 from driftband.games.infosets import InfoSets, spans
 from driftband.games.programs import Sparse, behaviour_limits, behaviour_ranges, ratio_limits
 from driftband.games.views import Sight
-from driftband.kernels.game_estimate import Views
+from driftband.kernels.game.estimate import Views
 
 MOST_RANGED = 1_500
 _WAITING_ROWS = 16_384

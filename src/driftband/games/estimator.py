@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from driftband.games.infosets import InfoSets
-from driftband.kernels import game_estimate as kernel
-from driftband.kernels.game_estimate import Layout, Tallies, Views
+from driftband.kernels.game import estimate as kernel
+from driftband.kernels.game.estimate import Layout, Tallies, Views
 
 _NOTHING = np.zeros(0, np.int64)
 _NO_VIEWS = Views(np.zeros(1, np.int64), np.zeros(0), np.zeros(1, np.int64), _NOTHING)

@@ -28,7 +28,7 @@ from driftband.games.programs import behaviour_limits
 from driftband.games.responses import Response, Solver
 from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
-from driftband.kernels.game_estimate import project_sets
+from driftband.kernels.game.estimate import project_sets
 from driftband.tables import archive
 
 _KIND, _VERSION = "opponent model", 1

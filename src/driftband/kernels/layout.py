@@ -6,7 +6,7 @@ Saved trackers store states as they are, so a change to their layout is a new fo
 
 from typing import NamedTuple
 
-from driftband.kernels.lanes import SLOTS
+from driftband.kernels.runtime.lanes import SLOTS
 
 MAX_VISITS = 2**48
 MAX_TIME = 1e100

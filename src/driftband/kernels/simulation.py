@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftband.kernels.jit import kernel
+from driftband.kernels.runtime.jit import kernel
 
 
 @kernel(_nrt=False)

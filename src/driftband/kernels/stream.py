@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
-from driftband.kernels import band, forecast, ladder, recent
 from driftband.kernels import layout as at
-from driftband.kernels.bounds import cost_of
-from driftband.kernels.jit import inlined, kernel
+from driftband.kernels.band import carried as band
+from driftband.kernels.band import ladder, recent
+from driftband.kernels.band.bounds import cost_of
+from driftband.kernels.forecast import mixture as forecast
 from driftband.kernels.layout import PER_ROW, PLAIN, Shape
-from driftband.kernels.memory import copy, local, tail
+from driftband.kernels.runtime.jit import inlined, kernel
+from driftband.kernels.runtime.memory import copy, local, tail
 
 # Why `step` declined an event.
 ACCEPTED = 0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftband.kernels.jit import inlined, kernel
-from driftband.kernels.simplex import project
+from driftband.kernels.runtime.jit import inlined, kernel
+from driftband.kernels.runtime.simplex import project
 
 
 @kernel(_nrt=False)

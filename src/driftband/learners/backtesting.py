@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from driftband.core.checks import whole
 from driftband.errors import DriftbandError
 from driftband.learners.answers import Answers, require_graded
 from driftband.learners.columns import Columns
 from driftband.learners.model import LearnerModel, read_log
 from driftband.learners.standard import Standard
-from driftband.theory.assumptions import whole
 
 _BINS = 10
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, listing
-from driftband.tables.frames import find_column, loose_name
+from driftband.tables.frames import find_column
 
 # A name, or several; None to recognise the column; False to do without it.
 Choice = str | Sequence[str] | Literal[False] | None

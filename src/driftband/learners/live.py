@@ -14,8 +14,8 @@ import polars as pl
 
 from driftband.core.channel import is_null
 from driftband.errors import DriftbandError
-from driftband.kernels import learner
-from driftband.kernels import learner_layout as k
+from driftband.kernels.learner import layout as k
+from driftband.kernels.learner import walk as learner
 from driftband.learners.answers import BLANK_NAMES, NO_BREAK_SPACE, SKILL_SEPARATOR, as_text
 from driftband.learners.parameters import Parameters
 from driftband.learners.replay import Replay

@@ -7,8 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
+from driftband.core.checks import whole
+from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, warn_skipped
-from driftband.kernels import learner_layout as k
+from driftband.kernels.learner import layout as k
 from driftband.learners.answers import Answers, read_answers, require_graded, seconds
 from driftband.learners.columns import Choice, Columns, recognise, repeats_of
 from driftband.learners.fitting import fit_parameters
@@ -18,8 +20,7 @@ from driftband.learners.replay import Replay
 from driftband.learners.standard import Standard
 from driftband.tables import archive
 from driftband.tables.clocks import to_clock
-from driftband.tables.frames import column_names, find_column, like, loose_name, to_polars
-from driftband.theory.assumptions import whole
+from driftband.tables.frames import column_names, find_column, like, to_polars
 
 _KIND, _VERSION = "learner model", 1
 _ARRAYS = ("common", "skills", "keys", "weights")

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftband.kernels import learner
-from driftband.kernels import learner_layout as k
+from driftband.kernels.learner import layout as k
+from driftband.kernels.learner import walk as learner
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftband.kernels import learner_fit as steps
+from driftband.kernels.learner import fit as steps
 
 Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]

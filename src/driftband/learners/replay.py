@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftband.errors import DriftbandError
-from driftband.kernels import learner_layout as k
+from driftband.kernels.learner import layout as k
 from driftband.learners.answers import Answers, as_text
 from driftband.learners.certified import band_subjects, student_bands
 from driftband.learners.events import Piece, pieces

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
+from driftband.core.checks import whole
 from driftband.errors import DriftbandError, listing
 from driftband.learners.standard import Standard
-from driftband.theory.assumptions import whole
 
 Learning = Literal["curve", "walk", "forgetting"]
 

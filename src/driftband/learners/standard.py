@@ -9,13 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftband.core.channel import Channel
-from driftband.core.checks import probability, risk
+from driftband.core.checks import probability, risk, whole
 from driftband.core.drift import Drift
+from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, listing
 from driftband.learners.answers import as_text, tidy
-from driftband.tables.frames import column_names, loose_name, to_polars
+from driftband.tables.frames import column_names, to_polars
 from driftband.tables.values import to_numbers
-from driftband.theory.assumptions import whole
 
 VERDICTS = ("mastered", "not yet", "declining", "not enough evidence")
 # Below this gap between a master's and a novice's chance, an answer says very little.

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from driftband.errors import counted
 from driftband.learners.analysis import Analysis
 from driftband.report.layout import Layout
-from driftband.report.page import Finding, counted, skipped_findings
+from driftband.report.page import Finding, skipped_findings
 from driftband.report.stream_findings import cases, movement
 from driftband.report.streams import Collected
 

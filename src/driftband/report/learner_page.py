@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from driftband.errors import counted
 from driftband.learners.analysis import Analysis
 from driftband.learners.certified import CLASS_POINTS
 from driftband.learners.standard import VERDICTS
@@ -16,7 +17,6 @@ from driftband.report.page import (
     Page,
     Shelf,
     chunks_of,
-    counted,
     pack,
     pack_head,
 )

@@ -13,6 +13,7 @@ import jinja2
 import polars as pl
 import vl_convert
 
+from driftband.errors import counted
 from driftband.tables.atomic import atomic
 
 #: What a page may spend on data. With the chart library, the whole stays under 15 MB.
@@ -121,15 +122,6 @@ def chunks_of(frame: pl.DataFrame) -> Iterable[pl.DataFrame]:
         stop = owners.search_sorted(last, side="right")
         yield frame[start:stop]
         start = stop
-
-
-def counted(number: float, noun: str) -> str:
-    """A number of things.
-
-    >>> counted(1, "stream"), counted(1200, "visit")
-    ('1 stream', '1,200 visits')
-    """
-    return f"{number:,.0f} {noun}{'s' * (number != 1)}"
 
 
 def points(share: float, rounding: Any = round, *, decimals: int = 0) -> str:

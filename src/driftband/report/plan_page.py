@@ -2,11 +2,11 @@
 
 import math
 
+from driftband.planning.planner import Plan
+from driftband.planning.wording import sections
 from driftband.report import charts
 from driftband.report.page import Finding, Page
 from driftband.report.window_chart import designs, designs_chart, plan_chart
-from driftband.theory.plan_text import sections
-from driftband.theory.planner import Plan
 
 _VERDICTS = {
     "reached": "This design is expected to reach the target of ±{:g}.",

@@ -7,8 +7,10 @@ from typing import Any, Literal
 import altair as alt
 import polars as pl
 
+from driftband.core.checks import whole
 from driftband.errors import DriftbandError, listing
 from driftband.learners.analysis import Analysis
+from driftband.planning.planner import Plan
 from driftband.report import charts
 from driftband.report.layout import Layout, as_label, with_truth
 from driftband.report.picture import Picture
@@ -16,9 +18,7 @@ from driftband.report.streams import Collected, collect
 from driftband.report.thinning import axis_top
 from driftband.report.window_chart import designs_chart, plan_chart
 from driftband.tables.frames import find_column, to_polars
-from driftband.tables.keyed import KeyedTracker
-from driftband.theory.assumptions import whole
-from driftband.theory.planner import Plan
+from driftband.tracking.keyed import KeyedTracker
 
 _MOST_PANELS, _MOST_ROWS = 12, 40
 
@@ -86,7 +86,7 @@ def table_of(result: Any) -> pl.DataFrame:
     """A result as a Polars table: its history, if it keeps one."""
     if isinstance(result, KeyedTracker):
         return result.latest_table()
-    if is_from_games(result, "poker", "PokerLog"):
+    if is_from_games(result, "poker.log", "PokerLog"):
         return result.track(history=True)
     if is_from_games(result, "model", "OpponentModel"):
         if not result.record_every:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from driftband.errors import DriftbandError
 from driftband.learners.analysis import Analysis
+from driftband.planning.planner import Plan
 from driftband.report.layout import Layout, label, with_truth
 from driftband.report.learner_page import learner_page
 from driftband.report.page import Finding, Page
@@ -16,9 +17,8 @@ from driftband.report.stream_findings import confidence_finding
 from driftband.report.stream_page import poker_page, stream_page, track_page
 from driftband.report.streams import Recorder, collect
 from driftband.tables.frames import to_polars
-from driftband.tables.keyed import KeyedTracker
 from driftband.tables.writing import check_destination
-from driftband.theory.planner import Plan
+from driftband.tracking.keyed import KeyedTracker
 
 FilePath = str | os.PathLike[str]
 
@@ -75,7 +75,7 @@ def write_report(
         page = learner_page(result, title=title or "Mastery", skipped=skipped or {})
     elif isinstance(result, KeyedTracker):
         page = _tracker_page(result, history, title or "Tracked rates")
-    elif is_from_games(result, "poker", "PokerLog"):
+    elif is_from_games(result, "poker.log", "PokerLog"):
         summary = result.summary()
         page = poker_page(result, summary, drift=None, confidence=0.95, title=title or "Poker")
     else:

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from driftband.core.channel import Channel
+from driftband.errors import counted, percent
 from driftband.report.layout import label
-from driftband.report.page import Finding, counted, points
+from driftband.report.page import Finding, points
 from driftband.report.streams import Collected
-from driftband.tables.settings import Settings
-from driftband.tables.wording import percent
+from driftband.tracking.settings import Settings
 
 Row = dict[str, Any]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from driftband.errors import counted
 from driftband.report import charts, stream_findings
 from driftband.report.layout import Layout, as_label, label
 from driftband.report.page import (
@@ -15,17 +16,16 @@ from driftband.report.page import (
     Finding,
     Page,
     Shelf,
-    counted,
     pack_head,
     skipped_findings,
 )
 from driftband.report.streams import Collected, collect
 from driftband.report.thinning import BUCKETS, FAVOURED, axis_top, outward
-from driftband.tables.settings import Settings
+from driftband.tracking.settings import Settings
 
 if TYPE_CHECKING:
     from driftband.core.drift import Drift
-    from driftband.games.poker import PokerLog
+    from driftband.games.poker.log import PokerLog
 
 MOST_ROWS = 20_000
 MOST_HISTORIES = 5_000

@@ -7,7 +7,7 @@ import polars as pl
 
 from driftband.report.layout import Layout
 from driftband.report.thinning import Thinner, by_importance
-from driftband.tables.events import Columns
+from driftband.tracking.events import Columns
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from driftband.report.layout import Layout
 from driftband.report.reports import FilePath, check_report, title_for
 from driftband.report.stream_page import track_page
 from driftband.report.streams import Recorder, collect
-from driftband.tables.keyed import KeyedTracker
-from driftband.tables.settings import Settings
+from driftband.tracking.keyed import KeyedTracker
+from driftband.tracking.settings import Settings
 
 Deliver = Callable[[Iterator[pl.DataFrame]], object]
 

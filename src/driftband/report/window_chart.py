@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import altair as alt
 
+from driftband.planning.planner import Plan, Precision
 from driftband.report import charts
-from driftband.theory.planner import Plan, Precision
 from driftband.theory.upper_bounds import Radius, WindowChoice
 
 

@@ -1,26 +1,17 @@
 """Take the caller's table into Polars, give results back in its kind, and find its columns."""
 
 import sys
-import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
 
+from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, listing
 
 # What pandas calls an object column whose values share a type that Polars has.
 _UNIFORM_OBJECTS = {"string", "integer", "boolean", "date", "timedelta", "decimal", "empty"}
-
-
-def loose_name(name: object) -> str:
-    """A name without its letter case and stray spaces.
-
-    >>> loose_name(" Anon  Student Id ")
-    'anon student id'
-    """
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def find_column(names: Iterable[str], wanted: Hashable) -> str:

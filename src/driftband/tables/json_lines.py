@@ -9,8 +9,8 @@ from itertools import chain
 
 import polars as pl
 
+from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError
-from driftband.tables.frames import loose_name
 from driftband.tables.layout import columns_in, count_named, trimmed
 from driftband.tables.source import Source, Span
 from driftband.tables.text_blocks import Block

@@ -8,8 +8,9 @@ import polars as pl
 
 from driftband.core import buffers, threads
 from driftband.core.batch import take, writable
+from driftband.core.labels import BLANK_KEYS, NO_BREAK_SPACE
 from driftband.errors import DriftbandError
-from driftband.kernels.grouping import number_keys
+from driftband.kernels.runtime.grouping import number_keys
 from driftband.tables.values import is_text
 
 _CACHED_ROWS = 1 << 15
@@ -108,6 +109,44 @@ def _whole(keys: pl.Series) -> pl.Series:
     if keys.dtype.is_float() and ((keys % 1 == 0) & (keys.abs() < 2**63)).all():
         return keys.cast(pl.Int64)
     return keys
+
+
+def tidy(names: pl.Series) -> pl.Series:
+    """Keys without the differences that nobody can see, and with null for a blank.
+
+    This is `key_text` for a column, which keeps its type unless it is text that changes.
+    """
+    if names.dtype.is_nested() or names.dtype == pl.Object:
+        raise DriftbandError(
+            f"Column {names.name!r} holds {names.dtype}; keys are text, numbers or dates."
+        )
+    if not is_text(names):
+        return names.fill_nan(None) if names.dtype.is_float() else names
+    text = names.cast(pl.String)
+    tidied = text.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ", literal=True)
+    tidied = tidied.set(tidied.is_in(BLANK_KEYS), None)
+    return names if tidied.equals(text) else tidied
+
+
+def as_text(names: pl.Series) -> pl.Series:
+    """Keys as text, so that 7, 7.0 and ``"7"`` match, and ``"007"`` does not."""
+    text = names.cast(pl.String)
+    return text.str.strip_suffix(".0") if names.dtype.is_float() else text
+
+
+def sorted_names(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """A column's distinct keys, sorted, and each row's place among them, or -1 if it is blank.
+
+    >>> names, places = sorted_names(pl.Series(["bo", "ann ", ".", "ann"]))
+    >>> names.to_list(), places.tolist()
+    (['ann', 'bo'], [1, 0, -1, 0])
+    """
+    tidy(column.clear())
+    ids, spellings = number_rows(column.to_frame())
+    names = tidy(spellings.to_series())
+    names = names.cast(pl.String) if is_text(names) or names.dtype == pl.Null else names
+    places = (names.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
+    return names.drop_nulls().unique().sort(), take(writable(places), ids)
 
 
 class KeyIndex:

@@ -8,8 +8,9 @@ from statistics import median_low
 
 import polars as pl
 
+from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError
-from driftband.tables.frames import loose_name, match_columns
+from driftband.tables.frames import match_columns
 from driftband.tables.source import Source, Span
 
 MOST_COLUMNS = 20_000

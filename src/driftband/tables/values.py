@@ -1,22 +1,13 @@
 """Read numbers, scores and labels as people spell them."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
+from driftband.core.labels import NO_VALUE, TRUTH_WORDS
 from driftband.errors import DriftbandError, RowError
-from driftband.tables.frames import loose_name
-
-NULL_SPELLINGS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
-# These stand for a missing number or date, but may be real labels.
-_NO_VALUE = (*NULL_SPELLINGS, "-", "none", "nat")
-TRUTH_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "correct"), 1.0),
-    **dict.fromkeys(("false", "f", "no", "n", "incorrect", "wrong"), 0.0),
-}
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 # One mark before three digits may be a decimal mark or a thousands separator.
@@ -32,7 +23,7 @@ def plain_text(text: pl.Series) -> pl.Series:
     """Text in lower case, with ASCII digits and signs, no outer spaces, and null for `NA`."""
     plain = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-    return plain.set(plain.is_in(_NO_VALUE), None)
+    return plain.set(plain.is_in(NO_VALUE), None)
 
 
 def through_distinct(text: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -202,24 +193,3 @@ def to_scores(series: pl.Series, *, strict: bool = True) -> pl.Series:
         if series.null_count() > text.null_count():
             series = through_distinct(text, read)
     return to_numbers(series)
-
-
-def canonical_label(value: object) -> str | int | float | None:
-    """A key that is equal for all spellings of one signal or action, and None for a null.
-
-    It is for labels that have no exact match, and never for ids: it merges ``007`` and ``7``.
-
-    >>> [canonical_label(value) for value in ("1.0", 1, True, " YES ", " Rock", "n/a")]
-    [1, 1, 1, 1, 'rock', None]
-    """
-    text = loose_name(value).replace("−", "-")
-    if value is None or text in NULL_SPELLINGS:
-        return None
-    if text in TRUTH_WORDS:
-        return int(TRUTH_WORDS[text])
-    if re.fullmatch(r"[+-]?[0-9]{1,40}", text):
-        return int(text)
-    if not re.fullmatch(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?( ?%)?", text):
-        return text
-    number = float(text.rstrip("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    return int(number) if number.is_integer() else number

@@ -1,4 +1,4 @@
-"""The paper's results as functions, and the planner.
+"""The paper's results as functions.
 
 The paper is Michael Mannen's "Minimax Tracking of Drifting Behavioural Strategies under
 Identifiable Partial Observation". ``docs/paper.md`` maps each of its sections to a name here.
@@ -30,7 +30,6 @@ from driftband.theory.lower_bounds import (
     two_point,
     width_floor,
 )
-from driftband.theory.planner import Plan, Precision, plan
 from driftband.theory.reproduction import Sweep, WorkedExample, fit_exponents, worked_examples
 from driftband.theory.upper_bounds import (
     Radius,
@@ -49,8 +48,6 @@ __all__ = [
     "Assumptions",
     "Epoch",
     "LepskiChoice",
-    "Plan",
-    "Precision",
     "Radius",
     "RiskFloor",
     "Sweep",
@@ -72,7 +69,6 @@ __all__ = [
     "min_window",
     "mixture_radius",
     "noise_bound",
-    "plan",
     "radius_curve",
     "rate",
     "risk_floor",

@@ -1,33 +1,11 @@
 """The paper's assumptions on visits and drift, and checks on its other parameters."""
 
-import math
 from dataclasses import dataclass
 
 from driftband.core.channel import Channel
-from driftband.core.checks import number, probability
+from driftband.core.checks import magnitude, number, probability, whole
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError
-
-# Up to here, a float holds every round's number exactly, and a stream can hold every visit.
-MAX_ROUNDS = 10**14
-
-
-def whole(name: str, value: object, *, least: int = 1) -> int:
-    """`value` as a count, which may be written as ``1e6``."""
-    size = number(name, value)
-    if not least <= size <= MAX_ROUNDS or size % 1:
-        raise DriftbandError(
-            f"{name} must be a whole number from {least} to {MAX_ROUNDS:.0e}, not {size:.15g}."
-        )
-    return int(size)
-
-
-def magnitude(name: str, value: object) -> float:
-    """`value` as a finite float, 0 or more."""
-    size = number(name, value)
-    if not 0 <= size < math.inf:
-        raise DriftbandError(f"{name} must be a finite number, 0 or more, not {size:g}.")
-    return size
 
 
 def checked_channel(channel: object) -> Channel:

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from driftband.core.channel import Channel
-from driftband.core.checks import probability, risk
+from driftband.core.checks import magnitude, probability, risk, whole
 from driftband.errors import DriftbandError
-from driftband.theory.assumptions import Assumptions, magnitude, whole
+from driftband.theory.assumptions import Assumptions
 from driftband.theory.conditioning import noise_bound
 from driftband.theory.upper_bounds import (
     Radius,

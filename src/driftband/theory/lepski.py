@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftband.core.channel import Channel
+from driftband.core.checks import whole
 from driftband.errors import DriftbandError
-from driftband.theory.assumptions import whole
 from driftband.theory.extensions import all_windows_radius
 from driftband.theory.window import WindowTracker, check_span
 

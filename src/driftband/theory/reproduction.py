@@ -7,7 +7,8 @@ from itertools import product
 import numpy as np
 
 from driftband.core.channel import Channel
-from driftband.theory.assumptions import Assumptions, whole
+from driftband.core.checks import whole
+from driftband.theory.assumptions import Assumptions
 from driftband.theory.lower_bounds import risk_floor
 from driftband.theory.upper_bounds import WindowChoice, choose_window, window_radius
 from driftband.theory.window import read_windows

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Literal
 
 from driftband.core.channel import Channel
-from driftband.core.checks import risk
+from driftband.core.checks import magnitude, risk, whole
 from driftband.errors import DriftbandError
-from driftband.theory.assumptions import Assumptions, checked_channel, magnitude, whole
+from driftband.theory.assumptions import Assumptions, checked_channel
 from driftband.theory.conditioning import noise_bound, tangent_condition_number
 
 Regime = Literal["inadmissible", "vacuous", "truncated", "interior"]

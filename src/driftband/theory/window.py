@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftband.core.channel import Channel, Matrix
-from driftband.core.checks import number, risk
-from driftband.core.events import COUNT_NEEDS_TIME, SignalCodes
+from driftband.core.checks import number, risk, whole
+from driftband.core.events import COUNT_NEEDS_TIME
+from driftband.core.labels import SignalCodes
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.window import slide
-from driftband.theory.assumptions import Assumptions, whole
+from driftband.theory.assumptions import Assumptions
 from driftband.theory.conditioning import left_inverse
 from driftband.theory.upper_bounds import choose_window
 

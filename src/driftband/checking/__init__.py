@@ -1,0 +1,1 @@
+"""Test the assumptions behind the band on a user's own log."""

@@ -1,0 +1,1 @@
+"""Players' statistics from poker hand histories."""

@@ -1,0 +1,1 @@
+"""The certified band. docs/guarantee.md has its proof."""

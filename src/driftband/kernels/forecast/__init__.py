@@ -1,0 +1,1 @@
+"""The estimate. No bound's validity depends on it."""

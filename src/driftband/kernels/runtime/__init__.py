@@ -1,0 +1,1 @@
+"""How kernels are compiled, and the steps that all subjects share."""

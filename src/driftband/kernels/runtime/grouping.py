@@ -1,0 +1,144 @@
+"""Bring each stream's rows together in time order, and put results back in input order."""
+
+import numpy as np
+from numpy import uint64  # as an index, it spares Numba's test for a negative one
+
+from driftband.kernels.runtime.jit import kernel
+from driftband.kernels.runtime.memory import copy, prefetch
+
+# Up to this length, counting the smaller times beats sorting.
+SHORT_RUN = 192
+_AHEAD = 16
+_FAR_AHEAD = uint64(128)
+
+
+@kernel(_nrt=False)
+def number_keys(
+    keys: np.ndarray,
+    multiplier: uint64,
+    shift: uint64,
+    slots: np.ndarray,
+    distinct: np.ndarray,
+    ids: np.ndarray,
+    firsts: np.ndarray,
+    row: int,
+    known: int,
+) -> tuple[int, int]:
+    """Number 64-bit keys in order of first appearance, from `row` until `distinct` is full.
+
+    `slots` is a hash table of id + 1, whose size is a power of two. With no `shift`, keys must be
+    too close together to share a slot. Returns the row reached and
+    the number of ids.
+    """
+    mask, last = uint64(len(slots) - 1), len(keys) - 1
+    while row <= last and known < len(distinct):
+        if shift:
+            prefetch(slots, (keys[min(row + _AHEAD, last)] * multiplier >> shift) & mask)
+        key = keys[uint64(row)]
+        slot = (key * multiplier >> shift) & mask
+        while shift and slots[slot] != 0 and distinct[slots[slot] - np.uint32(1)] != key:
+            slot = (slot + uint64(1)) & mask
+        if slots[slot] == 0:
+            firsts[known], distinct[known] = row, key
+            known += 1
+            slots[slot] = known
+        ids[uint64(row)] = slots[slot] - np.uint32(1)
+        row += 1
+    return row, known
+
+
+@kernel(_nrt=False)
+def tally(ids: np.ndarray, counts: np.ndarray) -> None:
+    """Count the rows of each stream."""
+    for row in range(len(ids)):
+        counts[ids[row]] += 1
+
+
+@kernel(_nrt=False)
+def place(ids: np.ndarray, cursors: np.ndarray, places: np.ndarray) -> None:
+    """Give each row the next free place of its stream."""
+    for row in range(len(ids)):
+        places[row] = cursors[ids[row]]
+        cursors[ids[row]] += 1
+
+
+@kernel(_nrt=False)
+def scatter(values: np.ndarray, places: np.ndarray, into: np.ndarray) -> None:
+    """``into[places] = values``, without the GIL or a copy of the index."""
+    for row in range(len(values)):
+        into[places[row]] = values[row]
+
+
+@kernel(_nrt=False)
+def gather(values: np.ndarray, indices: np.ndarray, into: np.ndarray) -> None:
+    """``into[:] = values[indices]``, likewise. `into` may be `indices` itself."""
+    last = uint64(len(indices) - 1)
+    for row in range(uint64(len(indices))):
+        prefetch(values, indices[min(row + _FAR_AHEAD, last)])
+        into[row] = values[indices[row]]
+
+
+@kernel(_nrt=False)
+def rank_times(
+    edges: np.ndarray, times: np.ndarray, ranks: np.ndarray, unsorted: np.ndarray
+) -> None:
+    """Mark the runs that are out of time order, and rank the rows of the short ones stably."""
+    for run in range(len(edges) - 1):
+        start = edges[run]
+        own = times[start : edges[run + 1]]
+        descents = 0
+        for i in range(len(own) - 1):
+            descents += own[i + 1] < own[i]
+        unsorted[run] = descents > 0
+        if descents > 0 and len(own) <= SHORT_RUN:
+            for i in range(len(own)):
+                earlier = 0
+                for j in range(len(own)):
+                    earlier += (own[j] < own[i]) | ((own[j] == own[i]) & (j < i))
+                ranks[start + i] = start + earlier
+
+
+@kernel(_nrt=False)
+def mark_rounds(
+    edges: np.ndarray, signals: np.ndarray, times: np.ndarray, counts: np.ndarray, leads: np.ndarray
+) -> None:
+    """Mark the first visit of every round."""
+    for run in range(len(edges) - 1):
+        last = np.nan
+        for i in range(edges[run], edges[run + 1]):
+            time = times[i] if len(times) else float(i)
+            is_visit = signals[i] == signals[i] and (len(counts) == 0 or counts[i] > 0)
+            leads[i] = is_visit and time != last
+            last = time if is_visit else last
+
+
+@kernel(_nrt=False)
+def gather_readings(
+    records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray, alarms: np.ndarray
+) -> None:
+    """Copy each source's record to ``fields[:, row]``, from `start` on.
+
+    All are viewed as integers. Negative visits, in field 3, stand for an alarm.
+    """
+    count, width, last = uint64(len(fields)), uint64(fields.shape[2]), uint64(len(sources) - 1)
+    for i in range(uint64(len(sources))):
+        prefetch(records, sources[min(i + _FAR_AHEAD, last)] * count * width)
+        record, row = sources[i] * count * width, uint64(start) + i
+        if width == 1 and count == 4:  # the usual case, unrolled
+            for field in range(4):
+                fields[field, row, 0] = records[record + uint64(field)]
+        else:
+            for kind in range(count):
+                for column in range(width):
+                    fields[kind, row, column] = records[record + kind * width + column]
+        visits = records[record + uint64(3) * width]
+        fields[3, row, 0], alarms[row] = abs(visits), visits < 0
+
+
+@kernel(_nrt=False)
+def move_states(
+    source: np.ndarray, starts: np.ndarray, sizes: np.ndarray, into: np.ndarray, places: np.ndarray
+) -> None:
+    """Copy each state to its new place."""
+    for i in range(len(starts)):
+        copy(source[starts[i] :], into[places[i] :], sizes[i])

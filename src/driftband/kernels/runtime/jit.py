@@ -1,0 +1,76 @@
+"""How kernels are compiled and cached."""
+
+import copy
+import re
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNELS = Path(__file__).parents[1]
+_IMPORTS = re.compile(r"^from driftband\.kernels([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@cache
+def _digest(path: Path) -> int:
+    """A checksum of a source file and of the kernel modules that it imports.
+
+    It goes into cache names, because Numba's cache misses edits to a callee in another file.
+    """
+    source = path.read_text(encoding="utf-8")
+    imported = [
+        _KERNELS.joinpath(*home.split("."), name).with_suffix(".py")
+        for home, names in _IMPORTS.findall(source)
+        for name in ["", *re.findall(r"\w+", names)]
+    ]
+    return zlib.crc32(f"{source}{[_digest(p) for p in imported if p.exists()]}".encode())
+
+
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing Numba's whole compiler, which takes as long again as
+    importing Numba. Code that allocates nothing needs none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        unrefreshed = copy.copy(context)
+        unrefreshed.refresh = lambda: None
+        return super().load_overload(signature, unrefreshed)
+
+
+def kernel(function: Function | None = None, **options: Any) -> Any:
+    """Compile an entry point: serial, free of the GIL, and cached where a folder is writable."""
+    if function is None:
+        return lambda function: kernel(function, **options)
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename)):08x}"
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    compiled = numba.njit(**options)(function)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+            if options.get("_nrt") is False:
+                compiled._cache = _QuickCache(function)
+    return compiled
+
+
+def inlined(function: Function) -> Function:
+    """Compile a step that only kernels call. It cannot allocate, so it counts no references."""
+    return numba.njit(
+        error_model="numpy",
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+    )(function)
+
+
+def bound_to(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel's code for arguments of exactly these types, without the cost of checking them."""
+    if numba.config.DISABLE_JIT:
+        return compiled
+    return compiled.compile(tuple(map(numba.typeof, arguments)))

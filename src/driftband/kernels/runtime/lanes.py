@@ -1,0 +1,206 @@
+"""Sixteen single-precision numbers that compiled code holds in vector registers.
+
+Numba unrolls short loops instead of vectorising them, so the vector type is spelled out here.
+Each function's Python body is its definition, and runs when compilation is off. The compiler may
+not reorder or fuse anything itself, so every kernel that shares a step gets the same bits from it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from driftband.kernels.runtime.memory import address
+
+WIDTH = 16
+SLOTS = WIDTH // 2  # the float64 slots that hold one vector
+
+Lanes = np.ndarray
+Operand = Lanes | float
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, WIDTH)
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def pack(values: Any) -> np.ndarray:
+    """Rows of sixteen numbers as one flat float64 array, which `load` reads."""
+    return np.ascontiguousarray(values, dtype=np.float32).reshape(-1).view(np.float64)
+
+
+def load(array: np.ndarray, at: int) -> Lanes:
+    """The vector stored in ``array[at : at + SLOTS]``."""
+    return array[at : at + SLOTS].view(np.float32).copy()
+
+
+def store(array: np.ndarray, at: int, lanes: Lanes) -> None:
+    """Write a vector to ``array[at : at + SLOTS]``."""
+    array[at : at + SLOTS].view(np.float32)[:] = lanes
+
+
+def lesser(lanes: Lanes, other: Operand) -> Lanes:
+    """The smaller of two, lane by lane."""
+    return np.minimum(lanes, other)
+
+
+def greater(lanes: Lanes, other: Operand) -> Lanes:
+    """The larger of two, lane by lane."""
+    return np.maximum(lanes, other)
+
+
+def total(lanes: Lanes) -> float:
+    """The sum over lanes."""
+    return float(lanes.sum())
+
+
+def mean(lanes: Lanes, weights: Lanes) -> float:
+    """The weighted mean over lanes."""
+    return float((lanes * weights).sum() / weights.sum())
+
+
+def least(lanes: Lanes) -> float:
+    """The minimum over lanes."""
+    return float(lanes.min())
+
+
+def size(lanes: Lanes) -> Lanes:
+    """The absolute value of each lane."""
+    return np.abs(lanes)
+
+
+def sqrt(lanes: Lanes) -> Lanes:
+    """The square root of each lane."""
+    return np.sqrt(lanes)
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(_INDICES, order))
+
+
+def _as_vector(context: Any, builder: Any, kind: types.Type, value: Any) -> Any:
+    if kind == _LANES:
+        return value
+    single = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), single, _INDEX(0))
+    return _shuffled(builder, first, [0] * WIDTH)
+
+
+def _lanewise(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """Compile a function of two vectors, either of which may be a plain number."""
+
+    @type_callable(function)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: _LANES if _LANES in (left, right) else None
+
+    @lower_builtin(function, _LanesType, _LanesType)
+    @lower_builtin(function, _LanesType, types.Number)
+    @lower_builtin(function, types.Number, _LanesType)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(signature.args, values, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+
+def _unary(function: Callable[..., Any], result: types.Type, emit: Callable[..., Any]) -> None:
+    type_callable(function)(lambda context: lambda lanes: result)
+    lower_builtin(function, _LanesType)(lambda _, builder, __, values: emit(builder, *values))
+
+
+def _add(builder: Any, a: Any, b: Any, negate: bool = False) -> Any:
+    """a ± b, as one instruction with a product written in the same expression."""
+    if getattr(b, "opname", "") == "fmul":
+        x, y = b.operands
+        return _llvm("fmuladd")(builder, builder.fneg(x) if negate else x, y, a)
+    if getattr(a, "opname", "") == "fmul":
+        return _llvm("fmuladd")(builder, *a.operands, builder.fneg(b) if negate else b)
+    return builder.fsub(a, b) if negate else builder.fadd(a, b)
+
+
+def _choose(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _halved(builder: Any, emit: Callable[..., Any], vector: Any, halves: tuple[int, ...]) -> Any:
+    for half in halves:
+        order = [lane ^ half for lane in range(WIDTH)]
+        vector = emit(builder, vector, _shuffled(builder, vector, order))
+    return vector
+
+
+def _fold(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def first_of_halved(builder: Any, vector: Any) -> Any:
+        first = builder.extract_element(_halved(builder, emit, vector, (8, 4, 2, 1)), _INDEX(0))
+        return builder.fpext(first, ir.DoubleType())
+
+    return first_of_halved
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def call(builder: Any, *vectors: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v16f32")
+        return builder.call(function, vectors)
+
+    return call
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.bitcast(address(context, builder, signature, values), _VECTOR.as_pointer())
+
+
+type_callable(load)(lambda context: lambda array, at: _LANES)
+type_callable(store)(lambda context: lambda array, at, lanes: types.none)
+
+
+@lower_builtin(load, types.Array, types.Integer)
+def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_address(context, builder, signature, values), align=8, typ=_VECTOR)
+
+
+@lower_builtin(store, types.Array, types.Integer, _LanesType)
+def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(values[2], _address(context, builder, signature, values), align=8)
+    return context.get_dummy_value()
+
+
+type_callable(mean)(lambda context: lambda lanes, weights: types.float64)
+
+
+@lower_builtin(mean, _LanesType, _LanesType)
+def _lower_mean(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Both sums share one vector: the products' in its even lanes, the weights' in its odd ones."""
+    pair = builder.fmul(*values), values[1]
+    orders = ([(i & ~1) + j + WIDTH * (i & 1) for i in range(WIDTH)] for j in (0, 1))
+    sums = builder.fadd(*(builder.shuffle_vector(*pair, ir.Constant(_INDICES, o)) for o in orders))
+    sums = _halved(builder, ir.IRBuilder.fadd, sums, (8, 4, 2))
+    quotient = builder.fdiv(*(builder.extract_element(sums, _INDEX(lane)) for lane in (0, 1)))
+    return builder.fpext(quotient, ir.DoubleType())
+
+
+_lanewise(operator.add, _add)
+_lanewise(operator.sub, lambda builder, a, b: _add(builder, a, b, negate=True))
+_lanewise(operator.mul, ir.IRBuilder.fmul)
+_lanewise(operator.truediv, ir.IRBuilder.fdiv)
+_lanewise(lesser, _choose("<"))
+_lanewise(greater, _choose(">"))
+_unary(total, types.float64, _fold(ir.IRBuilder.fadd))
+_unary(least, types.float64, _fold(_choose("<")))
+_unary(size, _LANES, _llvm("fabs"))
+_unary(sqrt, _LANES, _llvm("sqrt"))

@@ -1,0 +1,1 @@
+"""What precision a study can reach, before any data is collected."""

@@ -1,0 +1,192 @@
+"""A plan in plain words."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from driftband.core.channel import Channel
+
+if TYPE_CHECKING:
+    from driftband.planning.planner import Plan, Precision
+
+_COLUMNS = 80
+
+
+def describe(plan: Plan) -> str:
+    """The plan as headed lists of sentences, then its table of formats."""
+    parts = [
+        "\n".join([heading, *(_bullet(sentence) for sentence in sentences)])
+        for heading, sentences in sections(plan).items()
+    ]
+    return "\n\n".join([*parts, _format_table(plan)] if plan.formats else parts)
+
+
+def sections(plan: Plan) -> dict[str, list[str]]:
+    """The sentences of a plan, by heading."""
+    return {
+        "Assumed": _assumed(plan),
+        f"Precision at round {plan.horizon:,}": _precision(plan),
+        f"Target ±{plan.target:g}: {plan.verdict}": _target(plan),
+        "The paper's estimator": _paper(plan),
+    }
+
+
+def _assumed(plan: Plan) -> list[str]:
+    visits = _amount(plan.visit_rate * plan.horizon)
+    shares = ", ".join(f"{share:.3g}" for share in plan.baseline)
+    near = f"{plan.baseline[1]:.3g}" if len(plan.baseline) == 2 else f"({shares})"
+    near = "uniform" if len(plan.baseline) > 2 and len(set(plan.baseline)) == 1 else near
+    doubt = "" if plan.channel.is_exact else ", not known exactly"
+    return [
+        f"{plan.horizon:,} rounds, {_percent(plan.visit_rate)} of them observed: about {visits} "
+        f"visits, with {_noise(plan.channel)}{doubt}.",
+        f"The truth is near {near}, and a probability {plan.drift.describe('round')}.",
+    ]
+
+
+def _precision(plan: Plan) -> list[str]:
+    which = f" for the widest action, {plan.action!r}" * (len(plan.baseline) > 2)
+    error = max(plan.error_floor.per_action)
+    moving = (
+        f" That is if the truth stays put. If it moves at full speed, about "
+        f"{_figure(plan.moving_width)} wide."
+    ) * (min(plan.drift.rise, plan.drift.fall) > 0)
+    return [
+        f"driftband's {_percent(plan.confidence, 10)} band will be about "
+        f"{_figure(plan.width)} wide{which}, or {_half(plan)}.{moving}",
+        f"While the truth stays put, no honest method can average less than "
+        f"{_figure(plan.width_floor, math.floor, 3)} wide, or {_half_floor(plan)}.",
+        f"Every estimator is off by {_figure(error, math.floor)} or more on average, on some "
+        "allowed path.",
+    ]
+
+
+def _target(plan: Plan) -> list[str]:
+    sentences = {
+        "reached": [],
+        "not reached": [
+            "driftband's band is wider than that, though the floor does not forbid it."
+        ],
+        "impossible": [
+            "It lies below the floor. A method that claims it assumes more than this, such as "
+            "structure shared across students or skills, or it is overconfident."
+        ],
+    }[plan.verdict]
+    if (rate := plan.visit_rate_needed) is None and plan.visit_rate == 1:
+        sentences.append("How often? Every round is observed already.")
+    elif rate is None:
+        sentences.append(f"How often? Even a visit in every round {_falls_short(plan.every_round)}")
+    else:
+        rate = float(_figure(rate, math.ceil))
+        sentences.append(
+            f"How often? Observe at least {_percent(rate)} of rounds, about "
+            f"{_amount(rate * plan.horizon)} visits, with this channel."
+        )
+    if plan.channel_needed is not None:
+        noise = _noise(plan.channel_needed, 2)
+        sentences.append(f"How clean? At this visit rate, you can afford at most {noise}.")
+    elif plan.noiseless.verdict == "reached":
+        sentences.append(f"How clean? A noiseless channel would give {_half(plan.noiseless)}.")
+    elif not plan.channel.is_direct:
+        sentences.append(f"How clean? Even a noiseless channel {_falls_short(plan.noiseless)}")
+    if rate is None and plan.noiseless.verdict != "reached":
+        both = "Both at once, a noiseless visit in every round,"
+        if plan.ideal.verdict == "reached":
+            sentences.append(f"{both} would reach it, with {_half(plan.ideal)}.")
+        else:
+            if plan.visit_rate < 1 and not plan.channel.is_direct:
+                sentences.append(f"{both} {_falls_short(plan.ideal)}")
+            remedies = {0: "more rounds", math.inf: "a limit on the drift in both directions"}
+            pace = max(plan.drift.rise, plan.drift.fall)
+            remedy = remedies.get(pace, "more rounds in the same time, or slower drift")
+            sentences.append(f"It takes {remedy}.")
+    return sentences
+
+
+def _falls_short(precision: Precision) -> str:
+    if precision.verdict == "impossible":
+        return f"gives {_half(precision)}, and no method beats {_half_floor(precision)}."
+    return f"gives only {_half(precision)}."
+
+
+def _paper(plan: Plan) -> list[str]:
+    if (paper := plan.paper) is None:
+        return ["It does not apply: it needs a channel of full rank, and a limit on all drift."]
+    formula = "unlimited, as nothing drifts"
+    if math.isfinite(paper.formula_window):
+        visits = _amount(paper.formula_window * plan.visit_rate)
+        formula = f"{_amount(paper.formula_window)} rounds, about {visits} visits"
+    truncated = (
+        f"After truncation it is {paper.window:,} rounds, about {_amount(paper.visits)} visits."
+    )
+    if paper.min_window <= paper.formula_window <= plan.horizon:
+        truncated = "It needs no truncation."
+    if paper.half_width is None:
+        promise = f"it needs {_amount(paper.min_window)} rounds, more than the horizon"
+    else:
+        promise = f"it certifies ±{_figure(paper.half_width, math.ceil)}"
+        promise += ", no better than not looking" * (paper.regime == "vacuous")
+    sentences = [
+        f"Its window is {formula}. {truncated}",
+        f"Theorem 1's regime is {paper.regime}: {promise}.",
+    ]
+    if not plan.channel.is_exact:
+        sentences.append("That takes the channel as exact, which driftband's band does not.")
+    return sentences
+
+
+def _format_table(plan: Plan) -> str:
+    row = "  {:<15}{:<7}{:<11}{:<10}{}".format
+    rows = (
+        row(name, f"{each.channel.matrix[1, 0]:g}", _half(each), _half_floor(each), each.verdict)
+        for name, each in plan.formats
+    )
+    title = f"Assessment formats, with slip {plan.channel.matrix[0, 1]:.3g}"
+    return "\n".join(
+        [title, row("format", "guess", "driftband", "floor", f"±{plan.target:g}"), *rows]
+    )
+
+
+def _noise(channel: Channel, digits: int = 3) -> str:
+    if channel.is_direct:
+        return "no noise"
+    if channel.signals == channel.actions == (0, 1):
+        guess, slip = channel.matrix[1, 0], channel.matrix[0, 1]
+        toward_clean = math.floor if guess + slip < 1 else math.ceil
+        guess, slip = (_figure(rate, toward_clean, digits) for rate in (guess, slip))
+        return f"guess {guess} and slip {slip}"
+    if math.isinf(channel.noise_gain):
+        return f"a channel of rank {channel.rank} for {len(channel.actions)} actions"
+    return f"a channel that magnifies noise {channel.noise_gain:.3g} times"
+
+
+def _half(precision: Precision) -> str:
+    return f"±{_figure(precision.width / 2)}"
+
+
+def _half_floor(precision: Precision) -> str:
+    return f"±{_figure(precision.width_floor / 2, math.floor)}"
+
+
+def _figure(value: float, rounding: Callable[[float], int] = round, digits: int = 2) -> str:
+    """`value` to a few significant digits. Bounds are rounded so that they stay true."""
+    scale = 10.0 ** (digits - 1 - math.floor(math.log10(value or 1)))
+    rounded = rounding(round(value * scale, 6)) / scale
+    return np.format_float_positional(rounded, digits, fractional=False, trim="-")
+
+
+def _percent(share: float, digits: int = 3) -> str:
+    return f"{_figure(100 * share, round, digits)}%"
+
+
+def _amount(size: float) -> str:
+    return f"{size:,.0f}" if 10 <= size < 1e16 else f"{size:.2g}"
+
+
+def _bullet(sentence: str) -> str:
+    return textwrap.fill(sentence, _COLUMNS, initial_indent="  - ", subsequent_indent="    ")

@@ -1,0 +1,1 @@
+"""Seeded logs whose truth is known."""

@@ -1,0 +1,1 @@
+"""One run, from settings and a source to a result."""

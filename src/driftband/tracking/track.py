@@ -1,0 +1,137 @@
+"""`track`: a table in, estimates and certified bands out."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from driftband.core.channel import Rate
+from driftband.core.drift import Drift
+from driftband.core.model import Sums
+from driftband.errors import DriftbandError, warn_skipped
+from driftband.tables.frames import like
+from driftband.tracking.keyed import KeyedTracker
+from driftband.tracking.settings import Names
+from driftband.tracking.windowed import Window, track_windowed
+
+
+def check_look_back(look_back: bool, drift: Drift | None) -> None:
+    """Refuse a look back that has no drift to rest on."""
+    if look_back and drift is None:
+        raise DriftbandError("A look back needs a drift, which ties past rounds to later ones.")
+
+
+def track(
+    table: Any,
+    signal: Hashable,
+    *,
+    by: Names | None = None,
+    time: Hashable | None = None,
+    count: Hashable | None = None,
+    channel: Any = None,
+    channel_by: Names | None = None,
+    guess: Rate | str | None = None,
+    slip: Rate | str | None = None,
+    actions: Iterable[Any] | None = None,
+    sums: Sums | None = None,
+    drift: Drift | None = None,
+    confidence: float = 0.95,
+    history: bool = False,
+    look_back: bool = False,
+    window: Window | None = None,
+    date_order: str | None = None,
+) -> Any:
+    """Estimate each stream's hidden distribution, with a band that holds at all times at once.
+
+    Parameters
+    ----------
+    table
+        A Polars, pandas, Arrow or Dask table, which is not changed. The result is of its kind.
+    signal
+        The column of observed signals. A null is no visit, but moves the clock on.
+    by
+        The columns that tell streams apart.
+    time
+        Numbers, dates or datetimes, in any order. A stream's events at one time form a round.
+        Without it, rows are in true order and each stream's clock counts its own rows.
+    count
+        For totals: how many events each row stands for. Needs `time`.
+    channel
+        A `Channel`; or one per key, as a dict or a table. By default actions are seen directly.
+    channel_by
+        The `by` columns that choose the channel, if a dict's keys are not all of them.
+    guess, slip
+        Instead of `channel`: numbers, intervals, or columns with a value for each row.
+    actions
+        Instead of `channel`: the complete list of actions. By default, those in the table.
+    sums
+        Named sets of actions to report as well, such as ``{"aggressive": ["bet", "raise"]}``.
+    drift
+        How fast probabilities can move. Without it, no band on their value now can exist, and
+        the band is on their recent average instead.
+    confidence
+        The chance that a stream's band never misses, for any action.
+    history
+        Give a row per round, in input order, instead of each stream's latest.
+    look_back
+        Give the history, with each round's estimate and band using later data too. Needs `drift`.
+    window
+        Use the paper's sliding window instead: a number of rounds or a duration such as ``"7d"``,
+        for an estimate and `window_visits` with no band; or `theory.Assumptions`, for Theorem 1's
+        `window`, l2 `radius`, `lower` and `upper`. It takes no `drift`.
+    date_order
+        ``"dmy"``, ``"mdy"`` or ``"ymd"``, for dates written as text that could be read two ways.
+
+    Returns
+    -------
+    table
+        The `by` and `time` columns, `action`, `estimate` and `visits`. With a drift: `lower`,
+        `upper` and `drift_exceeded`. Without: `recent_lower`, `recent_upper` and `recent_visits`.
+        With a rank-deficient channel: `identified`. A 0/1 channel reports action 1 alone.
+
+    Warns
+    -----
+    SkippedRowsWarning
+        Once, if rows lack a signal, a key, a time or a count.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> log = pl.DataFrame({"correct": [1, 1, 0, 1] * 100})
+    >>> result = track(log, signal="correct", guess=0.2, slip=0.1, drift=Drift(1e-4))
+    >>> result.columns
+    ['action', 'estimate', 'lower', 'upper', 'visits', 'drift_exceeded']
+    """
+    if type(table).__module__.startswith("dask"):
+        options = locals()
+        from driftband.tracking.partitions import track_partitions
+
+        return track_partitions(**{k: v for k, v in options.items() if k != "track_partitions"})
+    check_look_back(look_back, drift)
+    tracker = KeyedTracker(
+        signal=signal,
+        by=by,
+        time=time,
+        count=count,
+        channel=channel,
+        channel_by=channel_by,
+        guess=guess,
+        slip=slip,
+        actions=actions,
+        sums=sums,
+        drift=drift,
+        confidence=confidence,
+        date_order=date_order,
+    )
+    if window is None:
+        events = tracker.reader.read(table)
+        readings = tracker.feed(events, history=history, look_back=look_back)
+        result = (
+            tracker.latest_table() if readings is None else tracker.history_table(events, readings)
+        )
+        skipped = events.skipped
+    else:
+        run = track_windowed(
+            table, tracker.settings, window, history=history, date_order=date_order
+        )
+        result, skipped = run.table, run.skipped
+    warn_skipped(skipped)
+    return like(result, table)
