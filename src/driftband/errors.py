@@ -2,7 +2,6 @@
 
 import inspect
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -54,16 +53,14 @@ def warn_skipped(counts: Mapping[str, int]) -> None:
 
 
 @contextmanager
-def collect_skipped(counts: Counter[str]) -> Iterator[None]:
-    """Add the rows that are skipped within the block to `counts`, instead of warning."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", SkippedRowsWarning)
+def refusing_damage(path: object) -> Iterator[None]:
+    """Restate any fault in the parts of a saved file that the block puts together."""
+    try:
         yield
-    for warning in caught:
-        if isinstance(warning.message, SkippedRowsWarning):
-            counts.update(warning.message.counts)
-        else:
-            warnings.warn(warning.message, stacklevel=3)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise DriftbandError(
+            f"{path} is damaged: its parts do not fit together ({error}). Restore it from a backup."
+        ) from None
 
 
 def listing(values: Iterable[object], most: int = 20) -> str:

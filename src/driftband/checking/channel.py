@@ -13,6 +13,7 @@ from driftband.checking.verdicts import Finding
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.streams import Streams
+from driftband.kernels.rounds import Events
 from driftband.tracking.channels import describe_key
 
 _AGREES = "Where the true action is known, no stretch contradicts it."
@@ -26,7 +27,7 @@ def channel_findings(log: Log, risk: float) -> Iterator[Finding]:
         return
     known = known.with_columns(pl.col("truth").cast(pl.Int64), key=pl.col("stream").cast(pl.Int64))
     is_shared = len(log.channels) == 1 and log.keys.height > 1
-    if is_shared and log.tracker.settings.columns.time is not None:
+    if is_shared and log.run.settings.columns.time is not None:
         known = pl.concat([known, known.with_columns(key=pl.lit(-1, pl.Int64))])  # all keys as one
     size, per_row = len(log.actions), "guess" in known.columns
     seen = log.channels[0] if per_row else Channel.direct(log.channels[0].signals)
@@ -41,7 +42,7 @@ def channel_findings(log: Log, risk: float) -> Iterator[Finding]:
         rates = rates.filter(pl.col("action") == 1)
     if log.is_declared:
         yield _against_declared(rates, log)
-    if any(channel.entry_limits is not None for channel in log.tracker.streams.model.channels):  # type: ignore[union-attr]
+    if any(channel.entry_limits is not None for channel in log.run.channels.channels):
         return  # a channel declared within intervals may vary
     change = _disagreement(rates, ["stream", "action"], log) or _wandering(
         known, seen, log, risk / 2
@@ -113,9 +114,8 @@ def _wandering(known: pl.DataFrame, seen: Channel, log: Log, risk: float) -> str
         known["stream"].rle_id().to_numpy(),
         *(known[c].to_numpy() for c in ("signal", "count")),
     )
-    tracked = Streams(seen, drift=Drift(math.inf)).update(
-        ids, signals, time=known["time"].to_numpy(), count=counts, history=True
-    )
+    forecasts = Streams(seen, drift=Drift(math.inf))
+    tracked = forecasts.update(ids, Events(signals, known["time"].to_numpy(), counts), history=True)
     assert tracked is not None
     size, streams = len(seen.signals), int(ids[-1]) + 1
     previous = (

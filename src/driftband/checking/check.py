@@ -15,7 +15,8 @@ from driftband.core import checks
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, warn_skipped
 from driftband.tables.frames import like
-from driftband.tracking.keyed import KeyedTracker
+from driftband.tracking.run import Run
+from driftband.tracking.settings import settings_of
 
 # The stated risk is split equally: the pairs, the actions' averages, signal rates, true actions.
 _PARTS = 4
@@ -49,17 +50,23 @@ def check(
     >>> check(log, "signal", drift=Drift(1e-6)).passed
     False
     """
-    tracker = KeyedTracker(signal=signal, **options)
+    run = Run(settings_of(signal=signal, **options))
+    result = check_run(run, table, truth, false_alarm_rate)
+    warn_skipped(run.skipped)
+    return result
+
+
+def check_run(run: Run, table: Any, truth: Hashable | None, false_alarm_rate: float) -> CheckResult:
+    """`check`, through a new `run`, which then has the counts of skipped rows."""
     risk = checks.probability("false_alarm_rate", false_alarm_rate) / _PARTS
     if risk == 0:
         raise DriftbandError("false_alarm_rate cannot be 0. The usual choice is 0.05.")
-    log = Log.read(tracker, table, None if truth is None else str(truth), risk)
+    log = Log.read(run, table, None if truth is None else str(truth), risk)
     stretches = bound_stretches(log.visits, log.channels, risk)
     speeds = speeds_of(stretches, log)
     findings = [drift_finding(speeds, log), signal_finding(stretches, log, risk)]
     if truth is not None:
         findings += channel_findings(log, risk)
-    warn_skipped(log.skipped)
     keys = log.keys[speeds["stream"]] if log.keys.width else log.keys
     shown = speeds.select(
         "visits", drift_lower=pl.max_horizontal("rise", "fall"), suggested_drift="suggested"

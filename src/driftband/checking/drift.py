@@ -48,7 +48,7 @@ def speeds_of(stretches: pl.DataFrame, log: Log) -> pl.DataFrame:
 
 def drift_finding(speeds: pl.DataFrame, log: Log) -> Finding:
     """Whether some stream moves faster than declared."""
-    drift = log.tracker.settings.drift
+    drift = log.run.settings.drift
     if drift is None:
         return Finding("drift", None, "No drift was declared.")
     broken = speeds.filter((pl.col("rise") > drift.rise) | (pl.col("fall") > drift.fall))

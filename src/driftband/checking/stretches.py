@@ -9,6 +9,7 @@ import polars as pl
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.streams import Streams
+from driftband.kernels.rounds import Events
 
 SHORTEST = 16
 # The risk is divided as if there were 2^m stretches, with an equal share for each m up to this,
@@ -70,15 +71,9 @@ def bound_stretches(visits: pl.DataFrame, channels: Sequence[Channel], risk: flo
             visits=count.sum(),
         )
         streams = Streams(channels, drift=Drift(0), confidence=confidence, per_row=per_row)
-        optional = {"count", "guess", "slip"} & set(rows.columns)
-        given: dict[str, Any] = {name: rows[name].to_numpy() for name in optional}
-        streams.update(
-            rows["stretch"].to_numpy(),
-            rows["signal"].to_numpy(),
-            time=0.0,
-            **given,
-            channel_of=frame["channel"].to_numpy(),
-        )
+        streams.enrol(frame.height, frame["channel"].to_numpy())
+        given: dict[str, Any] = {n: rows[n].to_numpy() for n in Events._fields if n in rows.columns}
+        streams.update(rows["stretch"].to_numpy(), Events(**given | {"time": 0.0}))
         read = streams.read()
         frames += [
             frame.with_columns(

@@ -51,8 +51,11 @@ class CheckResult:
         moves = f"The drift is at least {least:g} per {self.unit}."
         entries.append(("certified", moves if least else "No drift is detected; it may be 0."))
         if drift := self.suggested_drift:
-            option = f"--drift {drift.rise:g}" + f"/{self.unit.replace(' ', '')}" * bool(drift.per)
-            option += f" --exponent {drift.exponent:g}" * (drift.exponent != 1)
+            option = f"--drift {drift.rise:g}"
+            if drift.per:
+                option += f"/{self.unit.replace(' ', '')}"
+            if drift.exponent != 1:
+                option += f" --exponent {drift.exponent:g}"
             entries.append(
                 ("estimated", f"Suggested: {option}. Faster changes may be too brief to see.")
             )

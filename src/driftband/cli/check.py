@@ -1,13 +1,10 @@
 """`driftband check`."""
 
 import sys
-from collections import Counter
 from dataclasses import asdict
-from typing import Any
 
 from driftband.cli import console
-from driftband.cli.options import ChannelOptions, ColumnOptions, DriftOptions, Files
-from driftband.errors import collect_skipped
+from driftband.cli.options import ChannelOptions, ColumnOptions, DriftOptions, FileOptions, Files
 
 FLAGGED = 3
 
@@ -15,6 +12,7 @@ FLAGGED = 3
 def check(
     *files: Files,
     columns: ColumnOptions,
+    reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
     drift: DriftOptions = DriftOptions(),
     truth: str | None = None,
@@ -34,29 +32,23 @@ def check(
     out
         Write each stream's certified least drift and suggested drift to this file.
     """
-    from driftband.checking.check import check
+    from driftband.checking.check import check_run
     from driftband.tables.reading import read_table
     from driftband.tables.writing import check_destination, write_table
+    from driftband.tracking.run import Run
     from driftband.tracking.settings import settings_of
 
     if out is not None:
         check_destination(out, inputs=[*files, channel.channel])
-    options: dict[str, Any] = (
-        asdict(columns) | channel.keywords(columns.by) | {"drift": drift.build()}
+    run = Run(settings_of(**asdict(columns), **channel.keywords(columns.by), drift=drift.build()))
+    names = run.settings.columns.names
+    source = read_table(
+        files, columns=names if truth is None else [*names, truth], **asdict(reading)
     )
-    date_order = options.pop("date_order")
-    names = settings_of(**options).columns.names
-    source = read_table(files, columns=names if truth is None else [*names, truth])
-    skipped = Counter(source.skipped)
-    with source.locating(), console.compile_notice(), collect_skipped(skipped):
-        result = check(
-            source.frame,
-            truth=truth,
-            false_alarm_rate=false_alarm_rate,
-            date_order=date_order,
-            **options,
-        )
-    console.report_skipped(skipped)
+    run.skipped.update(source.skipped)
+    with source.locating(), console.compile_notice():
+        result = check_run(run, source.frame, truth, false_alarm_rate)
+    console.report_skipped(run.skipped)
     if out is not None:
         write_table(result.streams, out)
     (console.notice if out == "-" else console.say)(str(result))

@@ -10,7 +10,7 @@ from driftband.cli import console
 if TYPE_CHECKING:
     import polars as pl
 
-    from driftband.tracking.keyed import KeyedTracker
+    from driftband.tracking.results import Result
 
 _MOST_ROWS = 40
 
@@ -23,13 +23,13 @@ class Delivery:
         self._ends: pl.DataFrame | None = None
         self._height = 0
 
-    def take(self, frames: Iterator[pl.DataFrame]) -> None:
-        """Take the whole result, in place of any taken before."""
+    def take(self, frames: Iterator[pl.DataFrame], *, is_wanted: bool = True) -> None:
+        """Take the whole result, in place of any taken before. One not wanted is only used up."""
         import polars as pl
 
         from driftband.tables.writing import write_pieces
 
-        if self._out is not None:
+        if self._out is not None and is_wanted:
             # What is printed cannot be taken back if the work starts again.
             write_pieces(list(frames) if self._out == "-" else frames, self._out)
             return
@@ -42,15 +42,18 @@ class Delivery:
                 frame = frame.head(_MOST_ROWS // 2).vstack(frame.tail(_MOST_ROWS // 2))
             self._ends = frame
 
-    def finish(self, tracker: KeyedTracker) -> None:
+    def finish(self, latest: Result) -> None:
         """Print the table, what is certified, and what went wrong with the assumptions."""
-        from driftband.tracking import claims as wording
+        from driftband.tracking import claims
 
         if self._out is None and not self._height:
             console.say("There are no usable rows to show.")
             return
-        if self._ends is not None:
-            console.print_table(self._ends, most_rows=_MOST_ROWS, height=self._height)
-        parts = wording.certified_line, wording.unidentified_line, wording.alarm_line
-        lines = [part(tracker) for part in (*parts, wording.lookalike_line)]
-        (console.say if self._out is None else console.notice)("\n".join(filter(None, lines)))
+        if self._out is None and self._ends is not None:
+            console.print_table(
+                self._ends, most_rows=_MOST_ROWS, height=self._height, round_up=["radius"]
+            )
+        table, meaning = latest.table, latest.meaning
+        assumed = " ".join(["Assumed:", *claims.assumed(meaning)])
+        lines = [claims.certified(meaning), assumed, *claims.cautions(table, meaning)]
+        (console.say if self._out is None else console.notice)("\n".join(lines))

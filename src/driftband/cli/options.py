@@ -43,6 +43,20 @@ class ColumnOptions:
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
 
 
+@Parameter(name="*", group=Group("Files", sort_key=5))
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """How to read the files.
+
+    Parameters
+    ----------
+    encoding
+        The encoding of text, such as cp1252, where it would be guessed wrongly.
+    """
+
+    encoding: str | None = None
+
+
 @Parameter(name="*", group=Group("Channel", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
 class ChannelOptions:

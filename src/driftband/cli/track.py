@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from cyclopts import Group, Parameter
 
 from driftband.cli import console
 from driftband.cli.delivery import Delivery
@@ -14,23 +15,62 @@ from driftband.cli.options import (
     ChannelOptions,
     ColumnOptions,
     DriftOptions,
+    FileOptions,
     Files,
     Flag,
     Repeated,
     sums_from,
 )
-from driftband.cli.window import WindowOptions, track_window
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
-    from driftband.report.track_report import TrackReport
-    from driftband.tracking.files import Run
-    from driftband.tracking.keyed import KeyedTracker
+    from driftband.tracking.results import Result
+    from driftband.tracking.settings import Window
+
+
+@Parameter(name="*", group=Group("The paper's estimator", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class WindowOptions:
+    """A sliding window, in place of the default method.
+
+    Parameters
+    ----------
+    window
+        Use a sliding window of this many rounds (500) or this duration (7d), with no band. With
+        "paper", Theorem 1 gives the window and a band, from --lipschitz, --horizon and
+        --visit-rate.
+    visit_rate
+        For --window paper: the least chance that a round is a visit, the paper's δ.
+    """
+
+    window: str | None = None
+    visit_rate: float | None = None
+
+    def build(self, drift: DriftOptions) -> Window | None:
+        """The window as `track` takes it, if any."""
+        if (self.window or "").strip().lower() != "paper":
+            if self.visit_rate is not None:
+                raise DriftbandError("--visit-rate is only for --window paper. Leave it out.")
+            try:
+                return None if self.window is None else float(self.window)
+            except ValueError:
+                return self.window
+        from driftband.theory import Assumptions
+
+        if self.visit_rate is None or drift.lipschitz is None or drift.horizon is None:
+            raise DriftbandError("--window paper needs --lipschitz, --horizon and --visit-rate.")
+        return Assumptions(
+            visit_rate=self.visit_rate,
+            lipschitz=drift.lipschitz,
+            horizon=drift.horizon,  # type: ignore[arg-type]
+            exponent=drift.exponent,
+        )
 
 
 def track(
     *files: Files,
     columns: ColumnOptions,
+    reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
     drift: DriftOptions = DriftOptions(),
     paper: WindowOptions = WindowOptions(),
@@ -67,120 +107,59 @@ def track(
         Run on the Dask cluster at this address. Its workers must be able to read the files.
     """
     from driftband.tables.writing import check_destination
-    from driftband.tracking.keyed import KeyedTracker
+    from driftband.theory.assumptions import Assumptions
+    from driftband.tracking.files import Job
+    from driftband.tracking.settings import settings_of
 
-    if not files:
-        raise DriftbandError("Name a file to read, or - for standard input.")
-    options = asdict(columns) | channel.keywords(columns.by)
-    options |= {"drift": drift.build(), "sums": sums_from(sum), "confidence": confidence}
-    if look_back and (state or not options["drift"]):
+    window, limit = paper.build(drift), drift.build()
+    if look_back and (state or not limit):
         raise DriftbandError(
             "--look-back needs a --drift, and all the data at once, without --state."
         )
     if scheduler and state:
         raise DriftbandError("--scheduler works on all the data at once, without --state.")
+    if window is not None and (state or look_back or scheduler):
+        raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
+    settings = settings_of(
+        **asdict(columns),
+        **channel.keywords(columns.by),
+        drift=None if isinstance(window, Assumptions) else limit,
+        sums=sums_from(sum),
+        confidence=confidence,
+        window=window,
+    )
+    inputs, history = [*files, channel.channel], history or look_back
     if out is not None:
-        check_destination(out, inputs=[*files, channel.channel, state])
+        check_destination(out, inputs=[*inputs, state])
     if state is not None:
-        check_destination(state, inputs=[*files, channel.channel], extensions=None)
-    page = None
+        check_destination(state, inputs=inputs, extensions=None)
     if report is not None:
-        from driftband.report.track_report import TrackReport
+        from driftband.report.reports import check_report, title_for
+        from driftband.report.stream_page import stream_page
+        from driftband.report.streams import Recorder
 
-        page = TrackReport(report, files, [channel.channel, state])
-    if (window := paper.build(drift)) is not None:
-        if state or look_back or scheduler:
-            raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
-        track_window(files, options, window, history=history, out=out, page=page)
-        return
+        check_report(report, [*inputs, state])
+        recorder = Recorder()
+    delivery = Delivery(out)
 
-    job = _Job(files, options, history or look_back, look_back, Delivery(out), page)
-    with console.compile_notice():
-        if scheduler is not None:
-            job.on_cluster(scheduler)
-            tracker = KeyedTracker(**options)
-        elif state is not None:
-            tracker = job.from_state(state)
-        else:
-            tracker = job.here(lambda: KeyedTracker(**options), files).tracker
-    job.delivery.finish(tracker)
+    def on_history(results: Iterator[Result]) -> None:
+        for_delivery = results if report is None else recorder.watch(results)
+        delivery.take((result.table for result in for_delivery), is_wanted=history)
 
+    with ExitStack() as stack:
+        stack.enter_context(console.compile_notice())
+        with console.progress("Tracking") as advance:
+            watcher = on_history if history or report else None
+            job = Job(settings, files, asdict(reading), look_back, watcher, advance, console.notice)
+            if scheduler is not None:
+                from driftband.tracking.cluster import track_on_cluster
 
-@dataclass(frozen=True)
-class _Job:
-    """What to track and where the results go, with the three ways to run it."""
-
-    files: Sequence[str]
-    options: dict[str, Any]
-    history: bool
-    look_back: bool
-    delivery: Delivery
-    page: TrackReport | None
-
-    def here(
-        self,
-        start: Callable[[], KeyedTracker],
-        paths: Sequence[Any],
-        first: KeyedTracker | None = None,
-    ) -> Run:
-        """Track `paths` in this process. `first` is a tracker that `start` has already given."""
-        from driftband.tracking.files import Run, track_files
-
-        ready = [start() if first is None else first]
-        run = Run(ready[0])
-        on_history: Any = self.delivery.take if self.history else None
-        if self.page:
-            on_history = self.page.watching(run.tracker, on_history)
-        if paths:
-            with console.progress("Tracking") as advance:
-                run = track_files(
-                    lambda: ready.pop() if ready else start(),
-                    paths,
-                    on_history=on_history,
-                    look_back=self.look_back,
-                    on_progress=advance,
-                )
-            console.report_skipped(run.skipped)
-        if not self.history:
-            self.delivery.take(iter([run.tracker.latest_table()]))
-        if self.page:
-            self.page.write(run.tracker, run.skipped)
-        return run
-
-    def from_state(self, state: str) -> KeyedTracker:
-        """Go on from a state file. It is saved last, so that any failure leaves it as it was."""
-        from driftband.tables.state import locked
-        from driftband.tracking.files import unseen_files
-        from driftband.tracking.keyed import KeyedTracker
-        from driftband.tracking.saving import resume
-
-        def start() -> KeyedTracker:
-            return resume(KeyedTracker(**self.options), state)
-
-        with locked(
-            state, lambda: console.notice(f"Waiting for another run to finish with {state}.")
-        ):
-            saved = start()
-            unseen = unseen_files(
-                saved.files,
-                self.files,
-                lambda path: console.notice(f"Skipping {path}: it was already taken in."),
-            )
-            run = self.here(start, [path for path, _ in unseen], saved)
-            if run.rows:
-                run.tracker.files += [record for _, record in unseen]
-                run.tracker.save(state)
-        return run.tracker
-
-    def on_cluster(self, scheduler: str) -> None:
-        """Track the files on a Dask cluster."""
-        from driftband.tracking.cluster import track_on_cluster
-        from driftband.tracking.keyed import KeyedTracker
-
-        def run(on_result: Any, history: bool) -> Counter[str]:
-            modes = {"history": history, "look_back": self.look_back}
-            return track_on_cluster(scheduler, self.files, on_result, **modes, **self.options)
-
-        console.report_skipped(run(self.delivery.take, self.history))
-        if self.page:
-            self.page.write_from(KeyedTracker(**self.options).settings, partial(run, history=True))
+                latest = track_on_cluster(job, scheduler)
+            else:
+                latest = job.run() if state is None else stack.enter_context(job.resumed(state))
+        console.report_skipped(latest.meaning.skipped or {})
+        if not history:
+            delivery.take(iter([latest.table]))
+        if report is not None:
+            stream_page(recorder.collected(latest), title_for("Tracked rates", files)).save(report)
+    delivery.finish(latest)

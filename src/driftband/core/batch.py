@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from driftband.core import buffers, threads
+from driftband.errors import DriftbandError, RowError
+from driftband.kernels.layout import MAX_TIME, MAX_VISITS
+from driftband.kernels.rounds import Events
 from driftband.kernels.runtime import grouping
 
 MAX_ROWS = 2**32 - 1
+_NO_EVENTS = Events(np.empty(0, np.float32), *[np.empty(0)] * 4)
 
 
 @dataclass
 class Batch:
-    """Columns in run order: signals, times, counts, guesses and slips, each empty if not given.
+    """Events in run order, as the kernels take them.
 
     Run i belongs to ``streams[i]`` and spans ``edges[i]`` to ``edges[i + 1]``. Input row j went to
     ``places[j]``; `places` is None if no row moved.
@@ -21,8 +27,17 @@ class Batch:
 
     streams: np.ndarray
     edges: np.ndarray
-    columns: list[np.ndarray]
-    places: np.ndarray | None
+    events: Events
+    places: np.ndarray | None = None
+
+    @classmethod
+    def without_events(cls, streams: np.ndarray) -> Self:
+        """An empty run for each stream."""
+        return cls(streams, np.zeros(len(streams) + 1, np.int64), _NO_EVENTS)
+
+    def in_input_order(self, values: np.ndarray) -> np.ndarray:
+        """A value for each event, moved back to its row."""
+        return values if self.places is None else values[self.places]
 
     def pieces(self) -> list[slice]:
         """The runs, cut into parts of about equal work."""
@@ -30,23 +45,26 @@ class Batch:
         cuts = np.searchsorted(work, [part.start for part in threads.parts(int(work[-1]))])
         return [slice(a, b) for a, b in pairwise([*cuts.tolist(), len(self.streams)])]
 
+    def leads(self) -> np.ndarray:
+        """Whether each event is the first visit of its round."""
+        leads = np.empty(len(self.events.signal), bool)
+        threads.each(
+            lambda _, part: grouping.mark_rounds(
+                self.edges[part.start : part.stop + 1], *self.events[:3], leads
+            ),
+            self.pieces(),
+        )
+        return leads
+
     def rounds(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
         """Number the rounds in run order, and list them in input order.
 
         Returns each run's first number; the numbers in input order, or None if that is run order;
         and the input row at which each round first appears, or None if every row is a round.
         """
-        signals, times, counts = self.columns[:3]
-        if not (len(times) or len(counts) or np.isnan(signals.min())):
-            return self.edges, self.places, None
-        leads = np.empty(len(signals), bool)
-        threads.each(
-            lambda _, part: grouping.mark_rounds(
-                self.edges[part.start : part.stop + 1], signals, times, counts, leads
-            ),
-            self.pieces(),
-        )
-        if leads.all():
+        signals, times, counts = self.events[:3]
+        are_rounds = not (len(times) or len(counts) or np.isnan(signals.min(initial=0)))
+        if are_rounds or (leads := self.leads()).all():
             return self.edges, self.places, None
         before = np.zeros(len(leads) + 1, np.uint32)
         np.cumsum(leads, out=before[1:])
@@ -56,19 +74,48 @@ class Batch:
         return before[self.edges], take(before, self.places[rows]), rows
 
 
-def arrange(ids: np.ndarray | None, columns: list[np.ndarray]) -> Batch:
-    """Group rows by stream and order them by time, keeping input order among equals."""
-    rows = len(columns[0])
-    if ids is None:
-        batch = Batch(np.zeros(1, np.int64), np.array([0, rows]), columns, None)
+def arrange(streams: ArrayLike | None, given: Events, signals: int) -> Batch:
+    """Check events, group them by stream and order them by time, in input order among equals."""
+    events = _checked(given, signals)
+    rows = len(events.signal)
+    if not rows:
+        return Batch.without_events(np.zeros(0, np.int64))
+    if streams is None:
+        batch = Batch(np.zeros(1, np.int64), np.array([0, rows]), events)
     else:
-        batch = _by_stream(ids, columns)
-    if len(columns[1]):
+        batch = _by_stream(_column(streams, np.uint32, rows), events)
+    if len(events.time):
         _order_by_time(batch)
     return batch
 
 
-def _by_stream(ids: np.ndarray, columns: list[np.ndarray]) -> Batch:
+def _checked(given: Events, signals: int) -> Events:
+    codes = _column(given.signal, np.float32)
+    others = (np.empty(0) if c is None else _column(c, np.float64, len(codes)) for c in given[1:])
+    events = Events(codes, *others)
+    if len(codes) > MAX_ROWS:
+        raise DriftbandError(f"Feed at most {MAX_ROWS:,} rows at a time, not {len(codes):,}.")
+    limits = (0, signals - 1), (-MAX_TIME, MAX_TIME), (0, MAX_VISITS), (0, 1), (0, 1)
+    for name, values, (low, high) in zip(Events._fields, events, limits, strict=True):
+        if len(values) and not low <= values.min() <= values.max() <= high:
+            faulty = (values < low) | (values > high) | (np.isnan(values) & (name != "signal"))
+            for row in np.flatnonzero(faulty)[:1].tolist():
+                raise RowError(row, f"the {name} {values[row]:g} is not from {low:g} to {high:g}.")
+    for row in np.flatnonzero(events.count != np.floor(events.count))[:1].tolist():
+        raise RowError(row, f"the count {events.count[row]:g} is not a whole number of events.")
+    return events
+
+
+def _column(values: ArrayLike, dtype: type, length: int | None = None) -> np.ndarray:
+    array: np.ndarray = np.ascontiguousarray(values, dtype)
+    if length is not None and np.ndim(values) == 0:
+        return np.full(length, array[0])
+    if array.ndim != 1 or length not in (None, len(array)):
+        raise DriftbandError(f"Expected one value per signal, not an array of shape {array.shape}.")
+    return writable(array)
+
+
+def _by_stream(ids: np.ndarray, events: Events) -> Batch:
     """A counting sort, in which each core counts and then places its own part of the rows."""
     size = int(ids.max()) + 1
     pieces = threads.parts(len(ids), least=size // 2)
@@ -82,11 +129,11 @@ def _by_stream(ids: np.ndarray, columns: list[np.ndarray]) -> Batch:
     places = buffers.empty(len(ids), np.uint32)
     threads.each(lambda i, part: grouping.place(ids[part], cursors[i], places[part]), pieces)
     streams = np.flatnonzero(totals)
-    return Batch(streams, np.r_[0, ends[streams].astype(np.int64)], _moved(columns, places), places)
+    return Batch(streams, np.r_[0, ends[streams].astype(np.int64)], _moved(events, places), places)
 
 
-def _moved(columns: list[np.ndarray], places: np.ndarray) -> list[np.ndarray]:
-    moved = [buffers.empty(len(column), column.dtype) for column in columns]
+def _moved(columns: Events, places: np.ndarray) -> Events:
+    moved = Events(*(buffers.empty(len(column), column.dtype) for column in columns))
 
     def move(_: int, part: slice) -> None:
         for column, into in zip(columns, moved, strict=True):
@@ -98,7 +145,7 @@ def _moved(columns: list[np.ndarray], places: np.ndarray) -> list[np.ndarray]:
 
 
 def _order_by_time(batch: Batch) -> None:
-    edges, times = batch.edges, batch.columns[1]
+    edges, times = batch.edges, batch.events.time
     unsorted = np.empty(len(batch.streams), bool)
     ranks = np.arange(len(times), dtype=np.uint32)
 
@@ -111,7 +158,7 @@ def _order_by_time(batch: Batch) -> None:
 
     threads.each(rank, batch.pieces())
     if unsorted.any():
-        batch.columns = _moved(batch.columns, ranks)
+        batch.events = _moved(batch.events, ranks)
         batch.places = ranks if batch.places is None else take(ranks, batch.places, batch.places)
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from driftband.core.channel import is_null
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError
-from driftband.kernels.layout import MAX_TIME, NEXT_TICK
+from driftband.kernels.layout import MAX_TIME
+from driftband.kernels.rounds import NEXT_TICK
 
 Time = float | date | timedelta | np.datetime64 | np.timedelta64
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -76,6 +77,13 @@ class Clock:
         return (
             f"the time {self.show(ticks)} is before {self.show(reached)}, which its stream has "
             "already reached. Feed events in time order, or start afresh with all of them."
+        )
+
+    def too_early(self, ticks: float, reached: float) -> str:
+        """What is wrong with a reading from before `reached`."""
+        return (
+            f"Cannot read at {self.show(ticks)}: a stream has reached {self.show(reached)}. For "
+            "the past, ask track for the history."
         )
 
 

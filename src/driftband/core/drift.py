@@ -29,7 +29,7 @@ _SPELLINGS = {
 _TERM = r"(\d+\.?\d*|\.\d+)?\s*([a-z]+)\s*"
 
 
-def as_duration(per: object) -> timedelta:
+def as_duration(per: object, name: str = "per") -> timedelta:
     """A positive duration, from a timedelta or text such as ``1d`` or ``90 minutes``."""
     length = per
     if isinstance(per, str) and re.fullmatch(f"(?>{_TERM})+", text := per.strip().lower()):
@@ -38,7 +38,7 @@ def as_duration(per: object) -> timedelta:
             length = sum((float(size or 1) * _SPELLINGS[unit] for size, unit in terms), timedelta())
     if not isinstance(length, timedelta) or length <= timedelta():
         raise DriftbandError(
-            f"per must be a positive duration such as '1d', '12h', '30m' or '2w', not {per!r}."
+            f"{name} must be a positive duration such as '1d', '12h', '30m' or '2w', not {per!r}."
         )
     return length
 

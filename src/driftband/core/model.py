@@ -1,20 +1,26 @@
 """Everything that channels, a drift and a confidence fix, packed for the kernels."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE, Channel, Matrix
 from driftband.core.drift import Drift
 from driftband.core.scores import Score, scores_for
 from driftband.errors import DriftbandError, listing
-from driftband.kernels import layout as at
+from driftband.kernels import blocks
 from driftband.kernels.band.bounds import FREE_SIDE_SHARE
+from driftband.kernels.band.ladder import RESERVE_SHARE
+from driftband.kernels.band.layout import Motion
+from driftband.kernels.forecast import forecasters
+from driftband.kernels.layout import MAX_VISITS, Sizes, sizes_of
+from driftband.kernels.runtime.constants import as_constants
 
 # The part of the risk that goes to the entries of a channel measured from pairs.
 PAIRS_SHARE = 0.5
@@ -26,56 +32,82 @@ FrozenSums = tuple[tuple[str, tuple[Any, ...]], ...]
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """One row of `arrays` per channel. `labels` names the actions and then the sums."""
+    """One of `records` per channel. `labels` names the actions and then the sums."""
 
     channels: tuple[Channel, ...]
     drift: Drift | None
     confidence: float
     sums: FrozenSums
     labels: tuple[Any, ...]
-    shape: at.Shape
-    arrays: Matrix
+    layout: blocks.Layout
+    records: np.ndarray
 
     @property
-    def special(self) -> at.Shape | None:
-        """What the kernels take for the shape."""
-        return None if self.shape == at.PLAIN else self.shape
+    def sizes(self) -> Sizes:
+        return self.layout.sizes
+
+    @cached_property
+    def token(self) -> Any:
+        """The layout, as the kernels take it. They are compiled apart for binary channels."""
+        return as_constants(self.layout) if self.sizes.binary else self.layout
+
+    @cached_property
+    def arrays(self) -> Matrix:
+        """The records, as the kernels take them."""
+        return self.records.view(float).reshape(len(self.records), -1)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Each channel's scores, of which a state holds the sums."""
+        return self.records["band"]["scores"]
 
     @property
     def identified(self) -> np.ndarray:
         """Whether each channel identifies each label."""
-        return self.arrays[:, self.shape.members :: self.shape.actions + 1] > 0
+        return self.records["forecast"]["identified"] > 0
 
-    def state_size(self, visits: np.ndarray) -> np.ndarray:
+    @cached_property
+    def blanks(self) -> Matrix:
+        """For each channel, the state of a stream that has had no event."""
+        heads = np.zeros(len(self.channels), blocks.state_type(self.sizes))
+        heads["rounds"]["first_time"] = np.nan
+        heads["band"]["reserve"], heads["band"]["carried"]["upper"] = RESERVE_SHARE, 1
+        forecasters.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"])
+        padding = int(self.state_size(0)) - self.layout.segments
+        return np.pad(heads.view(float).reshape(len(heads), -1), ((0, 0), (0, padding)))
+
+    @cached_property
+    def largest_state(self) -> int:
+        """The most slots that any stream needs."""
+        return int(self.state_size(MAX_VISITS))
+
+    def state_size(self, visits: Any) -> Any:
         """The slots that a stream needs after this many visits."""
-        if visits.max(initial=0) > at.MAX_VISITS:
+        if (most := visits.max(initial=0) if np.ndim(visits) else visits) > MAX_VISITS:
             raise DriftbandError(
-                f"A stream would have {visits.max():.3g} visits, past the limit of "
-                f"{at.MAX_VISITS:.3g}. Check the counts."
+                f"A stream would have {most:.3g} visits, past the limit of {MAX_VISITS:.3g}. "
+                "Check the counts."
             )
-        segments = 1 + np.frexp(np.floor(visits / 16))[1].astype(np.int64)
-        return -(-(self.shape.head_size + self.shape.segment_size * segments) // 8) * 8
+        return (self.layout.segments + self.layout.segment_size * levels_for(visits) + 7) & -8
 
-    def with_arrays(self, arrays: Matrix, scores: int) -> "Model":
-        """This model with the packed numbers of a saved one, which has this many scores."""
-        old = self.shape
-        shape = at.shape_of(
-            signals=old.signals,
-            actions=old.actions,
-            sums=len(self.sums),
-            scores=scores,
-            per_row=old.per_row,
-        )
-        if arrays.shape != (len(self.channels), _row_size(shape)):
-            raise ValueError(f"the models have shape {arrays.shape}")
-        return replace(self, shape=shape, arrays=arrays)
+    def running(self, *, estimate: bool = True, band: bool = True) -> "Model":
+        """This model with only these blocks. What the others would read is NaN."""
+        return replace(self, layout=self.layout._replace(has_estimate=estimate, has_band=band))
 
-    def size_after(self, state: np.ndarray, count: float) -> int:
-        """The slots that one state needs to take `count` more visits."""
-        return int(self.state_size(np.array(state[at.VISITS] + state[at.OPEN_VISITS] + count)))
+    def with_scores(self, scores: np.ndarray) -> "Model":
+        """This model with the scores of a saved one, whatever a solver would choose now."""
+        if scores.shape == self.scores.shape and (scores == self.scores).all():
+            return self
+        settings = self.channels, self.drift, self.confidence, self.sums, self.sizes.per_row
+        model = _build(*settings, chosen=scores)
+        if not np.allclose(*map(structured_to_unstructured, (model.scores, scores)), atol=1e-9):
+            raise ValueError("the scores do not fit the channel")
+        return model
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _build, (self.channels, self.drift, self.confidence, self.sums, self.shape.per_row)
+
+def levels_for(visits: Any) -> Any:
+    """The segments that a band needs after this many visits."""
+    return np.frexp(visits // 16)[1].astype(np.int64)
 
 
 def checked_drift(drift: object) -> Drift | None:
@@ -129,7 +161,7 @@ def model_of(
             )
         frozen.append((name, members))
     # 1 and True are equal as cache keys, but results should keep the caller's own labels.
-    model = _build(channels, drift, float(confidence), tuple(frozen), per_row)
+    model = _shared(channels, drift, float(confidence), tuple(frozen), per_row)
     labels = (*actions, *dict(frozen))
     return (
         model
@@ -138,13 +170,13 @@ def model_of(
     )
 
 
-@lru_cache(maxsize=16)
 def _build(
     channels: tuple[Channel, ...],
     drift: Drift | None,
     confidence: float,
     sums: FrozenSums,
     per_row: bool,
+    chosen: np.ndarray | None = None,
 ) -> Model:
     signals, actions = channels[0].matrix.shape
     least_bytes = 8 * len(channels) * (actions + len(sums)) * (2 * signals + actions)
@@ -154,73 +186,81 @@ def _build(
             f"limit of {MAX_MODEL_BYTES >> 30} GB. Track the keys in groups."
         )
     members = np.vstack([np.eye(actions), *(channels[0].indicator(group) for _, group in sums)])
-    risk = 1 - confidence
-    targets = members[1:] if actions == 2 else members
-    scored = []
-    for channel in channels:
-        limits = channel.limits(risk * PAIRS_SHARE)
-        found = [(t, s) for t, row in enumerate(targets) for s in scores_for(channel, row, limits)]
-        scored.append(found)
-    shape = at.shape_of(
-        signals=signals,
-        actions=actions,
-        sums=len(sums),
-        scores=max(map(len, scored)),
-        per_row=per_row,
-    )
-    rows = [_pack(c, s, members, shape, drift, risk) for c, s in zip(channels, scored, strict=True)]
+    risk, targets = 1 - confidence, members[1:] if actions == 2 else members
+    scored = [
+        list(_scores(channel, targets, risk, None if chosen is None else chosen[place]))
+        for place, channel in enumerate(channels)
+    ]
+    counts = {"signals": signals, "actions": actions, "sums": len(sums)}
+    sizes = sizes_of(**counts, scores=max(map(len, scored)), per_row=per_row)
+    records = np.zeros(len(channels), blocks.model_type(sizes))
+    layout = blocks.layout_of(sizes, Motion(bool(drift), not drift or drift.exponent == 1))
+    for record, channel, scores in zip(records, channels, scored, strict=True):
+        _pack_band(record["band"], channel, scores, sizes, drift, risk)
+        _pack_forecast(record, channel, members, sizes)
     labels = (*channels[0].actions, *dict(sums))
-    return Model(channels, drift, confidence, sums, labels, shape, np.array(rows))
+    return Model(channels, drift, confidence, sums, labels, layout, records)
 
 
-def _row_size(shape: at.Shape) -> int:
-    return shape.members + shape.columns * (shape.actions + 1)
+_shared = lru_cache(maxsize=16)(_build)
 
 
-def _pack(
+def _scores(
+    channel: Channel, targets: Matrix, risk: float, chosen: np.ndarray | None
+) -> Iterator[tuple[int, Score]]:
+    limits = channel.limits(risk * PAIRS_SHARE)
+    for target, members in enumerate(targets):
+        own = [] if chosen is None else chosen[chosen["target"] == target]
+        known = [
+            (s["values"], s["low_gap"] > 0, s["high_gap"] > 0) for s in own if s["values"].any()
+        ]
+        yield from ((target, score) for score in scores_for(channel, members, limits, known))
+
+
+def _pack_band(
+    band: np.void,
     channel: Channel,
     scores: list[tuple[int, Score]],
-    members: Matrix,
-    shape: at.Shape,
+    sizes: Sizes,
     drift: Drift | None,
     risk: float,
-) -> Matrix:
-    row = np.zeros(_row_size(shape))
+) -> None:
+    band["scores"][: len(scores)] = [(target, *s.low, *s.high, s.values) for target, s in scores]
+    gaps = [gap for _, score in scores for _, gap in (score.low, score.high) if gap > 0]
     rise, fall = drift.per_tick() if drift else (0.0, 0.0)
-    gaps = []
-    for place, (target, score) in enumerate(scores):
-        gaps += [gap for _, gap in (score.low, score.high) if gap > 0]
-        start = at.SCORES + place * shape.score_size
-        row[start : start + shape.score_size] = target, *score.low, *score.high, *score.values
     if channel.pair_counts is not None:
         risk *= 1 - PAIRS_SHARE
     sides = max(len(gaps), 1)
-    row[[at.FALLS_FREELY, at.RISES_FREELY]] = fall == math.inf, rise == math.inf
     if math.inf in (rise, fall):
-        sides, risk = 1 if shape.scores == 1 else sides, risk * (1 - FREE_SIDE_SHARE)
-    row[at.COST] = math.log(sides / risk)
-
-    exponent = drift.exponent if drift else 1.0
+        sides, risk = 1 if sizes.scores == 1 else sides, risk * (1 - FREE_SIDE_SHARE)
+    band["cost"] = math.log(sides / risk)
+    band["rises_freely"], band["falls_freely"] = rise == math.inf, fall == math.inf
     # The kernels never multiply by an infinite rate.
-    row[[at.RISE, at.FALL]] = [rate if rate < math.inf else 0.0 for rate in (rise, fall)]
-    row[[at.EXPONENT, at.HAS_DRIFT, at.LEVEL_STEP]] = exponent, bool(drift), 2 ** (exponent + 0.5)
+    band["rise"], band["fall"] = (rate if rate < math.inf else 0.0 for rate in (rise, fall))
+    band["exponent"] = exponent = drift.exponent if drift else 1.0
+    band["level_step"] = 2 ** (exponent + 0.5)
     # The best window's drift allowance is about its noise ÷ 2α, or half that if θ is moving away.
-    gap = 1 if shape.per_row else np.mean(gaps or [0])
-    row[at.PACE] = 2.4 * exponent * max(row[at.RISE], row[at.FALL]) * gap
+    gap = 1 if sizes.per_row else np.mean(gaps or [0])
+    band["pace"] = 2.4 * exponent * max(band["rise"], band["fall"]) * gap
+    band["is_direct"] = channel.is_direct and sizes.columns == sizes.actions
 
-    matrix = channel.matrix
-    row[at.IS_DIRECT] = channel.is_direct and shape.columns == shape.actions
-    row[at.IS_FULL_RANK] = channel.rank == shape.actions
-    if shape.binary:
-        row[at.IS_FLIPPED] = flipped = matrix[1, 1] < matrix[1, 0]
-        base, top = matrix[0 if flipped else 1]
-        row[[at.BASE, at.GAP]] = base, top - base
-    row[shape.ranges : shape.inverse] = np.ravel(
-        [matrix.min(1), matrix.max(1), matrix.mean(1)], "F"
+
+def _pack_forecast(record: np.void, channel: Channel, members: Matrix, sizes: Sizes) -> None:
+    forecast, matrix = record["forecast"], channel.matrix
+    forecast["is_direct"], forecast["is_full_rank"] = (
+        channel.is_direct,
+        channel.rank == sizes.actions,
     )
-    row[shape.inverse : shape.members] = _left_inverse(matrix).T.ravel()
-    row[shape.members :] = np.column_stack([channel.determines(members), members]).ravel()
-    return row
+    if sizes.binary:
+        record["is_flipped"] = is_flipped = matrix[1, 1] < matrix[1, 0]
+        base, top = matrix[0 if is_flipped else 1]
+        forecast["base"], forecast["gap"] = base, top - base
+    forecast["ranges"] = list(zip(matrix.min(1), matrix.max(1), matrix.mean(1), strict=True))
+    forecast["inverse"] = _left_inverse(matrix).T
+    forecast["identified"], forecast["members"] = (
+        channel.determines(members),
+        members[sizes.actions :],
+    )
 
 
 def _left_inverse(matrix: Matrix) -> Matrix:

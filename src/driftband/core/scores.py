@@ -1,6 +1,6 @@
 """Scores: functions of the signal whose mean bounds the probability of a set of actions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from driftband.core.channel import Channel, Matrix
 _NOISE_PRICE = 0.02
 _MOST_CORNERS = 16
 Line = tuple[float, float]
+Candidate = tuple[Matrix, bool, bool]  # values, and whether they bound from below and from above
 OFF: Line = (0.0, 0.0)
 
 
@@ -27,14 +28,19 @@ class Score:
     high: Line
 
 
-def scores_for(channel: Channel, members: Matrix, limits: tuple[Matrix, Matrix]) -> Iterator[Score]:
-    """The scores that bound the set of actions marked in `members`.
+def scores_for(
+    channel: Channel,
+    members: Matrix,
+    limits: tuple[Matrix, Matrix],
+    chosen: Iterable[Candidate] = (),
+) -> Iterator[Score]:
+    """The scores that bound the set of actions marked in `members`: those `chosen`, or the best.
 
     The lines are worked out afresh from each score and the worst matrix within `limits`, so they
     hold however the score was found.
     """
     inside = members > 0
-    for raw, bounds_low, bounds_high in _candidates(channel, members):
+    for raw, bounds_low, bounds_high in chosen or _candidates(channel, members):
         values = np.round((raw - raw.min()) / np.ptp(raw), 12)
         most = _greatest_means(values, *limits)
         least = -_greatest_means(-values, *limits)
@@ -57,7 +63,7 @@ def _greatest_means(values: Matrix, low: Matrix, high: Matrix) -> Matrix:
     return values @ low + values[order] @ np.diff(filled, axis=0, prepend=0)
 
 
-def _candidates(channel: Channel, members: Matrix) -> Iterator[tuple[Matrix, bool, bool]]:
+def _candidates(channel: Channel, members: Matrix) -> Iterator[Candidate]:
     matrix = channel.matrix
     signals, actions = matrix.shape
     if signals == actions == channel.rank:

@@ -1,22 +1,20 @@
 """One stream, fed an event at a time."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import astuple
+from threading import RLock
 from typing import Any, Self
 
 import numpy as np
 
-from driftband.core import events
 from driftband.core.channel import Channel
-from driftband.core.clock import Clock, Time, clock_for
+from driftband.core.clock import Clock, Time
 from driftband.core.drift import Drift
-from driftband.core.events import Reading
-from driftband.core.labels import SignalCodes
-from driftband.core.model import Model, Sums, model_of
-from driftband.core.stepper import Stepper
+from driftband.core.model import Sums
+from driftband.core.stepper import Reading, Stepper
+from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
-from driftband.kernels import layout as at
-from driftband.kernels import stream
 
 
 class Tracker:
@@ -24,7 +22,8 @@ class Tracker:
 
     With a `drift`, `lower` and `upper` hold at all times at once, for every action, with
     probability `confidence`. Without one, `recent_lower` and `recent_upper` bound the average over
-    the last `recent_visits` visits. A tracker can be copied and pickled.
+    the last `recent_visits` visits. A tracker can be copied and pickled, and threads may
+    share one.
 
     Parameters
     ----------
@@ -51,22 +50,9 @@ class Tracker:
         confidence: float = 0.95,
         sums: Sums | None = None,
     ) -> None:
-        channels = [Channel.direct() if channel is None else channel]
-        self._adopt(model_of(channels, drift, confidence, sums), None, None)
-
-    def _adopt(self, model: Model, clock: Clock | None, state: np.ndarray | None) -> None:
-        self._model, self._clock = model, clock
-        self._codes = SignalCodes(model.channels[0])
-        self._row, self._special = model.arrays[0], model.special
-        self._stepper = Stepper(model)
-        self._step = self._stepper.step
-        self._shortcuts: dict[type, Any] = {}
-        self._hold(np.zeros(int(model.state_size(np.zeros(1))[0])) if state is None else state)
-
-    def _hold(self, state: np.ndarray) -> None:
-        self._state = state
-        self._work = self._stepper.look(self._row, state)
-        self._estimate = self._work[: len(self._model.labels)]
+        channel = Channel.direct() if channel is None else channel
+        self._lock = RLock()
+        self._stepper = _stepper(Streams([channel], drift=drift, confidence=confidence, sums=sums))
 
     def update(
         self,
@@ -92,40 +78,18 @@ class Tracker:
         guess, slip
             This event's own channel. If any event has one, the first must.
         """
-        if count == 1 and guess is slip is None:
-            try:
-                code, ticks = self._codes[signal], self._shortcuts[type(time)](time)
-            except (KeyError, TypeError, OverflowError):
-                pass
-            else:
-                if not self._step(
-                    self._row, self._special, self._state, self._work, code, ticks, 1.0, 0.0, 0.0
-                ):
-                    return
-        self._update_checked(signal, time, count, guess, slip)
-
-    def _update_checked(
-        self, signal: Any, time: Time | None, count: int, *rates: float | None
-    ) -> None:
-        model = self._model
-        if rates != (None, None) and not model.shape.per_row:
-            if self._clock is not None:
+        with self._lock:
+            if guess is slip is None or self._stepper.streams.model.sizes.per_row:
+                self._stepper.take((), signal, time, count, guess, slip)
+                return
+            if self._stepper.streams.clock is not None:
                 raise DriftbandError(
                     "To give events their own guess or slip, begin with the first."
                 )
-            model = model_of(model.channels, model.drift, model.confidence, per_row=True)
-        clock = self._clock or clock_for(time, model.drift)
-        event = events.encode(model, self._codes, clock, signal, time, count, *rates)
-        if model is not self._model:
-            self._adopt(model, None, None)
-        while status := self._step(self._row, self._special, self._state, self._work, *event):
-            if status == stream.BAD_TIME:
-                raise DriftbandError(f"Late event: {clock.late(event[1], self._state[at.TIME])}")
-            size = model.size_after(self._state, event[2])
-            self._hold(np.r_[self._state, np.zeros(size - len(self._state))])
-        self._clock = clock
-        if not (self._shortcuts or model.shape.per_row):
-            self._shortcuts = clock.shortcuts()
+            options = {"drift": self.drift, "confidence": self._stepper.streams.model.confidence}
+            stepper = _stepper(Streams(self.channel, **options, per_row=True))
+            stepper.take((), signal, time, count, guess, slip)
+            self._stepper = stepper
 
     def update_many(
         self, signals: Iterable[Any], time: Time | Iterable[Time] | None = None
@@ -135,44 +99,47 @@ class Tracker:
         times = list(time) if isinstance(time, Iterable) else [time] * len(signals)
         if len(times) != len(signals):
             raise DriftbandError(f"There are {len(signals):,} signals but {len(times):,} times.")
-        trial = self.copy()
-        for signal, when in zip(signals, times, strict=True):
-            trial.update(signal, when)
-        self._adopt(trial._model, trial._clock, trial._state)
+        with self._lock:
+            trial = _stepper(self._stepper.streams.fork())
+            for signal, when in zip(signals, times, strict=True):
+                trial.take((), signal, when, 1, None, None)
+            self._stepper = trial
 
     def read(self, time: Time | None = None) -> Reading:
         """The reading now, or at a later `time` if no event comes first. Nothing is changed."""
-        if time is None or self._clock is None:
-            return events.reading_in(self._work, self._model)
-        ticks = self._stepper.later(self._clock, time, self._state)
-        return events.reading_in(self._stepper.look(self._row, self._state, ticks), self._model)
+        with self._lock:
+            return self._stepper.read(0, time)
 
     def copy(self) -> Self:
         """An independent tracker in the same state."""
-        twin = type(self).__new__(type(self))
-        twin._adopt(self._model, self._clock, self._state.copy())
-        return twin
-
-    __copy__ = copy
+        return copy(self)
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Plain values, which keep a pickle small."""
-        model, channel = self._model, self.channel
+        with self._lock:
+            streams = self._stepper.streams
+            model, state = streams.model, streams.pool.state(0).tobytes()
+        drift = model.drift and tuple(model.drift.to_dict().values())
+        settings = model.confidence, dict(model.sums), model.sizes.per_row
         return (
-            channel.to_dict(),
-            model.drift and tuple(model.drift.to_dict().values()),
-            (model.confidence, dict(model.sums), model.shape.per_row),
-            self._clock and astuple(self._clock),
-            self._state.tobytes(),
+            self.channel.to_dict(),
+            drift,
+            settings,
+            streams.clock and astuple(streams.clock),
+            state,
         )
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        channel, drift, settings, clock, state = saved
+        channel, drift, (confidence, sums, per_row), clock, state = saved
         drift = drift and Drift.from_dict(dict(zip(Drift(0).to_dict(), drift, strict=True)))
-        model = model_of([Channel.from_dict(channel)], drift, *settings)
-        self._adopt(model, clock and Clock(*clock), np.frombuffer(state).copy())
+        options = {"drift": drift, "confidence": confidence, "sums": sums, "per_row": per_row}
+        streams = Streams(Channel.from_dict(channel), **options)
+        streams.clock = clock and Clock(*clock)
+        streams.enrol(1)
+        streams.pool.state(0, len(state) // 8)[:] = np.frombuffer(state)
+        self._lock, self._stepper = RLock(), _stepper(streams)
 
-    def _bound(self, field: int, needs_drift: bool) -> np.ndarray:
+    def _band(self, field: str, needs_drift: bool) -> np.ndarray:
         if needs_drift and not self.drift:
             raise MissingBandError(
                 "No band on the probability now exists without a limit on its drift. Declare "
@@ -180,70 +147,70 @@ class Tracker:
             )
         if self.drift and not needs_drift:
             raise MissingBandError("With a drift declared, read lower and upper instead.")
-        size = len(self._estimate)
-        return self._work[field * size : (field + 1) * size].copy()
-
-    def _extra(self, slot: int) -> float:
-        return self._work[3 * len(self._estimate) + slot]
+        return self._stepper.latest[field].copy()
 
     @property
     def estimate(self) -> np.ndarray:
         """Estimated: each action's probability now; NaN where it is not identified."""
-        return self._estimate.copy()
+        return self._stepper.estimate.copy()
 
     @property
     def lower(self) -> np.ndarray:
         """Certified: a lower bound on each probability now. Needs a drift."""
-        return self._bound(1, needs_drift=True)
+        return self._band("lower", needs_drift=True)
 
     @property
     def upper(self) -> np.ndarray:
         """Certified: an upper bound on each probability now. Needs a drift."""
-        return self._bound(2, needs_drift=True)
+        return self._band("upper", needs_drift=True)
 
     @property
     def recent_lower(self) -> np.ndarray:
         """Certified: a lower bound on each average over the last `recent_visits` visits."""
-        return self._bound(1, needs_drift=False)
+        return self._band("lower", needs_drift=False)
 
     @property
     def recent_upper(self) -> np.ndarray:
         """Certified: an upper bound on each average over the last `recent_visits` visits."""
-        return self._bound(2, needs_drift=False)
+        return self._band("upper", needs_drift=False)
 
     @property
     def recent_visits(self) -> int:
         """The length of the window that `recent_lower` and `recent_upper` describe."""
-        self._bound(1, needs_drift=False)
-        return int(self._extra(stream.READ_RECENT_VISITS))
+        return int(self._band("recent_visits", needs_drift=False))
 
     @property
     def visits(self) -> int:
         """Visits so far."""
-        return int(self._extra(stream.READ_VISITS))
+        return int(self._stepper.latest["visits"])
 
     @property
     def alarm(self) -> bool:
         """Whether the latest round contradicts the declared drift or channel."""
-        return 0 < self._extra(stream.READ_ALARM_VISITS) == self.visits
+        return 0 < int(self._stepper.latest["alarm_visits"]) == self.visits
 
     @property
     def drift_exceeded(self) -> bool:
         """Whether any round so far has."""
-        return bool(self._extra(stream.READ_ALARM_VISITS))
+        return bool(self._stepper.latest["alarm_visits"])
 
     @property
     def channel(self) -> Channel:
         """The declared channel."""
-        return self._model.channels[0]
+        return self._stepper.streams.model.channels[0]
 
     @property
     def drift(self) -> Drift | None:
         """The declared drift."""
-        return self._model.drift
+        return self._stepper.streams.model.drift
 
     def __repr__(self) -> str:
-        return f"<Tracker after {self.visits:,} visits: estimate {self._estimate.round(3)}>"
+        return f"<Tracker after {self.visits:,} visits: estimate {self.estimate.round(3)}>"
+
+
+def _stepper(streams: Streams) -> Stepper:
+    streams.enrol(1)
+    return Stepper(streams)
 
 
 class MissingBandError(DriftbandError, AttributeError):

@@ -5,17 +5,19 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
+from driftband.core.format_1 import migrate
+from driftband.core.snapshot import restore, snapshot
 from driftband.core.streams import Streams
 from driftband.games.infosets import InfoSets, spans
 from driftband.games.programs import Sparse, behaviour_limits, behaviour_ranges, ratio_limits
 from driftband.games.views import Sight
 from driftband.kernels.game.estimate import Views
+from driftband.kernels.rounds import Events
 
 MOST_RANGED = 1_500
 _WAITING_ROWS = 16_384
@@ -48,12 +50,11 @@ class _Bank:
             self._kinds[kind] = self._make(kind)
         return self._kinds[kind]
 
-    def update(self, kinds: np.ndarray, ids: np.ndarray, hits: np.ndarray, **more: Any) -> None:
+    def update(self, kinds: np.ndarray, ids: np.ndarray, events: Events) -> None:
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             rows = np.flatnonzero(kinds == kind)
-            self._streams(kind).update(
-                ids[rows], hits[rows], **{k: v[rows] for k, v in more.items()}
-            )
+            own = events._make(None if column is None else column[rows] for column in events)
+            self._streams(kind).update(ids[rows], own)
 
     def read(self, kinds: np.ndarray, time: int) -> Bands:
         """Stream i is of kind ``kinds[i]``."""
@@ -62,8 +63,9 @@ class _Bank:
             ids = np.flatnonzero(kinds[: len(streams)] == kind)
             readings = streams.read(ids, time=time)
             bands.lower[ids], bands.upper[ids] = readings.lower[:, 0], readings.upper[:, 0]
-            bands.alarms[ids] = readings.alarms
-            if readings.recent_visits is not None:
+            if readings.recent_visits is None:
+                bands.alarms[ids] = readings.alarms
+            else:
                 bands.window[ids] = readings.recent_visits
         return bands
 
@@ -71,7 +73,7 @@ class _Bank:
         return {
             f"{prefix}.{kind}.{name}": array
             for kind, streams in self._kinds.items()
-            for name, array in streams.pool.__getstate__().items()
+            for name, array in snapshot(streams).items()
         }
 
     def restore(self, prefix: str, arrays: Mapping[str, np.ndarray]) -> None:
@@ -81,7 +83,10 @@ class _Bank:
                 _, label, field = name.split(".")
                 saved.setdefault(int(label), {})[field] = array
         for kind, state in saved.items():
-            self._streams(kind).pool.__setstate__(state)
+            blank = self._make(kind)
+            self._kinds[kind] = restore(
+                blank, migrate(blank.model, state) if "slots" in state else state
+            )
 
 
 def _action_streams(drift: Drift | None, risk: float, actions: int) -> Streams:
@@ -129,7 +134,7 @@ class ShownBands:
         first, stop = np.array([(s.start, s.stop) for s in own], int).reshape(-1, 2)[place].T
         ids, visit = spans(first + (stop - first == 2), stop)
         for bank in self._banks.values():
-            bank.update((stop - first)[visit], ids, ids == taken[visit], time=times[visit])
+            bank.update((stop - first)[visit], ids, Events(ids == taken[visit], times[visit]))
 
     def behaviour(self, time: int, *, joint: bool) -> Bands:
         """Bands on each action's probability at hand `time`."""
@@ -223,15 +228,14 @@ class HiddenBands:
         kept = blocks[2] > 1e-9 * blocks[1]
         hits, trials, exposure, timed_exposure, _ = blocks[:, kept]
         ids = np.nonzero(kept)[1].repeat(2)
-        bank.update(
-            self._depths[ids],
-            ids,
-            np.tile([1, 0], len(hits)),
+        events = Events(
+            signal=np.tile([1, 0], len(hits)),
             time=np.minimum(timed_exposure / exposure, now).repeat(2),
             count=np.column_stack([hits, trials - hits]).ravel(),
             guess=np.zeros(len(ids)),
             slip=np.maximum(1 - exposure / trials, 0).repeat(2),
         )
+        bank.update(self._depths[ids], ids, events)
 
     def limits(self, time: int) -> Sparse | None:
         """Joint limits on the opponent's plan at hand `time`, or None after an alarm."""

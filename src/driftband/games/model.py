@@ -10,7 +10,9 @@ import pyspiel
 
 from driftband.core import checks
 from driftband.core.drift import Drift
-from driftband.errors import DriftbandError
+from driftband.core.meaning import Meaning, band_for
+from driftband.core.streams import Readings
+from driftband.errors import DriftbandError, refusing_damage
 from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
 from driftband.games.estimator import Estimator
 from driftband.games.infosets import (
@@ -30,8 +32,9 @@ from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
 from driftband.kernels.game.estimate import project_sets
 from driftband.tables import archive
+from driftband.tracking.results import reading_columns
 
-_KIND, _VERSION = "opponent model", 1
+_KIND, _VERSION = "opponent model", 2
 _BUFFERED_HANDS = 2048
 
 
@@ -265,25 +268,43 @@ class OpponentModel:
         bands = self._noise.chosen_bands(sets, self.player, bands)
         visits = np.append(0, self._estimator.visits())[arrays.set_of + 1]
         shown = self.reveal == "all"
-        columns: dict[str, Any] = {
-            "hand": np.full(len(played), self.hands),
-            "information_set": pl.Series(["", *(name for _, name in sets.keys)])[arrays.set_of + 1],
-            "action": arrays.action,
-            "estimate": self._chosen(played, bands if self.drift else Bands.trivial(len(played))),
-        }
-        if self.drift:
-            columns |= {"lower": bands.lower, "upper": bands.upper}
-        else:
-            columns |= {"recent_lower": bands.lower, "recent_upper": bands.upper}
-            columns["recent_visits"] = bands.window.astype(int) if shown else visits
-        columns["visits"] = visits.round().astype(int) if shown else visits
-        identified = self._identified(None)
-        columns["identified"] = pl.Series(
-            [None] * len(played) if identified is None else identified, dtype=pl.Boolean
+        estimate = self._chosen(played, bands if self.drift else Bands.trivial(len(played)))
+        readings = Readings(
+            estimate[:, None],
+            visits.round().astype(int) if shown else visits,
+            bands.lower,
+            bands.upper,
+            recent_visits=None if self.drift else bands.window.astype(int) if shown else visits,
         )
+        identified = self._identified(None)
+        table = pl.DataFrame(
+            {
+                "hand": np.full(len(played), self.hands),
+                "information_set": pl.Series(["", *(name for _, name in sets.keys)])[
+                    arrays.set_of + 1
+                ],
+                "action": arrays.action,
+                **reading_columns(readings),
+            }
+        ).with_columns(identified=pl.lit(identified, pl.Boolean))
         if self.drift:
-            columns["drift_exceeded"] = bands.alarms
-        return pl.DataFrame(columns).filter(self._opponents() & (visits > 0) & (arrays.size > 1))
+            table = table.with_columns(drift_exceeded=bands.alarms)
+        return self.meaning.attach(
+            table.filter(self._opponents() & (visits > 0) & (arrays.size > 1))
+        )
+
+    @property
+    def meaning(self) -> Meaning:
+        """What this model's tables mean."""
+        return Meaning(
+            keys=("information_set",),
+            time="hand",
+            band=band_for(self.drift),
+            has_lasting_alarms=True,
+            confidence=self.confidence,
+            drift=self.drift,
+            step="hand",
+        )
 
     def _opponents(self) -> np.ndarray:
         """Which sequences are the opponent's, rather than a third player's."""
@@ -294,7 +315,7 @@ class OpponentModel:
         """The tables kept by `record_every`, one below another."""
         if not self.record_every:
             raise DriftbandError("No history is kept. Make the model with record_every=500, say.")
-        return pl.concat(self._records) if self._records else self.table().clear()
+        return self.meaning.attach(pl.concat(self._records or [self.table().clear()]).clone())
 
     def unidentified(self, own_policy: AnyPolicy = None) -> list[str]:
         """The sets whose play no number of hands could reveal, if we go on playing as we do.
@@ -464,7 +485,8 @@ class OpponentModel:
             raise DriftbandError(f"{path} has other information sets than this {game} has.")
         model.hands = header["hands"]
         model._estimator.restore(saved.arrays)
-        model._bands.restore(saved.arrays)
+        with refusing_damage(path):
+            model._bands.restore(saved.arrays)
         model._records = [saved.tables["history"]] if "history" in saved.tables else []
         return model
 

@@ -5,333 +5,267 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
-from driftband.kernels import layout as at
-from driftband.kernels.band import carried as band
-from driftband.kernels.band import ladder, recent
-from driftband.kernels.band.bounds import cost_of
-from driftband.kernels.forecast import mixture as forecast
-from driftband.kernels.layout import PER_ROW, PLAIN, Shape
-from driftband.kernels.runtime.jit import inlined, kernel
+from driftband.kernels import rounds
+from driftband.kernels.band import block as band_block
+from driftband.kernels.band.layout import Band
+from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
+from driftband.kernels.forecast import block as forecast_block
+from driftband.kernels.forecast.layout import RANGES, Mixture
+from driftband.kernels.layout import (
+    MAX_TIME,
+    READ_ALARM_VISITS,
+    READ_COLUMNS,
+    READ_RECENT_VISITS,
+    READ_VISITS,
+    TIME,
+    VISITS,
+    VISITS_BEFORE,
+    Sizes,
+    period,
+)
+from driftband.kernels.rounds import NEXT_TICK, OPEN, Events
+from driftband.kernels.runtime.jit import inlined, kernel, subroutine
 from driftband.kernels.runtime.memory import copy, local, tail
 
-# Why `step` declined an event.
-ACCEPTED = 0
-NEEDS_ROOM = 1
-BAD_TIME = 2
-
-# A reading holds estimates, lower bounds and upper bounds, a column each, then these.
-READ_VISITS = 0
-READ_RECENT_VISITS = 1
-READ_ALARM_VISITS = 2
-READ_EXTRAS = 3
-_ONE = uint64(1)
+# What `feed` writes for each run.
+NOTHING, HISTORY, LATEST = range(3)
+# Whether `step` took an event, or else why not.
+ACCEPTED, NEEDS_ROOM, BAD_TIME = range(3)
+# A stream's place in the pool of states, and its row among the models.
+START, SIZE, MODEL = range(3)
+# A run adds the ranges of its events and of its readings.
+FIRST_EVENT, END_EVENT, FIRST_READING, END_READING = range(3, 7)
+_CLOSING = (np.nan, np.inf, 0.0, 0.0, 0.0)  # an event later than any, which closes the open round
 
 
 class Output(NamedTuple):
-    """Where readings go: estimate, lower, upper, visits and, with no drift, recent visits."""
+    """Where readings go: estimate, lower, upper, visits and, if there is room, recent visits."""
 
+    wanted: int
+    until: float  # the time of a latest reading, or NaN for the stream's own
     values: np.ndarray
     tallies: np.ndarray  # the same memory, as integers
-    alarms: np.ndarray  # if empty, an alarm makes the visits negative instead
+    alarms: np.ndarray
     row_stride: int
     field_stride: int
+    fields: int
     first_column: int
     columns: int
 
 
-@inlined
-def _exact(value: float) -> float:
-    """Round to a grid on which sums are exact, so that order within a round changes no bit."""
-    return (value + 65536.0) - 65536.0
+class Task(NamedTuple):
+    """Some rows of a batch, for one stream."""
+
+    first_event: int
+    end_event: int
+    closes: bool  # the last round is closed too
+    first_reading: int
+    known_visits: float  # a history leaves out the rounds that end with no more than these
 
 
 @inlined
-def begin(model: np.ndarray, shape: Shape, state: np.ndarray, time: float) -> None:
-    """Start a blank state."""
-    state[at.POT] = ladder.POT_SHARE
-    state[at.TIME] = state[at.FIRST_TIME] = time
-    band.forget_bounds(shape, state)
-    forecast.begin(model, shape, state)
-
-
-@inlined
-def add_event(
-    model: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    segments: np.ndarray,
-    signal: float,
-    count: float,
-    guess: float,
-    slip: float,
-) -> None:
-    """Put an event into the open round."""
-    state[at.OPEN_VISITS] += count
-    if not shape.binary:
-        state[shape.open_totals + int(signal)] += count
-        return
-    flipped = model[at.IS_FLIPPED] > 0
-    if shape.per_row:
-        flipped, gap = guess + slip > 1, _exact(abs(1 - guess - slip))
-        state[shape.open_totals + 1] += count * _exact(1 - guess if flipped else guess)
-        state[shape.open_totals + 2] += count * gap
-        segments[at.MAX_GAP] = max(segments[at.MAX_GAP], gap)
-        state[at.WHOLE + at.MAX_GAP] = max(state[at.WHOLE + at.MAX_GAP], gap)
-    state[shape.open_totals] += count * (1.0 - signal if flipped else signal)
-
-
-@inlined
-def _count_round(model: np.ndarray, shape: Shape, state: np.ndarray, sums: np.ndarray) -> None:
-    """Add the open round to a segment."""
-    count = weight = state[at.OPEN_VISITS]
-    if shape.per_row:
-        weight = state[shape.open_totals + 2]
-        sums[at.BASES] += state[shape.open_totals + 1]
-        sums[at.GAPS] += weight
-    sums[at.COUNT] += count
-    sums[at.TIMES] += weight * ladder.clock(state)
-    for signal in range(shape.forecasts):
-        seen = state[shape.open_totals + signal]
-        if shape.binary or model[at.IS_DIRECT] > 0:
-            sums[at.TOTALS + signal] += seen
-        elif seen > 0:
-            for score in range(shape.scores):
-                value = model[at.SCORES + shape.score_size * score + at.VALUES + signal]
-                sums[at.TOTALS + score] += seen * value
-
-
-@inlined
-def close_round(
-    model: np.ndarray,
-    memo: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    segments: np.ndarray,
-    window: np.ndarray,
-    may_end_period: bool,
-) -> bool:
-    """End the open round. True if it raises an alarm."""
-    before = int(state[at.VISITS])
-    after = before + int(state[at.OPEN_VISITS])
-    forecast.learn(model, shape, state)
-    _count_round(model, shape, state, segments)
-    _count_round(model, shape, state, tail(state, at.WHOLE))
-    state[at.OPEN_VISITS] = 0.0
-    for slot in range(shape.open_totals, shape.carried):
-        state[slot] = 0.0
-
-    ends_period = may_end_period and before ^ after >= ladder.period(before)
-    alarm = model[at.HAS_DRIFT] > 0 and band.tighten(
-        model, memo, shape, state, segments, window, before, after, ends_period
-    )
-    if ends_period:
-        forecast.interact(model, shape, state, before, after, ladder.period(before))
-        ladder.regroup(model, shape, state, segments, before, after)
-        if not model[at.HAS_DRIFT] > 0:
-            recent.choose_level(shape, state, segments)
-    return alarm
-
-
-@inlined
-def _read(
-    model: np.ndarray,
-    memo: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    segments: np.ndarray,
-    window: np.ndarray,
-    reading: np.ndarray,
-) -> None:
-    """Fill in the reading of a state that has no open round."""
-    columns, first = shape.columns, shape.columns - shape.targets
-    forecast.estimate(model, shape, state, reading)
-    for target in range(shape.targets):
-        lower, upper = band.carried(model, shape, state, target)
-        reading[columns + first + target], reading[2 * columns + first + target] = lower, upper
-    if not model[at.HAS_DRIFT] > 0:
-        length = recent.read(model, memo, shape, state, segments, window, reading)
-        reading[3 * columns + READ_RECENT_VISITS] = length
-    forecast.confine(model, shape, reading)
-    reading[3 * columns + READ_VISITS] = state[at.VISITS]
-
-
-@inlined
-def _write(
-    model: np.ndarray, shape: Shape, reading: np.ndarray, alarm: bool, row: int, out: Output
-) -> None:
-    sign = 1
-    if len(out.alarms):
-        out.alarms[uint64(row)] = alarm
-    elif alarm:
-        sign = -1
-    field, extras = uint64(out.field_stride), 3 * shape.columns
-    for column in range(shape.columns):
+def _write(sizes: Sizes, reading: np.ndarray, out: Output, row: int) -> None:
+    visits, alarm_visits = reading[READ_VISITS], reading[READ_ALARM_VISITS]
+    if alarm_visits > 0 and (alarm_visits == visits or out.wanted == LATEST) and out.columns:
+        out.alarms[row] = True
+    field = uint64(out.field_stride)
+    for column in range(sizes.columns):
         if out.first_column <= column < out.first_column + out.columns:
             cell = uint64(row * out.row_stride + column - out.first_column)
             for kind in range(3):
-                out.values[cell] = reading[column + kind * shape.columns]
+                out.values[cell] = reading[READ_COLUMNS + column + kind * sizes.columns]
                 cell += field
-            out.tallies[cell] = sign * int(reading[extras + READ_VISITS])
-            if not model[at.HAS_DRIFT] > 0:
-                out.tallies[cell + field] = reading[extras + READ_RECENT_VISITS]
+            out.tallies[cell] = visits
+            if out.fields > 4:
+                out.tallies[cell + field] = reading[READ_RECENT_VISITS]
 
 
-def work_size(shape: Shape, state_size: int) -> int:
-    """The scratch space that `feed` and `step` need. It begins with a reading."""
-    return 3 * shape.columns + READ_EXTRAS + shape.segment_size + state_size
+class Stream(NamedTuple):
+    """One stream's blocks, with room for a round and a reading."""
+
+    layout: Layout
+    is_flipped: bool
+    gathered: np.ndarray
+    mixture: Mixture
+    band: Band
+    round: np.ndarray
+    reading: np.ndarray
 
 
 @inlined
-def _split(shape: Shape, work: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Room, after the reading, for a window, a state's head and its segments."""
-    window = work[3 * shape.columns + READ_EXTRAS :]
-    head = window[shape.segment_size :]
-    return window, head, head[shape.head_size :]
+def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool) -> None:
+    """Close the open round, take it through every block that runs, and perhaps read them."""
+    layout, _, gathered, mixture, band, round, reading = stream
+    rounds.close(layout.sizes, gathered, round)
+    if round[VISITS] > 0:
+        if layout.has_estimate:
+            forecast_block.take_round(mixture, round, may_end_period)
+        if layout.has_band:
+            band_block.take_round(band, round, may_end_period)
+    if is_read:
+        reading[READ_VISITS], estimate = gathered[OPEN + VISITS_BEFORE], tail(reading, READ_COLUMNS)
+        if layout.has_estimate:
+            forecast_block.read(mixture, estimate)
+        if layout.has_band:
+            is_later = until > gathered[OPEN + TIME] and rounds.has_begun(gathered)
+            now = until - gathered[rounds.FIRST_TIME] if is_later else round[TIME]
+            band_block.read(band, now, reading)
+        if layout.has_estimate and layout.has_band:
+            forecast_block.confine(layout.sizes, mixture.model, estimate)
+
+
+@inlined
+def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_routine: bool) -> Task:
+    """Take the task's events for as long as they are routine, or else just one. Give what is left.
+
+    A routine event closes a round of one visit, which ends no period. Most are, and with that as
+    a constant the compiler hoists most of the work out of the loop.
+    """
+    (number, end, closes, row, known), sizes = task, stream.layout.sizes
+    latest = tail(stream.gathered, OPEN)
+    last_visit = int(latest[VISITS_BEFORE]) | period(int(latest[VISITS_BEFORE])) - 1
+    stop = min(end, number + last_visit - int(latest[VISITS_BEFORE])) if is_routine else number + 1
+    while number < stop:
+        is_last = not is_routine and number == end
+        event = _CLOSING if is_last else rounds.event_at(sizes, stream.gathered, events, number)
+        ends_round = event[1] > latest[TIME]
+        if is_routine:
+            if not (ends_round and latest[VISITS] == 1):
+                break
+            latest[VISITS] = 1.0
+        if ends_round:
+            is_new = latest[VISITS] > 0 and latest[VISITS_BEFORE] + latest[VISITS] > known
+            is_read = (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last)
+            _end_round(stream, is_read, out.until if is_last else np.nan, not is_routine)
+            if is_read:
+                _write(sizes, stream.reading, out, row)
+                row += 1
+        if not is_last:
+            rounds.add(sizes, stream.is_flipped, stream.gathered, event)
+        number += 1
+    return Task(number, end, closes, row, known)
+
+
+@subroutine
+def _advance(
+    layout: Layout,
+    shared_model: np.ndarray,
+    stored: np.ndarray,
+    events: Events,
+    task: Task,
+    out: Output,
+    work: np.ndarray,
+) -> int:
+    """Do a task, and return the row after its last reading.
+
+    `work` is room for a reading, which is left there, a round and a window, then any memo.
+    """
+    sizes, model, state, reading = layout.sizes, shared_model, stored, work
+    round = tail(work, sizes.reading_size)
+    window = tail(round, sizes.round_size)
+    memo = tail(window, sizes.sums_size)
+    if sizes.binary:  # local copies, which the compiler keeps in registers
+        model, state, reading, round, window = local(), local(), local(), local(), local()
+        copy(shared_model, model, layout.forecast_model + RANGES)
+        copy(stored, state, layout.segments)
+    mixture = forecast_block.mixture_of(sizes, tail(model, layout.forecast_model), state)
+    parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
+    band = band_block.band_of(sizes, layout.motion, *parts, window, memo)
+    gathered = tail(state, layout.rounds_state)
+    stream = Stream(layout, model[IS_FLIPPED] > 0, gathered, mixture, band, round, reading)
+    for slot in range(sizes.reading_size):
+        reading[slot] = np.nan
+    while task.first_event < task.end_event + task.closes:
+        if sizes.binary:
+            task = _take_events(stream, events, task, out, True)
+        if task.first_event < task.end_event + task.closes:
+            task = _take_events(stream, events, task, out, False)
+    if sizes.binary:
+        copy(state, stored, layout.segments)
+        copy(reading, work, sizes.reading_size)
+    return task.first_reading
+
+
+@inlined
+def _take(
+    layout: Layout,
+    model: np.ndarray,
+    state: np.ndarray,
+    events: Events,
+    run: tuple[int, int, int],
+    out: Output,
+    scratch: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Take a run of events into a state. With times, its last round stays open, as it may grow."""
+    (first, end, row), (work, spare) = run, scratch
+    latest = tail(state, layout.rounds_state + OPEN)
+    known, closes = latest[VISITS_BEFORE] + latest[VISITS], first < end and len(events.time) == 0
+    if first < end:
+        row = _advance(
+            layout, model, state, events, Task(first, end, closes, row, known), out, work
+        )
+    if not closes and (out.wanted == LATEST or (out.wanted == HISTORY and latest[VISITS] > 0)):
+        copy(state, spare, len(state))
+        _advance(layout, model, spare, events, Task(end, end, True, row, known), out, work)
 
 
 @kernel(_nrt=False)
 def feed(
+    layout: Layout,
     models: np.ndarray,
-    special: Shape | None,
     pool: np.ndarray,
-    work: np.ndarray,
-    memo: np.ndarray,
     runs: np.ndarray,
-    signals: np.ndarray,
-    times: np.ndarray,
-    counts: np.ndarray,
-    rates: tuple[np.ndarray, np.ndarray] | None,
-    history: bool,
-    latest: bool,
-    until: float,
+    events: Events,
+    scratch: tuple[np.ndarray, np.ndarray],
     out: Output,
-    row: int,
 ) -> None:
-    """Take each run of time-ordered rows into its stream.
+    """Take each run of time-ordered events into its stream.
 
-    A row of `runs` holds the state's offset and size in `pool`, its model, and its first and last
-    row. Columns that are not given are empty, and `rates` holds any guesses and slips. With
-    `history`, every round gives a reading; with `latest`, every run gives one, at time `until`
-    unless that is NaN. Readings go to `out`, from `row` on.
+    `scratch` is the room that `_advance` works in, and room for a copy of any state.
     """
-    shape = (PLAIN if rates is None else PER_ROW) if special is None else special
-    window, state, spare = _split(shape, work)
-    reading = work
-    if special is None:
-        window, state, reading, own_model = local(), local(), local(), local()
-    for run in range(len(runs)):
-        stored, model = pool[runs[run, 0] : runs[run, 0] + runs[run, 1]], models[runs[run, 2]]
-        if special is None:
-            copy(model, own_model, shape.ranges)
-            model = own_model
-        if run == 0:
-            memo[0] = cost_of(model, ladder.FIRST_WINDOW_SHARE)
-        copy(stored, state, shape.head_size)
-        segments, stop = tail(stored, shape.head_size), uint64(runs[run, 4])
-        i, is_owed = uint64(runs[run, 3]), False
-        is_usual = (model[at.EXPONENT] == 1) & (model[at.HAS_DRIFT] > 0) & (len(counts) == 0)
-        while True:
-            if i < stop:
-                time = times[i] if len(times) else state[at.TIME] + 1
-            else:
-                if not latest:
-                    copy(state, stored, shape.head_size)
-                if not (is_owed or latest):
-                    break
-                # The last round may yet grow, so it is closed on a copy.
-                copy(segments, spare, len(segments))
-                segments, time, is_owed = spare, np.inf, True
-            if state[at.POT] == 0:
-                begin(model, shape, state, time if i < stop else 0.0)
-            if time > state[at.TIME]:
-                alarm = state[at.OPEN_VISITS] > 0 and close_round(
-                    model, memo, shape, state, segments, window, True
-                )
-                if is_owed:
-                    if latest and until > state[at.TIME]:
-                        state[at.TIME] = until
-                    _read(model, memo, shape, state, segments, window, reading)
-                    _write(
-                        model,
-                        shape,
-                        reading,
-                        state[at.ALARM_VISITS] > 0 if latest else alarm,
-                        row,
-                        out,
-                    )
-                    row, is_owed = row + 1, False
-                state[at.TIME] = time
-            if i >= stop:
-                break
-
-            # Most rounds are one visit, and end no period. This loop takes the same steps with
-            # those facts as constants, which lets the compiler hoist most of the work out of it.
-            if special is None and is_usual and state[at.OPEN_VISITS] == 0:
-                visits = int(state[at.VISITS])
-                end = min(stop - _ONE, i + uint64((visits | ladder.period(visits) - 1) - visits))
-                while i < end and signals[i] == signals[i]:
-                    time = times[i + _ONE] if len(times) else state[at.TIME] + 1
-                    if time == state[at.TIME]:
-                        break
-                    state[at.OPEN_VISITS] = state[shape.open_totals] = -0.0  # adding it is free
-                    guess, slip = (0.0, 0.0) if rates is None else (rates[0][i], rates[1][i])
-                    add_event(model, shape, state, segments, float(signals[i]), 1.0, guess, slip)
-                    alarm = close_round(model, memo, shape, state, segments, window, False)
-                    if history:
-                        _read(model, memo, shape, state, segments, window, reading)
-                        _write(model, shape, reading, alarm, row, out)
-                        row += 1
-                    state[at.TIME] = time
-                    i += _ONE
-
-            signal, count = float(signals[i]), counts[i] if len(counts) else 1.0
-            if signal == signal and count > 0:
-                guess, slip = (0.0, 0.0) if rates is None else (rates[0][i], rates[1][i])
-                add_event(model, shape, state, segments, signal, count, guess, slip)
-                is_owed = history
-            i += _ONE
+    for run in runs:
+        state, rows = (
+            pool[run[START] : run[START] + run[SIZE]],
+            (run[FIRST_EVENT], run[END_EVENT], run[FIRST_READING]),
+        )
+        _take(layout, models[run[MODEL]], state, events, rows, out, scratch)
 
 
 @kernel(_nrt=False, nogil=False)
 def step(
+    layout: Layout,
     model: np.ndarray,
-    special: Shape | None,
     state: np.ndarray,
-    work: np.ndarray,
+    room: np.ndarray,
+    wanted: int,
     signal: float,
     time: float,
     count: float,
     guess: float,
     slip: float,
 ) -> int:
-    """Take one event, and leave a reading in `work`.
+    """Take one event, and if the `LATEST` is `wanted` leave a reading at the start of `room`.
 
-    An event that is declined changes nothing.
+    Most of a single event's time goes on passing arrays, so the scratch space comes as one. An
+    event that is declined changes nothing.
     """
-    shape = PLAIN if special is None else special
-    window, spare_head, spare = _split(shape, work)
-    segments, memo = tail(state, shape.head_size), tail(work, len(work))
-    is_timed = time != at.NEXT_TICK
-    time = time if is_timed else state[at.TIME] + 1
-    if not abs(time) <= at.MAX_TIME or (time < state[at.TIME] and state[at.POT] != 0):
+    gathered, is_timed = tail(state, layout.rounds_state), time != NEXT_TICK
+    is_late = rounds.has_begun(gathered) and time < gathered[OPEN + TIME]
+    if is_timed and (is_late or not abs(time) <= MAX_TIME):
         return BAD_TIME
-    deepest = len(segments) // shape.segment_size - 1
-    if state[at.VISITS] + state[at.OPEN_VISITS] + count >= 16 << deepest:
+    levels = (len(state) - layout.segments) // layout.segment_size
+    if gathered[OPEN + VISITS_BEFORE] + gathered[OPEN + VISITS] + count >= 16 << levels:
         return NEEDS_ROOM
-    if state[at.POT] == 0:
-        begin(model, shape, state, time)
-    for is_own_round in range(2):
-        if is_own_round:
-            state[at.TIME] = time
-            if signal == signal and count > 0:
-                add_event(
-                    model, shape, state, segments, float(np.float32(signal)), count, guess, slip
-                )
-            if is_timed:  # the round may yet grow, so it is closed on a copy
-                copy(state, spare_head, len(state))
-                state, segments = spare_head, spare
-        if (is_own_round or time > state[at.TIME]) and state[at.OPEN_VISITS] > 0:
-            close_round(model, memo, shape, state, segments, window, True)
-    _read(model, memo, shape, state, segments, window, work)
-    work[3 * shape.columns + READ_ALARM_VISITS] = state[at.ALARM_VISITS]
+    size = layout.work_size
+    cells = tail(room, size)
+    signals = cells[:1].view(np.float32)
+    signals[0], cells[1], cells[2], cells[3], cells[4] = signal, time, count, guess, slip
+    events = Events(
+        signals, cells[1 : 1 + is_timed], tail(cells, 2), tail(cells, 3), tail(cells, 4)
+    )
+    nothing = cells[:0]
+    out = Output(
+        wanted, np.nan, nothing, nothing.view(np.int64), nothing.view(np.bool_), 0, 0, 0, 0, 0
+    )
+    _take(layout, model, state, events, (0, 1, 0), out, (room[:size], tail(cells, 5)))
     return ACCEPTED

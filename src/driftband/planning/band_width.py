@@ -7,6 +7,7 @@ import numpy as np
 from driftband.core.channel import Channel, Matrix
 from driftband.core.drift import Drift
 from driftband.core.streams import Streams
+from driftband.kernels.rounds import Events
 
 _READINGS = 64
 _FEW_ACTIONS = 8
@@ -66,7 +67,7 @@ def expected_widths(
     for stop, end in zip(stops, np.searchsorted(middles, stops, side="right"), strict=True):
         part = counts[:, fed:end]
         run, block, signal = np.nonzero(part)
-        streams.update(run, signal, time=middles[fed + block], count=part[run, block, signal])
+        streams.update(run, Events(signal, middles[fed + block], part[run, block, signal]))
         reading = streams.read(time=stop)
         widths += (reading.upper - reading.lower).mean(axis=0) / readings
         fed = end

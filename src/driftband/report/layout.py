@@ -1,21 +1,15 @@
-"""Which column of a result is which, and its rows under the names that pictures use."""
+"""A result's rows under the names that pictures use."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import polars as pl
 
+from driftband.core.meaning import BOUNDS, Band, Meaning
 from driftband.errors import DriftbandError, listing
-from driftband.tables.frames import find_column, to_polars
+from driftband.tables.frames import to_polars
 
-Band = Literal["now", "recent", "model", "none"]
-
-_BOUNDS: dict[Band, tuple[str, str]] = {
-    "now": ("lower", "upper"),
-    "recent": ("recent_lower", "recent_upper"),
-    "model": ("mastery_low", "mastery_high"),
-}
 # Control characters break SVG, and direction overrides would reorder the text around a label.
 _CONTROLS = r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]"
 _OVERRIDES = r"[\u202a-\u202e\u2066-\u2069]"
@@ -50,68 +44,41 @@ def as_number(name: str, dtype: Any) -> pl.Expr:
 
 @dataclass(frozen=True)
 class Layout:
-    """The roles of a result's columns. A *series* is one action of one stream.
+    """How a result is drawn. A *series* is one action of one stream.
 
     Attributes
     ----------
     keys
         The columns that tell series apart. They include ``action`` where there are several.
-    time
-        The clock. Without one, a series is drawn against its visits.
-    band
-        What the bounds are on. ``"model"`` bounds are estimates; the others are certified.
-    has_lasting_alarms
-        Whether an alarm stays on in later rows, as an opponent model's does.
     """
 
+    meaning: Meaning
     keys: tuple[str, ...]
-    time: str | None
-    band: Band
     axis_title: str = "Visits"
     has_dates: bool = False
-    estimate: str = "estimate"
-    visits: str = "visits"
-    has_lasting_alarms: bool = False
 
     @classmethod
-    def of(cls, result: pl.DataFrame, keys: list[str], time: str | None, **names: Any) -> Self:
-        """The layout of a result whose `keys` and `time` are known."""
-        own = set(result.columns) - {*keys, time}
-        band: Band = next((kind for kind, ends in _BOUNDS.items() if set(ends) <= own), "none")
-        if "action" in own and not result["action"].cast(pl.String).eq("1").all():
-            keys = [*keys, "action"]
-        if time is None:
-            return cls(tuple(keys), None, band, "Visits", False, **names)
+    def of(cls, result: pl.DataFrame, meaning: Meaning) -> Self:
+        """The layout of a result that has this meaning."""
+        keys, time = meaning.keys, meaning.time
+        if "action" in result.columns and not result["action"].cast(pl.String).eq("1").all():
+            keys += ("action",)
+        if time is None or meaning.band == "model":
+            return cls(meaning, keys, "Visits" if time is None else "Answer number")
         dtype = result.schema[time]
         unit = _UTC if getattr(dtype, "time_zone", None) else ""
         unit = " (seconds)" if dtype == pl.Duration else unit
-        has_dates = dtype in (pl.Date, pl.Datetime)
-        return cls(tuple(keys), time, band, label(time, 60) + unit, has_dates, **names)
+        return cls(meaning, keys, label(time, 60) + unit, dtype in (pl.Date, pl.Datetime))
 
-    @classmethod
-    def infer(cls, result: pl.DataFrame, time: str | Literal[False] | None = None) -> Self:
-        """The layout of a table from `track`, an opponent model or the learner model."""
-        columns = result.columns
-        if {"student", "skill", "mastery", "attempt"} <= set(columns):
-            names: Any = {"estimate": "mastery", "visits": "attempt"}
-            return cls(("student", "skill"), "attempt", "model", "Answer number", False, **names)
-        if {"skill", "band_on", "estimate", "answers"} <= set(columns):
-            return cls.of(result, ["skill"], columns[1], visits="answers")
-        if not {"action", "estimate", "visits"} <= set(columns):
-            raise DriftbandError(
-                "This table is no result of track, the learner model or an opponent model: its "
-                f"columns are {listing(columns, 12)}. For a log, call track on it first."
-            )
-        keys = columns[: columns.index("action")]
-        if keys == ["hand", "information_set"]:
-            return replace(cls.of(result, keys[1:], "hand"), has_lasting_alarms=True)
-        if time is None:
-            time = keys[-1] if _ends_in_time(result, keys) else False
-        elif time is not False:
-            time = find_column(keys, time)
-            if not _can_be_time(result.schema[time]):
-                raise DriftbandError(f"The column {time!r} holds neither numbers nor times.")
-        return cls.of(result, [key for key in keys if key != time], time or None)
+    @property
+    def band(self) -> Band:
+        """What the bounds are on."""
+        return self.meaning.band
+
+    @property
+    def clock(self) -> str:
+        """The column that a series is drawn against: its time, or else its visits."""
+        return self.meaning.time or self.meaning.visits
 
     @property
     def stream_keys(self) -> tuple[str, ...]:
@@ -130,22 +97,22 @@ class Layout:
 
     def rows(self, result: pl.DataFrame) -> pl.DataFrame:
         """`series`, `x`, `estimate`, `lower`, `upper`, `visits`, `alarm`, `truth` and `score`."""
-        own = set(result.columns) - {*self.keys, self.time}
+        own = set(result.columns) - {*self.keys, self.clock}
 
         def optional(name: str | None) -> pl.Expr:
             return (pl.col(name) if name in own else pl.lit(None)).cast(pl.Float64).fill_nan(None)
 
-        clock, (lower, upper) = self.time or self.visits, _BOUNDS.get(self.band, (None, None))
+        clock, (lower, upper) = self.clock, BOUNDS.get(self.band, (None, None))
         alarm = optional("drift_exceeded").fill_null(0) > 0
-        if self.has_lasting_alarms:
+        if self.meaning.has_lasting_alarms:
             alarm = (alarm & ~alarm.shift(fill_value=False)).over(self.keys, order_by=clock)
         return result.select(
             self.series(),
             x=as_number(clock, result.schema[clock]),
-            estimate=optional(self.estimate),
+            estimate=optional(self.meaning.estimate),
             lower=optional(lower),
             upper=optional(upper),
-            visits=pl.col(self.visits).cast(pl.Float64),
+            visits=pl.col(self.meaning.visits).cast(pl.Float64),
             alarm=alarm,
             truth=optional("truth"),
             score=optional("score"),
@@ -165,30 +132,11 @@ class Layout:
     def moment(self, x: float) -> str:
         """A place on the clock, in words."""
         if not self.has_dates:
-            clock = "visit" if self.time is None else f"\u2068{self.axis_title}\u2069"
+            clock = "visit" if self.meaning.time is None else f"\u2068{self.axis_title}\u2069"
             return f"{clock} {x:,.15g}"
         time = datetime(1970, 1, 1) + timedelta(milliseconds=x)
-        day = f"{time.day} {time:%b %Y}" + f", {time:%H:%M}" * bool(x % 86_400_000)
-        return day + " UTC" * self.is_utc
-
-
-def _can_be_time(dtype: Any) -> bool:
-    return dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration)
-
-
-def _ends_in_time(result: pl.DataFrame, keys: list[str]) -> bool:
-    """Whether the last of `keys` is a clock, along which visits grow, rather than a stream's id."""
-    if not keys or not _can_be_time(result.schema[keys[-1]]):
-        return False
-    *others, last = keys
-    sample = result.head(200_000)
-    if sample.select(*keys, "action").is_duplicated().any():
-        return False
-    step = pl.col("visits").cast(pl.Float64).diff().over(*others, "action")
-    steps = sample.sort(last).select(step).to_series().drop_nulls()
-    if steps.is_empty():
-        return bool(others) or sample.schema[last].is_temporal()
-    return bool((steps >= 0).all() and (steps > 0).any())
+        hour = f", {time:%H:%M}" if x % 86_400_000 else ""
+        return f"{time.day} {time:%b %Y}{hour}{' UTC' if self.is_utc else ''}"
 
 
 def with_truth(result: pl.DataFrame, layout: Layout, truth: Any) -> pl.DataFrame:
@@ -202,8 +150,8 @@ def with_truth(result: pl.DataFrame, layout: Layout, truth: Any) -> pl.DataFrame
                 "truth needs a column named truth, or truth_<action> for each action, as simulate "
                 f"gives. Its columns are {listing(log.columns, 12)}."
             )
-    clock = layout.time or layout.visits
-    if layout.time is None or (layout.band == "model" and clock not in log.columns):
+    clock = layout.clock
+    if layout.meaning.time is None or (layout.band == "model" and clock not in log.columns):
         counted = pl.int_range(1, pl.len() + 1)
         log = log.with_columns((counted.over(keys) if keys else counted).alias(clock))
     if missing := [name for name in (*keys, clock) if name not in log.columns]:

@@ -8,10 +8,12 @@ import altair as alt
 import polars as pl
 
 from driftband.core.checks import whole
+from driftband.core.meaning import Meaning, meaning_of
 from driftband.errors import DriftbandError, listing
 from driftband.learners.analysis import Analysis
 from driftband.planning.planner import Plan
 from driftband.report import charts
+from driftband.report.inference import infer
 from driftband.report.layout import Layout, as_label, with_truth
 from driftband.report.picture import Picture
 from driftband.report.streams import Collected, collect
@@ -46,7 +48,8 @@ def plot(
         Draw only these rows: a value, or a list of values, for each of some columns. For an
         `Analysis`, naming a student draws their answers instead of the class's curves.
     time
-        The result's time column, or False if it has none. By default it is worked out.
+        The result's time column, or False if it has none. A table that comes straight from
+        driftband knows it. For one that was filtered or saved, an error asks where that is unclear.
     most
         The most panels (12) or rows (40) to draw. Alarms and movers come first, and the picture
         says what it left out.
@@ -66,10 +69,10 @@ def plot(
     if isinstance(result, Analysis):
         threshold = result.standard.threshold if "student" in (where or {}) else None
         result = result.class_bands if threshold is None else result.history
-    table = table_of(result)
-    if {"student", "skill", "verdict"} <= set(table.columns) and "attempt" not in table.columns:
+    table, meaning = table_of(result, time)
+    if meaning is None:
         return _grid(_chosen(table, where), most or _MOST_ROWS, title)
-    layout = Layout.infer(table, time)
+    layout = Layout.of(table, meaning)
     table = _chosen(table, where)
     found = collect(table if truth is None else with_truth(table, layout, truth), layout)
     if found.has_history and table.height:
@@ -82,18 +85,23 @@ def is_from_games(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(f"driftband.games.{module}"), name, ()))
 
 
-def table_of(result: Any) -> pl.DataFrame:
-    """A result as a Polars table: its history, if it keeps one."""
+def table_of(result: Any, time: str | Literal[False] | None) -> tuple[pl.DataFrame, Meaning | None]:
+    """A result as a Polars table, with its history if it keeps one. Verdicts have no meaning."""
     if isinstance(result, KeyedTracker):
-        return result.latest_table()
-    if is_from_games(result, "poker.log", "PokerLog"):
-        return result.track(history=True)
-    if is_from_games(result, "model", "OpponentModel"):
-        if not result.record_every:
-            return result.table()
-        earlier = result.history().filter(pl.col("hand") < result.hands)
-        return pl.concat([earlier, result.table()], how="vertical_relaxed")
-    return to_polars(result)
+        result = result.latest()
+    elif is_from_games(result, "poker.log", "PokerLog"):
+        result = result.track(history=True)
+    elif is_from_games(result, "model", "OpponentModel"):
+        tables = (
+            [result.history().filter(pl.col("hand") < result.hands)] if result.record_every else []
+        )
+        return pl.concat([*tables, result.table()], how="vertical_relaxed"), result.meaning
+    table, known = to_polars(result), meaning_of(result)
+    if {"student", "skill", "verdict"} <= set(table.columns) and "attempt" not in table.columns:
+        return table, None
+    # A table can be changed in place.
+    is_true = known and {*known.keys, known.time or known.visits} <= set(table.columns)
+    return table, known if is_true and time is None else infer(table, time)
 
 
 def _chosen(table: pl.DataFrame, where: Mapping[str, Any] | None) -> pl.DataFrame:
@@ -126,9 +134,9 @@ def _shown(found: Collected, most: int) -> tuple[pl.DataFrame, list[str]]:
         name=pl.when(repeat > 1).then(pl.format("{} ({})", name, repeat)).otherwise(name)
     )
     if total <= most:
-        return shown, ["There are no rows to draw."] * (total == 0)
+        return shown, [] if total else ["There are no rows to draw."]
     alarmed = int((found.series["alarms"].slice(most) > 0).sum())
-    left = f"; {alarmed:,} of the others have alarms too" * (alarmed > 0)
+    left = f"; {alarmed:,} of the others have alarms too" if alarmed else ""
     return shown, [f"{most:,} of {total:,} shown: alarms, then movers, then the busiest{left}."]
 
 

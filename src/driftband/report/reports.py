@@ -1,6 +1,5 @@
 """`write_report`: any of driftband's results as one self-contained web page."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,17 +9,15 @@ from driftband.learners.analysis import Analysis
 from driftband.planning.planner import Plan
 from driftband.report.layout import Layout, label, with_truth
 from driftband.report.learner_page import learner_page
-from driftband.report.page import Finding, Page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
-from driftband.report.stream_findings import confidence_finding
-from driftband.report.stream_page import poker_page, stream_page, track_page
-from driftband.report.streams import Recorder, collect
+from driftband.report.stream_page import poker_page, stream_page
+from driftband.report.streams import Collected, Recorder, collect
 from driftband.tables.frames import to_polars
+from driftband.tables.reading import FilePath
 from driftband.tables.writing import check_destination
 from driftband.tracking.keyed import KeyedTracker
-
-FilePath = str | os.PathLike[str]
+from driftband.tracking.results import Result
 
 
 def check_report(path: FilePath, inputs: Sequence[FilePath | None] = ()) -> None:
@@ -35,7 +32,7 @@ def title_for(subject: str, files: Sequence[FilePath]) -> str:
     'Mastery: a.csv and 1 more'
     """
     name = label(Path(files[0]).name, 80)
-    more = f" and {len(files) - 1:,} more" * (len(files) > 1)
+    more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
     return subject if name in ("-", "") else f"{subject}: {name}{more}"
 
 
@@ -54,9 +51,8 @@ def write_report(
     Parameters
     ----------
     result
-        A table from `track`, best with ``history=True``; a `KeyedTracker`, which also knows the
-        assumptions and the skipped rows; a learner `Analysis`; a plan; an `OpponentModel`; or a
-        `PokerLog`.
+        A table from `track`, best with ``history=True``; a `KeyedTracker`; a learner `Analysis`; a
+        plan; an `OpponentModel`; or a `PokerLog`.
     path
         An ``.html`` file.
     history
@@ -73,35 +69,23 @@ def write_report(
         page = plan_page(result, title=title or "What precision is possible?")
     elif isinstance(result, Analysis):
         page = learner_page(result, title=title or "Mastery", skipped=skipped or {})
-    elif isinstance(result, KeyedTracker):
-        page = _tracker_page(result, history, title or "Tracked rates")
     elif is_from_games(result, "poker.log", "PokerLog"):
         summary = result.summary()
         page = poker_page(result, summary, drift=None, confidence=0.95, title=title or "Poker")
     else:
-        page = _table_page(result, truth, time, title or "Tracked rates")
+        page = stream_page(_collected(result, history, truth, time), title or "Tracked rates")
     page.save(path)
 
 
-def _tracker_page(tracker: KeyedTracker, history: Any, title: str) -> Page:
-    recorder = Recorder(tracker.settings.columns)
-    tables = history if isinstance(history, list | tuple) else [history] * (history is not None)
-    recorder.keep(map(to_polars, tables))
-    found = recorder.collected(tracker.latest_table())
-    return track_page(found, tracker.settings, title=title, skipped=tracker.skipped)
-
-
-def _table_page(result: Any, truth: Any, time: str | Literal[False] | None, title: str) -> Page:
-    table = table_of(result)
-    if {"student", "skill", "verdict"} <= set(table.columns):
+def _collected(
+    result: Any, history: Any, truth: Any, time: str | Literal[False] | None
+) -> Collected:
+    table, meaning = table_of(result, time)
+    if meaning is None or meaning.band == "model":
         raise DriftbandError("For a report on learners, pass what learners.analyse(log) returns.")
-    layout = Layout.infer(table, time)
-    assumed = [
-        Finding("The drift, channel and confidence are those that this result was made with.")
-    ]
-    if is_from_games(result, "model", "OpponentModel"):
-        assumed = [confidence_finding(result.confidence)]
-        if result.drift is not None:
-            assumed.append(Finding(f"A probability {result.drift.describe('hand')}."))
-    found = collect(table if truth is None else with_truth(table, layout, truth), layout)
-    return stream_page(found, title=title, assumed=assumed)
+    if history is None:
+        layout = Layout.of(table, meaning)
+        return collect(table if truth is None else with_truth(table, layout, truth), layout)
+    recorder, pieces = Recorder(), history if isinstance(history, list | tuple) else [history]
+    list(recorder.watch(Result(to_polars(piece), meaning) for piece in pieces))
+    return recorder.collected(Result(table, meaning))

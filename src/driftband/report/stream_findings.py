@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from driftband.core.channel import Channel
-from driftband.errors import counted, percent
+from driftband.core.meaning import Meaning
+from driftband.errors import counted
 from driftband.report.layout import label
 from driftband.report.page import Finding, points
 from driftband.report.streams import Collected
-from driftband.tracking.settings import Settings
+from driftband.tracking import claims
 
 Row = dict[str, Any]
 
@@ -26,7 +26,7 @@ def cases(found: Collected, rows: pl.DataFrame, tell: Callable[[Row], str]) -> l
     first = rows.head(_CASES)
     told = zip(found.names(first, 60), map(tell, first.iter_rows(named=True)), strict=True)
     lines = [f"{name}: {text}." if name else f"{text[0].upper()}{text[1:]}." for name, text in told]
-    return lines + [f"And {rows.height - _CASES:,} more, below."] * (rows.height > _CASES)
+    return [*lines, f"And {rows.height - _CASES:,} more, below."] if rows.height > _CASES else lines
 
 
 def movement(found: Collected, row: Row) -> str:
@@ -53,7 +53,11 @@ def _alarms(found: Collected) -> list[Finding]:
         if row["first_alarm"] is None:
             return "the time of the alarm is not in this report"
         when = found.layout.moment(row["first_alarm"])
-        return f"{counted(row['alarms'], 'alarm')}{', the first' * (row['alarms'] > 1)} at {when}"
+        return (
+            f"{row['alarms']:,} alarms, the first at {when}"
+            if row["alarms"] > 1
+            else f"1 alarm at {when}"
+        )
 
     # An alarm belongs to a stream, not to one of its actions.
     layout = replace(found.layout, keys=found.layout.stream_keys)
@@ -62,12 +66,7 @@ def _alarms(found: Collected) -> list[Finding]:
     if (alarmed := series.filter(pl.col("alarms") > 0)).is_empty():
         return []
     opening = "The" if series.height == 1 else f"In {_some(alarmed, streams, 'stream')}, the"
-    text = (
-        f"{opening} data contradict what was assumed: a rate moved faster than the declared drift, "
-        "or the noise is not as declared. The band starts afresh at each alarm, and may be wrong "
-        "just before it."
-    )
-    return [Finding(text, "alarm", cases(streams, alarmed, tell))]
+    return [Finding(f"{opening} {claims.ALARM}", "alarm", cases(streams, alarmed, tell))]
 
 
 def moved(found: Collected) -> list[Finding]:
@@ -77,13 +76,14 @@ def moved(found: Collected) -> list[Finding]:
         return [*findings, Finding("There is one reading of each rate, so no change can be seen.")]
 
     if (movers := series.drop_nulls("moved")).height:
-        subject = "the recent average of " * (layout.band == "recent") + _some(movers, found)
+        subject = _some(movers, found)
+        subject = f"the recent average of {subject}" if layout.band == "recent" else subject
         text = f"{subject[0].upper()}{subject[1:]} changed: bands at two times do not overlap."
         findings.append(
             Finding(text, "certified", cases(found, movers, lambda r: movement(found, r)))
         )
     elif layout.band != "none" and (series["alarms"] == 0).any():
-        other = "other " * bool(findings)
+        other = "other " if findings else ""
         findings.append(
             Finding(
                 f"No {other}change is certified. One that is small beside the band could be missed."
@@ -110,7 +110,7 @@ def _extremes(found: Collected) -> list[Finding]:
     known = found.series.filter("identified", ~is_wide).sort("estimate", maintain_order=True)
     if known.height < 2:
         return []
-    among = ", of those that are known well enough" * (known.height < found.series.height)
+    among = ", of those that are known well enough" if known.height < found.series.height else ""
     told = cases(found, known[[-1, 0]], lambda row: f"about {points(row['estimate'])}%")
     return [Finding(f"The highest and the lowest rate now{among}:", "estimated", told)]
 
@@ -125,7 +125,7 @@ def standing(found: Collected) -> list[Finding]:
     if row["lower"] is not None:
         subject = "Its recent average" if found.layout.band == "recent" else "It"
         ends = f"{points(row['lower'], math.floor)}% and {points(row['upper'], math.ceil)}%"
-        doubt = " But the assumptions have failed before." * (row["alarms"] > 0)
+        doubt = " But the assumptions have failed before." if row["alarms"] else ""
         kind: Any = "alarm" if doubt else "certified"
         subject = "The band says that it" if doubt else subject
         findings.append(Finding(f"{subject} is between {ends}.{doubt}", kind))
@@ -155,57 +155,20 @@ def uncertain(found: Collected) -> list[Finding]:
         )
         findings.append(Finding(text, cases=told if series.height > 1 else ()))
     if (blind := series.filter(~pl.col("identified"))).height:
-        findings.append(
-            Finding(
-                f"The signals cannot identify {_some(blind, found)}. No estimate can be trusted "
-                "there, and the band stays wide however much data comes."
-            )
-        )
+        text = f"The signals cannot identify {_some(blind, found)}. {claims.UNIDENTIFIED}"
+        findings.append(Finding(text))
     if found.layout.band == "recent":
-        findings.append(
-            Finding(
-                "No limit on drift was declared, so the band is on the average over recent visits. "
-                "The rate right now may lie outside it."
-            )
-        )
+        findings.append(Finding(claims.RECENT))
     return findings or [Finding("The estimate is a best guess. Only the band is certified.")]
 
 
-def confidence_finding(confidence: float) -> Finding:
-    """What certified means."""
-    return Finding(
-        f"Each stream's band holds at all times at once with {percent(confidence)} confidence. So "
-        f"among many streams, up to {percent(1 - confidence)} may miss at some time.",
-        "certified",
+def assumed(meaning: Meaning) -> list[Finding]:
+    """What is certified, and what that rests on."""
+    if meaning.confidence is None:
+        return [
+            Finding("The drift, channel and confidence are those that this result was made with.")
+        ]
+    claim = Finding(
+        claims.certified(meaning), "estimated" if meaning.band == "none" else "certified"
     )
-
-
-def assumed(settings: Settings) -> list[Finding]:
-    """The drift and the channel, as declared."""
-    columns, findings = settings.columns, []
-    if settings.drift is not None:
-        unit = "row" if columns.time is None else f"unit of {label(columns.time, 40)}"
-        findings.append(Finding(f"A probability {settings.drift.describe(unit)}."))
-    channels = settings.channels.channels if settings.channels else ()
-    noise = _noise(channels[0]) if channels else "are free of noise"
-    if columns.guess is not None:
-        noise = "have the guess and slip that their own rows give"
-    elif len(channels) > 1:
-        noise = f"pass through the {len(channels):,} channels that were given, by key"
-    findings.append(Finding(f"The signals in “{label(columns.signal, 40)}” {noise}."))
-    if columns.time is None:
-        findings.append(Finding("There is no time column, so the rows are taken to be in order."))
-    return findings
-
-
-def _noise(channel: Channel) -> str:
-    if channel.is_direct:
-        return "are free of noise"
-    allowance = ", whose own uncertainty the bands allow for" * (not channel.is_exact)
-    if channel.signals == channel.actions == (0, 1):
-        guess, slip = points(channel.matrix[1, 0]), points(channel.matrix[0, 1])
-        return (
-            f"are noisy: a true 0 shows as 1 about {guess}% of the time, and a true 1 as 0 about "
-            f"{slip}%. These are fixed rates{allowance}"
-        )
-    return f"pass through the given channel, which never changes{allowance}"
+    return [claim, *(Finding(label(sentence)) for sentence in claims.assumed(meaning))]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from driftband.core.meaning import meaning_of
 from driftband.errors import counted
 from driftband.report import charts, stream_findings
 from driftband.report.layout import Layout, as_label, label
@@ -21,7 +22,6 @@ from driftband.report.page import (
 )
 from driftband.report.streams import Collected, collect
 from driftband.report.thinning import BUCKETS, FAVOURED, axis_top, outward
-from driftband.tracking.settings import Settings
 
 if TYPE_CHECKING:
     from driftband.core.drift import Drift
@@ -35,34 +35,19 @@ _SERIES_PER_CHUNK = 50
 _COARSE_BUCKETS = 128
 
 
-def track_page(
-    found: Collected,
-    settings: Settings,
-    *,
-    title: str,
-    skipped: Mapping[str, int],
-    notes: Sequence[str] = (),
-) -> Page:
-    """The page for a run whose settings are known. `notes` are further assumptions."""
-    assumed = stream_findings.assumed(settings) + [Finding(note) for note in notes]
-    if found.layout.band != "none":
-        assumed.insert(0, stream_findings.confidence_finding(settings.confidence))
-    return stream_page(found, title=title, assumed=assumed, skipped=skipped_findings(skipped))
-
-
 def poker_page(
     log: PokerLog, summary: pl.DataFrame, *, drift: Drift | None, confidence: float, title: str
 ) -> Page:
     """The same page for poker hands. `summary` is the log's own, under the same options."""
     history = log.track(drift=drift, confidence=confidence, history=True)
-    found = collect(history, Layout.infer(history, "hand"))
-    order = "date" if log.dated else "file name"
-    assumed = [
-        stream_findings.confidence_finding(confidence),
-        Finding(f"The {counted(log.hands, 'hand')} are in order of {order}."),
-        Finding("A visit is a chance to act. Each player's clock counts their own hands."),
-        *[Finding(f"A rate {drift.describe('hand')}.") for drift in [drift] if drift],
-    ]
+    notes = (
+        f"The {counted(log.hands, 'hand')} are in order of {'date' if log.dated else 'file name'}.",
+        "A visit is a chance to act. Each player's clock counts their own hands.",
+    )
+    known: Any = meaning_of(history)
+    found = collect(
+        history, Layout.of(history, replace(known, step="hand", signal=None, notes=notes))
+    )
     changed = summary.filter(pl.col("change") == "drift detected")
     test = Finding("A test of all the rates together detects no drift.")
     if changed.height:
@@ -73,25 +58,25 @@ def poker_page(
     if log.skipped:
         places = [label(f"{place}: {problem}.", 200) for place, problem in log.skipped[:5]]
         skipped = [Finding(f"{counted(len(log.skipped), 'hand')} could not be used.", cases=places)]
-    page = stream_page(found, title=title, assumed=assumed, skipped=skipped, tests=[test])
+    page = stream_page(found, title, tests=[test])
     players = counted(summary["player"].n_unique(), "player")
     meaning = "A rate is how likely a player is to do a thing, given the chance."
-    return replace(page, summary=f"{counted(log.hands, 'hand')}, {players}. {meaning}")
+    findings = {**page.findings, "Skipped rows": skipped}
+    return replace(
+        page, summary=f"{counted(log.hands, 'hand')}, {players}. {meaning}", findings=findings
+    )
 
 
-def stream_page(
-    found: Collected,
-    *,
-    title: str,
-    assumed: Sequence[Finding],
-    skipped: Sequence[Finding] = (),
-    tests: Sequence[Finding] = (),
-) -> Page:
+def stream_page(found: Collected, title: str, *, tests: Sequence[Finding] = ()) -> Page:
     """Findings, then a table of the series, each of which opens its history."""
+    layout = found.layout
+    assumed, skipped = (
+        stream_findings.assumed(layout.meaning),
+        skipped_findings(layout.meaning.skipped),
+    )
     if found.series.is_empty():
         findings = {"Skipped rows": skipped, "What was assumed": assumed}
         return Page("report", title, "There is nothing to show: no event could be used.", findings)
-    layout = found.layout
     shown = found.series.head(MOST_ROWS)
     table, rows = pack_head(_table(found, shown), _TABLE_BYTES)
     drawn = shown.head(min(rows, MOST_HISTORIES))
@@ -124,10 +109,10 @@ def stream_page(
 def _summary(found: Collected) -> str:
     layout, series = found.layout, found.series
     visits = series.group_by("stream").agg(pl.col("visits").max())["visits"]
-    text = counted(float(visits.sum()), "visit") + f" in {len(visits):,} streams" * (
-        len(visits) > 1
-    )
-    if layout.time is not None and (last := series.select(pl.max("x")).item()) is not None:
+    text = counted(float(visits.sum()), "visit")
+    if len(visits) > 1:
+        text += f" in {len(visits):,} streams"
+    if layout.meaning.time is not None and (last := series.select(pl.max("x")).item()) is not None:
         text += f", up to {layout.moment(last)}"
     subject = "an action" if "action" in layout.keys else "a 1 (a yes)"
     return f"{text}. A rate is the underlying probability of {subject}."
@@ -163,7 +148,7 @@ def _left_out(found: Collected, rows: int, histories: int) -> list[str]:
     order = "those with alarms first, then those that moved most, then the busiest"
     if rows < total:
         alarmed = int((found.series["alarms"].slice(rows) > 0).sum())
-        also = f" {alarmed:,} of the others have alarms too." * (alarmed > 0)
+        also = f" {alarmed:,} of the others have alarms too." if alarmed else ""
         notes.append(
             f"The table lists {rows:,} of {total:,} rates: {order}.{also} The findings count them "
             "all, and --out writes them all."

@@ -7,7 +7,7 @@ import polars as pl
 
 from driftband.report.layout import Layout
 from driftband.report.thinning import Thinner, by_importance
-from driftband.tracking.events import Columns
+from driftband.tracking.results import Result
 
 
 @dataclass(frozen=True)
@@ -49,39 +49,22 @@ def _latest(result: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 
 class Recorder:
-    """Watches a history go by in pieces, and keeps a thinned copy.
+    """Watches a history go by in pieces, and keeps a thinned copy."""
 
-    With `finds_latest` it keeps each series' last row too, for work that has no tracker to ask.
-    """
-
-    def __init__(self, columns: Columns, *, finds_latest: bool = False) -> None:
-        self._columns, self._finds_latest = columns, finds_latest
+    def __init__(self) -> None:
         self._thinner = Thinner()
-        self.latest: list[pl.DataFrame] = []
 
-    def watch(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """The same frames. Each call starts afresh, as the work itself may."""
-        self._thinner, self.latest = Thinner(), []
-        for frame in frames:
-            layout = self._layout(frame)
-            self._thinner.add(layout.rows(frame))
-            if self._finds_latest:
-                both = pl.concat([*self.latest, _latest(frame, layout)], how="vertical_relaxed")
-                self.latest = [_latest(both, layout)]
-            yield frame
+    def watch(self, results: Iterable[Result]) -> Iterator[Result]:
+        """The same pieces. Each call starts afresh, as the work itself may."""
+        self._thinner = Thinner()
+        for result in results:
+            self._thinner.add(Layout.of(result.table, result.meaning).rows(result.table))
+            yield result
 
-    def keep(self, frames: Iterable[pl.DataFrame]) -> None:
-        """`watch`, when nothing else wants the frames."""
-        for _ in self.watch(frames):
-            pass
-
-    def collected(self, latest: pl.DataFrame) -> Collected:
+    def collected(self, latest: Result) -> Collected:
         """What was seen, with every stream's `latest` rows."""
-        has_history = not self._thinner.buckets.is_empty()
-        return _collected(latest, self._layout(latest), self._thinner, has_history)
-
-    def _layout(self, frame: pl.DataFrame) -> Layout:
-        return Layout.of(frame, list(self._columns.by), self._columns.time)
+        layout, has_history = Layout.of(latest.table, latest.meaning), self._thinner.buckets.height
+        return _collected(latest.table, layout, self._thinner, has_history > 0)
 
 
 def _collected(

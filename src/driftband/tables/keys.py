@@ -1,5 +1,6 @@
 """Number the distinct keys of a table, and remember the numbers from one table to the next."""
 
+from collections.abc import Hashable
 from itertools import count
 from typing import Any
 
@@ -8,8 +9,8 @@ import polars as pl
 
 from driftband.core import buffers, threads
 from driftband.core.batch import take, writable
-from driftband.core.labels import BLANK_KEYS, NO_BREAK_SPACE
-from driftband.errors import DriftbandError
+from driftband.core.labels import BLANK_KEYS, NO_BREAK_SPACE, key_text
+from driftband.errors import DriftbandError, listing
 from driftband.kernels.runtime.grouping import number_keys
 from driftband.tables.values import is_text
 
@@ -154,51 +155,67 @@ class KeyIndex:
 
     def __init__(self, names: tuple[str, ...], frame: pl.DataFrame | None = None) -> None:
         self.names = names
-        self._frame = frame
-        self._added: list[tuple[Any, ...]] = []
-        self._numbers: dict[tuple[str, ...], int] | None = None
-        self.found: dict[Any, int] = {}  # keys as callers spell them, once looked up
+        self._frame = (
+            pl.DataFrame(schema=dict.fromkeys(names, pl.String)) if frame is None else frame
+        )
+        self._numbers: dict[tuple[str | None, ...], int] | None = None
+        self._added: dict[tuple[str | None, ...], tuple[int, tuple[Any, ...]]] = {}
+
+    def __len__(self) -> int:
+        return self._frame.height + len(self._added)
 
     @property
-    def frame(self) -> pl.DataFrame | None:
-        """All keys, or None if there are none yet."""
-        if self._added:
-            added = self.as_frame(self._added)
-            both = [added] if self._frame is None else comparable(self._frame, added)
-            self._frame, self._added = pl.concat(both), []
-        return self._frame
+    def frame(self) -> pl.DataFrame:
+        """All keys."""
+        if not (self._added and self.names):
+            return self._frame
+        added = self.as_frame([key for _, key in self._added.values()])
+        return pl.concat(comparable(self._frame, added)) if self._frame.height else added
 
     def as_frame(self, keys: list[tuple[Any, ...]]) -> pl.DataFrame:
         """Some keys as a table."""
         columns = zip(self.names, zip(*keys, strict=True), strict=True)
-        return pl.DataFrame({name: list(values) for name, values in columns}, strict=False)
+        return pl.DataFrame(
+            [tidy(pl.Series(name, values, strict=False)) for name, values in columns]
+        )
 
-    def extended(self, keys: pl.DataFrame) -> tuple[np.ndarray, "KeyIndex"]:
-        """Each row's number, and a new index that also has the new keys."""
+    def extended(self, keys: pl.DataFrame) -> tuple[np.ndarray | None, "KeyIndex", pl.DataFrame]:
+        """Each row's number, an index that also has the new keys, and the rows' `tidy` keys."""
         for column in keys:
-            if column.dtype.is_nested() or column.dtype == pl.Object:
-                raise DriftbandError(
-                    f"Column {column.name!r} holds {column.dtype}; keys are text, numbers or dates."
-                )
-        known = self.frame
-        if known is not None:
-            known, keys = comparable(known, keys)
-        ids, everything = number_rows(keys, known)
-        return ids, KeyIndex(self.names, everything)
+            tidy(column.clear())
+        if not keys.height:
+            return None, self, keys
+        known, alike = comparable(self.frame, keys) if len(self) else (None, keys)
+        ids, everything = number_rows(alike, known)
+        old, new = everything[: len(self)], everything[len(self) :]
+        tidied = pl.DataFrame([tidy(column) for column in new])
+        if tidied.equals(new):
+            return ids, KeyIndex(self.names, everything), keys
+        return self.extended(pl.concat([old.cast(tidied.schema), tidied])[ids])
+
+    def as_tuple(self, key: Any) -> tuple[Any, ...]:
+        """A single event's key, with a plain value for each name."""
+        values = key if isinstance(key, tuple | list) else () if key is None else (key,)
+        is_sound = all(isinstance(k, Hashable) and key_text(k) is not None for k in values)
+        if len(values) != len(self.names) or not is_sound:
+            raise DriftbandError(
+                f"A key has a value for each of [{listing(self.names)}], unlike {key!r}."
+            )
+        return tuple(k.item() if isinstance(k, np.generic) else k for k in values)
 
     def find(self, key: tuple[Any, ...]) -> int | None:
         """A key's number, if it has one."""
         if self._numbers is None:
-            rows = () if self.frame is None else self.frame.iter_rows()
-            self._numbers = {_as_text(row): i for i, row in enumerate(rows)}
-        return self._numbers.get(_as_text(key))
+            rows = reversed(list(enumerate(self._frame.iter_rows())))
+            self._numbers = {tuple(map(key_text, row)): number for number, row in rows}
+        text = tuple(map(key_text, key))
+        return self._added[text][0] if text in self._added else self._numbers.get(text)
 
     def add(self, key: tuple[Any, ...]) -> None:
         """Give the next number to a key that `find` did not find."""
-        assert self._numbers is not None
-        self._numbers[_as_text(key)] = len(self._numbers)
-        self._added.append(tuple(k.item() if isinstance(k, np.generic) else k for k in key))
+        self._added[tuple(map(key_text, key))] = len(self), key
 
-
-def _as_text(key: tuple[Any, ...]) -> tuple[str, ...]:
-    return tuple([str(int(k) if isinstance(k, float) and k.is_integer() else k) for k in key])
+    def keep_first(self, count: int) -> None:
+        """Take back what `add` has given beyond this many keys."""
+        while self._added and len(self) > count:
+            self._added.popitem()

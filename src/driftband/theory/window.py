@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from driftband.core.channel import Channel, Matrix
 from driftband.core.checks import number, risk, whole
-from driftband.core.events import COUNT_NEEDS_TIME
 from driftband.core.labels import SignalCodes
+from driftband.core.stepper import COUNT_NEEDS_TIME
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.window import slide
 from driftband.theory.assumptions import Assumptions

@@ -33,15 +33,6 @@ class KeyedChannels:
     keys: pl.DataFrame
     channels: tuple[Channel, ...]
 
-    def for_streams(self, keys: pl.DataFrame | None, ids: np.ndarray) -> np.ndarray | None:
-        """`positions`, or None for one channel. An error names the first such row of `ids`."""
-        if not self.keys.width or keys is None:
-            return None
-        try:
-            return self.positions(keys)
-        except RowError as error:
-            raise RowError(int((ids == error.row).argmax()), error.problem) from None
-
     def positions(self, streams: pl.DataFrame) -> np.ndarray:
         """Which channel each row of keys uses. A `RowError` names the first that has none."""
         known, wanted = comparable(self.keys, streams)

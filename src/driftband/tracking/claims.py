@@ -1,68 +1,75 @@
-"""What a tracker's result means, in sentences."""
+"""What a result claims and assumes, in sentences for the terminal and the page alike."""
 
-import numpy as np
 import polars as pl
 
+from driftband.core.channel import Channel
+from driftband.core.meaning import Meaning
 from driftband.errors import listing, percent
 from driftband.tables.values import is_text
-from driftband.tracking.keyed import KeyedTracker
+
+ALARM = (
+    "data contradict the declared drift or channel. The band starts afresh at each alarm, and may "
+    "be wrong just before it."
+)
+UNIDENTIFIED = "No estimate can be trusted there, and the band stays wide however much data comes."
+RECENT = "With no drift declared, the band is on a recent average. The rate now may lie outside it."
 
 
-def certified_line(tracker: KeyedTracker) -> str:
-    """Which columns are certified, and under what assumptions."""
-    settings, columns = tracker.settings, tracker.settings.columns
-    channel = tracker.reader.channel
-    is_direct = columns.guess is None and (channel is None or channel.is_direct)
-    opening = f"Certified ({percent(settings.confidence)} per stream, at all times at once):"
-    if settings.drift is None:
-        given = "" if is_direct else ", if the channel holds"
-        return (
-            f"{opening} the average probability over the last recent_visits visits is between "
-            f"recent_lower and recent_upper{given}. The estimate is a best guess. For a band on "
-            "the probability now, declare a drift."
-        )
-    unit = "row" if columns.time is None else f"unit of {columns.time}"
-    given = "" if is_direct else " and the channel holds"
+def certified(meaning: Meaning) -> str:
+    """What the band says, and how surely."""
+    if meaning.band == "none" or meaning.confidence is None:
+        return "Nothing here is certified."
+    subject = "the probability now"
+    if meaning.band == "recent":
+        subject = "the average probability over the recent visits"
     return (
-        f"{opening} the probability is between lower and upper, if it "
-        f"{settings.drift.describe(unit)}{given}. The estimate is a best guess."
+        f"Certified ({percent(meaning.confidence)} per stream, at all times at once): {subject} "
+        "is between the lower and the upper bound. The estimate is a best guess."
     )
 
 
-def unidentified_line(tracker: KeyedTracker) -> str:
-    """Which actions the channel cannot tell apart, if any."""
-    if tracker.streams is None or tracker.streams.model.identified.all():
-        return ""
-    model = tracker.streams.model
-    labels = [model.labels[i] for i in np.flatnonzero(~model.identified.all(axis=0))]
-    return (
-        f"The channel does not identify {listing(labels)}: they get no estimate, and their bands "
-        "stay wide however much data comes."
-    )
+def assumed(meaning: Meaning) -> list[str]:
+    """The drift, the channel and the clock, as declared."""
+    sentences = []
+    if meaning.drift is not None:
+        sentences.append(f"A probability {meaning.drift.describe(meaning.unit)}.")
+    if meaning.signal is not None:
+        sentences.append(f"The signals in {meaning.signal!r:.60} {_noise(meaning.channels)}.")
+    if meaning.time is None:
+        sentences.append("There is no time column, so the rows are taken to be in order.")
+    return [*sentences, *meaning.notes]
 
 
-def lookalike_line(tracker: KeyedTracker) -> str:
-    """Two keys that may be one name typed two ways, if there are any."""
-    for column in () if tracker.keys.frame is None else tracker.keys.frame:
-        if is_text(column):
-            names = column.cast(pl.String).unique(maintain_order=True)
-            plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
-            if len(alike := plain.filter(plain.is_duplicated())):
-                return (
-                    f"In {column.name}, {listing(names.filter(plain == alike[0]), most=3)} look "
-                    "alike but are tracked apart. If they are one, spell them one way."
-                )
-    return ""
+def _noise(channels: tuple[Channel, ...]) -> str:
+    if not channels:
+        return "have the guess and slip that their own rows give"
+    if len(channels) > 1:
+        return f"pass through the {len(channels):,} channels that were given, by key"
+    if (channel := channels[0]).is_direct:
+        return "are free of noise"
+    allowance = "" if channel.is_exact else ", whose own uncertainty the band allows for"
+    if channel.signals == channel.actions == (0, 1):
+        guess, slip = (f"{100 * channel.matrix[cell]:.3g}%" for cell in ((1, 0), (0, 1)))
+        return f"show a true 0 as 1 {guess} of the time, and a true 1 as 0 {slip}{allowance}"
+    return f"pass through the given channel, which never changes{allowance}"
 
 
-def alarm_line(tracker: KeyedTracker) -> str:
-    """How many streams have contradicted the assumptions, if any."""
-    streams = tracker.streams
-    alarmed = int(streams.read().alarms.sum()) if streams and tracker.settings.drift else 0
-    if not alarmed:
-        return ""
-    where = f"In {alarmed:,} of {len(tracker):,} streams the" if len(tracker) > 1 else "The"
-    return (
-        f"{where} data contradict the declared drift or channel (drift_exceeded). The band starts "
-        "afresh at each alarm, and may be wrong just before it. `driftband check` suggests a drift."
-    )
+def cautions(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
+    """What a reader should know of a result that has a row per stream and action."""
+    found = [RECENT] if meaning.band == "recent" else []
+    if "identified" in latest.columns:
+        labels = latest.filter(~pl.col("identified"))["action"].unique(maintain_order=True)
+        found.append(f"The channel does not identify {listing(labels)}. {UNIDENTIFIED}")
+    streams = latest.gather_every(max(latest["action"].head(2000).n_unique(), 1))
+    if "drift_exceeded" in latest.columns and (alarmed := streams["drift_exceeded"].sum()):
+        where = f"In {alarmed:,} of {streams.height:,} streams the" if streams.height > 1 else "The"
+        found.append(f"{where} {ALARM} See drift_exceeded, and run `driftband check`.")
+    for column in (streams[name] for name in meaning.keys if is_text(streams[name])):
+        names = column.cast(pl.String).unique(maintain_order=True)
+        plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+        if len(alike := plain.filter(plain.is_duplicated())):
+            found.append(
+                f"In {column.name}, {listing(names.filter(plain == alike[0]), most=3)} look "
+                "alike but are tracked apart. If they are one, spell them one way."
+            )
+    return found

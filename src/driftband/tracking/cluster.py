@@ -1,16 +1,17 @@
 """Track files on a Dask cluster, whose workers can all read them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from driftband.errors import DriftbandError, collect_skipped
+from driftband.errors import DriftbandError
 from driftband.tables.frames import to_polars
-from driftband.tables.reading import read_header, read_table
-from driftband.tracking.keyed import KeyedTracker
+from driftband.tables.reading import Source, read_header, read_table
+from driftband.tracking.files import Job
+from driftband.tracking.results import Result
 
 try:
     import dask.dataframe
@@ -20,30 +21,19 @@ except ImportError:
         'A scheduler needs the dask extra. In a clone of driftband, run: pip install ".[dask]"'
     ) from None
 
-from driftband.tracking.partitions import PartitionError, track_partitions
+from driftband.tracking.partitions import PartitionError, Spread
 
 _PATIENCE_SECONDS = 10
 
 
-def track_on_cluster(
-    address: str,
-    files: Sequence[str],
-    on_result: Callable[[Iterator[pl.DataFrame]], object],
-    *,
-    history: bool = False,
-    look_back: bool = False,
-    **options: Any,
-) -> Counter[str]:
-    """Track files, each as one partition, and hand over the result a table at a time.
-
-    Returns the number of skipped rows for each reason.
-    """
-    if "-" in files:
+def track_on_cluster(job: Job, address: str) -> Result:
+    """`Job.run`, with each file as one partition."""
+    if "-" in job.files:
         raise DriftbandError("Workers cannot read standard input. Give files that they can reach.")
-    names = KeyedTracker(**options).settings.columns.names
-    paths = [str(Path(file).expanduser().resolve()) for file in files]
+    read = partial(read_table, columns=job.settings.columns.names, **job.reading)
+    paths = [str(Path(file).expanduser().resolve()) for file in job.files]
     for path in paths:
-        read_header(path, columns=names)
+        read_header(path, columns=job.settings.columns.names, **job.reading)
     if len(set(paths)) < len(paths):
         raise DriftbandError("A file is named twice, which would count its rows twice.")
     try:
@@ -54,28 +44,32 @@ def track_on_cluster(
             "`dask scheduler`, and give the address that it prints."
         ) from None
     with client:
-        outlines = client.gather(client.map(_outline, paths, names=names))
-        skipped = sum((Counter(counts) for _, counts in outlines), Counter[str]())
+        outlines = client.gather(client.map(partial(_outline, read), paths))
         common = pl.concat([empty for empty, _ in outlines], how="vertical_relaxed")
-        parts = [dask.delayed(_read)(path, common.schema) for path in paths]
-        table = dask.dataframe.from_delayed(parts, meta=_to_pandas(common))
+        parts = [dask.delayed(_cast)(read, path, common.schema) for path in paths]
         try:
-            with collect_skipped(skipped):
-                result = track_partitions(table, history=history, look_back=look_back, **options)
+            spread = Spread(
+                dask.dataframe.from_delayed(parts, meta=_to_pandas(common)), job.settings
+            )
         except PartitionError as fault:
-            source = read_table(files[fault.partition], columns=names)
-            raise fault.error.at(source.place(fault.error.row)) from None
-        on_result(to_polars(part.compute()) for part in result.persist().partitions)
-    return skipped
+            raise fault.error.at(read(job.files[fault.partition]).place(fault.error.row)) from None
+        for _, skipped in outlines:
+            spread.run.skipped.update(skipped)
+        if job.on_history:
+            history = spread.track(history=True, look_back=job.look_back).persist()
+            job.on_history(
+                Result(to_polars(p.compute()), spread.run.meaning) for p in history.partitions
+            )
+        return Result(to_polars(spread.track().compute()), spread.run.meaning)
 
 
-def _outline(path: str, names: list[str]) -> tuple[pl.DataFrame, dict[str, int]]:
-    source = read_table(path, columns=names)
+def _outline(read: Callable[[str], Source], path: str) -> tuple[pl.DataFrame, dict[str, int]]:
+    source = read(path)
     return source.frame.clear(), source.skipped
 
 
-def _read(path: str, schema: pl.Schema) -> Any:
-    return _to_pandas(read_table(path, columns=schema.names()).frame.cast(schema))
+def _cast(read: Callable[[str], Source], path: str, schema: pl.Schema) -> Any:
+    return _to_pandas(read(path).frame.cast(schema))
 
 
 def _to_pandas(frame: pl.DataFrame) -> Any:

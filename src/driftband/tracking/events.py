@@ -1,25 +1,23 @@
 """A table turned into checked arrays, with the rows that cannot be used counted."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from copy import copy, deepcopy
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from driftband.core.channel import RANK_TOLERANCE, Channel
-from driftband.core.clock import Clock, start_clock
-from driftband.core.drift import Drift
-from driftband.core.events import COUNT_NEEDS_TIME, NO_INFORMATION
+from driftband.core.stepper import COUNT_NEEDS_TIME, NO_INFORMATION
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.layout import MAX_VISITS
+from driftband.kernels.rounds import Events
 from driftband.tables.clocks import ClockReader
-from driftband.tables.frames import to_polars
-from driftband.tables.ticks import clock_of, to_ticks
+from driftband.tables.keys import KeyIndex
 from driftband.tables.values import NumberReader, refuse_first, to_scores
-from driftband.tracking.signals import direct_channel, to_codes
+from driftband.tracking.signals import to_codes
 
 
 @dataclass(frozen=True)
@@ -54,28 +52,24 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Events:
+class Rows:
     """The usable rows of a table. A null signal stays, as NaN, because it moves the clock on.
 
     Attributes
     ----------
     frame
         Their `by` and `time` columns, as results show them, then any extra ones asked for.
+    ids
+        Their streams, or None if there are no keys.
     kept
         Their rows in the table, or None if none was left out.
-    reader
-        The reader for the next table, to be adopted once these events are.
     """
 
     frame: pl.DataFrame
-    signals: np.ndarray
-    ticks: np.ndarray | None
-    counts: np.ndarray | None
-    guesses: np.ndarray | None
-    slips: np.ndarray | None
+    ids: np.ndarray | None
+    events: Events
     kept: np.ndarray | None
     skipped: dict[str, int]
-    reader: "EventReader"
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -86,73 +80,56 @@ class Events:
             row = error.row if self.kept is None else int(self.kept[error.row])
             raise type(error)(row, error.problem) from None
 
-    @property
-    def keys(self) -> pl.DataFrame:
-        """The `by` columns."""
-        return pl.DataFrame([self.frame[name] for name in self.reader.columns.by])
 
-    @property
-    def given(self) -> dict[str, Any]:
-        """The optional columns, as `Streams.update` takes them."""
-        return {"time": self.ticks, "count": self.counts, "guess": self.guesses, "slip": self.slips}
-
-
-@dataclass
 class EventReader:
-    """Reads tables alike. The first fixes the clock and, if none is given, the channel."""
+    """Reads tables alike: with one order of dates, one decimal mark and one number for each key."""
 
-    columns: Columns
-    channel: Channel | None = None
-    drift: Drift | None = None
-    clock: Clock | None = None
-    dates: ClockReader = field(default_factory=ClockReader)
-    counts: NumberReader = field(default_factory=lambda: NumberReader(whole=True))
+    def __init__(self, columns: Columns, date_order: str | None) -> None:
+        self.columns, self.keys = columns, KeyIndex(columns.by)
+        self.dates, self.counts = ClockReader(date_order), NumberReader(whole=True)
+        self.time_type: pl.DataType | None = None  # in which to show times
 
-    def read(self, table: Any, extra: tuple[str, ...] = ()) -> Events:
-        """Check and convert a Polars, pandas or Arrow table. This reader is left unchanged."""
-        columns = self.columns
-        frame = to_polars(table, [*columns.names, *extra])
-        reader = copy.copy(self)
-        reader.dates, reader.counts = copy.deepcopy((self.dates, self.counts))
-        channel = self.channel or direct_channel(frame[columns.signal])
+    def fork(self) -> Self:
+        """A reader that can learn more without this one doing so."""
+        twin = copy(self)
+        twin.dates, twin.counts = deepcopy((self.dates, self.counts))
+        twin.keys = self.keys if self.keys.names else deepcopy(self.keys)
+        return twin
+
+    def read(self, frame: pl.DataFrame, channel: Channel, extra: tuple[str, ...] = ()) -> Rows:
+        """Check and convert a table. The times are left for a clock to count."""
+        columns, known = self.columns, self.keys
         signals = to_codes(frame[columns.signal], channel)
-
-        needed = {name: frame[name] for name in columns.by}
+        ids, self.keys, keys = known.extended(pl.DataFrame([frame[name] for name in columns.by]))
+        needed = keys.to_dict()
         if columns.time is not None:
-            needed[columns.time] = _times(frame[columns.time], reader.dates)
+            needed[columns.time] = _times(frame[columns.time], self.dates)
         shown = pl.DataFrame([*needed.values(), *(frame[name] for name in extra)])
-        numbers: list[pl.Series | None] = [None, None, None]
+        numbers: dict[str, pl.Series] = {}
         if columns.count is not None:
-            numbers[0] = needed[columns.count] = _counts(frame[columns.count], reader.counts)
+            numbers["count"] = needed[columns.count] = _counts(frame[columns.count], self.counts)
         if columns.guess is not None and columns.slip is not None:
-            numbers[1:] = guess, slip = [_rates(frame, r) for r in (columns.guess, columns.slip)]
-            unusable = (guess + slip).is_between(1 - RANK_TOLERANCE, 1 + RANK_TOLERANCE).arg_true()
+            numbers |= {"guess": _rates(frame, columns.guess), "slip": _rates(frame, columns.slip)}
+            unusable = ((numbers["guess"] + numbers["slip"] - 1).abs() <= RANK_TOLERANCE).arg_true()
             for row in unusable.filter(~np.isnan(signals[unusable])).head(1):
                 raise RowError(row, NO_INFORMATION)
 
         skipped, kept = _usable_rows(needed)
         if kept is not None:
-            shown, signals = shown[kept] if shown.width else shown, signals[kept]
-            numbers = [None if column is None else column.gather(kept) for column in numbers]
+            shown, signals = shown[kept], signals[kept]
+            numbers = {role: column.gather(kept) for role, column in numbers.items()}
+            ids, self.keys, _ = known.extended(pl.DataFrame([shown[name] for name in columns.by]))
         if len(signals) and np.isnan(signals.min()):
             skipped["no signal"] = int(np.isnan(signals).sum())
-        for rates in numbers[1:]:
-            if rates is not None and rates.has_nulls():
-                lacking = rates.is_null().to_numpy() & ~np.isnan(signals)
-                skipped[f"no {rates.name}"] = int(lacking.sum())
-                signals = np.where(lacking, np.float32("nan"), signals)
-        counts, guesses, slips = (None if c is None else c.fill_null(0).to_numpy() for c in numbers)
-
-        ticks = None
-        if len(signals):
-            reader.channel = channel
-            if columns.time is None:
-                reader.clock = self.clock or start_clock("rows", 0, self.drift)
-            else:
-                reader.clock = self.clock or clock_of(shown[columns.time], self.drift)
-                ticks = to_ticks(shown[columns.time], reader.clock)
-        skipped = {reason: rows for reason, rows in skipped.items() if rows}
-        return Events(shown, signals, ticks, counts, guesses, slips, kept, skipped, reader)
+        for rates in (column for column in numbers.values() if column.has_nulls()):
+            lacking = rates.is_null().to_numpy() & ~np.isnan(signals)
+            skipped[f"no {rates.name}"] = int(lacking.sum())
+            signals = np.where(lacking, np.float32("nan"), signals)
+        # `from_ticks` widens any type but the finest where later values need that.
+        if columns.time and len(signals) and getattr(self.time_type, "time_unit", None) != "ns":
+            self.time_type = shown[columns.time].dtype
+        events = Events(signals, **{role: c.fill_null(0).to_numpy() for role, c in numbers.items()})
+        return Rows(shown, ids, events, kept, {why: rows for why, rows in skipped.items() if rows})
 
 
 def _times(column: pl.Series, read: ClockReader) -> pl.Series:

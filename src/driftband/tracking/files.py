@@ -1,9 +1,9 @@
-"""Feed files to a keyed tracker, in bounded memory where their order allows it."""
+"""Feed files to a run, in bounded memory where their order allows it."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +15,18 @@ from driftband.core.streams import LateRowError
 from driftband.errors import DriftbandError
 from driftband.tables.reading import FilePath, Source, read_pieces, read_table
 from driftband.tables.source import join_sources
+from driftband.tables.state import locked
 from driftband.tables.unpacking import open_input
-from driftband.tracking.events import Events
-from driftband.tracking.keyed import KeyedTracker
+from driftband.tracking import saving
+from driftband.tracking.events import Rows
+from driftband.tracking.results import Result
+from driftband.tracking.run import Run
+from driftband.tracking.settings import Settings
 from driftband.tracking.signals import OneLabelError, UnknownSignalError, direct_channel
 
 PIECE_ROWS = 3_000_000
 # A shorter file could be the start of another by chance.
 _TELLING_BYTES = 1000
-
-
-@dataclass
-class Run:
-    """A tracker that has taken some files, with the rows that they had and that were skipped."""
-
-    tracker: KeyedTracker
-    rows: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
 
 
 class _OutOfOrder(Exception):
@@ -42,81 +37,113 @@ class _LabelsCameLate(Exception):
     """The first piece did not show every action."""
 
 
-def track_files(
-    start: Callable[[], KeyedTracker],
-    paths: Sequence[FilePath],
-    *,
-    on_history: Callable[[Iterator[pl.DataFrame]], object] | None = None,
-    look_back: bool = False,
-    on_progress: Callable[[float], object] = lambda _: None,
-) -> Run:
-    """Take the files in, piece by piece.
+@dataclass(frozen=True)
+class Job:
+    """Files to track. The result is that of one table of all their rows.
 
-    The result is that of one table of all their rows: if a later piece turns out to be out of time
-    order, or to have a new label, the work starts again with a tracker from `start`.
-
-    Parameters
+    Attributes
     ----------
+    reading
+        Options of `read_table`.
     on_history
-        Given the history as an iterator of tables, which it must use up. It is called anew if the
-        work starts again.
+        Given the history as an iterator, which it must use up. If a later piece turns out to be
+        out of time order, or to have a new label, the work starts again and it is called anew.
     """
-    is_whole, channel = look_back, None
-    while True:
-        run = Run(start())
-        names = run.tracker.settings.columns.names
-        if channel is not None:
-            run.tracker.reader.channel = channel
-        sources: Iterable[Source] = (
-            [read_table(paths, columns=names)]
-            if is_whole
-            else read_pieces(paths, columns=names, rows=PIECE_ROWS)
-        )
-        time = run.tracker.settings.columns.time
-        if on_history and time and not is_whole:
-            sources = _whole_rounds(sources, time)
-        frames = _feed(run, sources, on_history is not None, look_back, on_progress)
-        try:
-            (on_history or list)(frames)
-        except _OutOfOrder:
-            is_whole = True
-        except _LabelsCameLate:
-            channel = _scan_labels(paths, run.tracker.settings.columns.signal)
-        else:
-            return run
 
+    settings: Settings
+    files: Sequence[FilePath]
+    reading: dict[str, Any] = field(default_factory=dict)
+    look_back: bool = False
+    on_history: Callable[[Iterator[Result]], object] | None = None
+    on_progress: Callable[[float], object] = lambda _: None
+    on_notice: Callable[[str], object] = lambda _: None
 
-def _feed(
-    run: Run,
-    sources: Iterable[Source],
-    history: bool,
-    look_back: bool,
-    on_progress: Callable[[float], object],
-) -> Iterator[pl.DataFrame]:
-    tracker = run.tracker
-    is_guessing_labels = tracker.reader.channel is None
-    for source in sources:
-        is_first = run.rows == 0
-        with source.locating():
+    def run(self) -> Result:
+        """Take the files in, and give each stream's latest reading."""
+        return self._take(lambda: Run(self.settings)).latest()
+
+    @contextmanager
+    def resumed(self, state: FilePath) -> Iterator[Result]:
+        """`run`, going on from a state file. That is saved last, if the block raises no error."""
+        with locked(
+            state, lambda: self.on_notice(f"Waiting for another run to finish with {state}.")
+        ):
+            saved = saving.resume(self.settings, state)
+            unseen = unseen_files(
+                saved.files,
+                self.files,
+                lambda path: self.on_notice(f"Skipping {path}: it was already taken in."),
+            )
+            run = (
+                replace(self, files=[path for path, _ in unseen])._take(saved.fork)
+                if unseen
+                else saved
+            )
+            latest = run.latest()
+            meaning = replace(latest.meaning, skipped=run.skipped - saved.skipped)
+            if len(saved.streams):
+                note = (
+                    "The latest values go on from a saved state. Any history is of this run alone."
+                )
+                meaning = replace(meaning, notes=(*meaning.notes, note))
+            yield replace(latest, meaning=meaning)
+            if unseen and (len(run.streams) or run.skipped):
+                run.files += [record for _, record in unseen]
+                saving.save(run, state)
+
+    def _take(self, start: Callable[[], Run]) -> Run:
+        columns, channel = self.settings.columns, None
+        is_whole = self.look_back or self.settings.window is not None
+        options = {"columns": columns.names, **self.reading}
+        while True:
+            run = start()
+            if channel is not None:
+                run.use(channel)
+            sources: Iterable[Source] = read_pieces(self.files, rows=PIECE_ROWS, **options)
+            if is_whole:
+                sources = [read_table(self.files, **options)]
+            elif self.on_history and columns.time:
+                sources = _whole_rounds(sources, columns.time)
             try:
-                events = tracker.reader.read(source.frame)
-                if history and not is_first and _reopens_a_round(tracker, events):
-                    raise _OutOfOrder
-                readings = tracker.feed(events, history=history, look_back=look_back)
-            except LateRowError:
-                if is_first:
+                (self.on_history or list)(self._feed(run, sources))
+            except _OutOfOrder:
+                is_whole = True
+            except _LabelsCameLate:
+                channel = self._scan_labels()
+            else:
+                return run
+
+    def _feed(self, run: Run, sources: Iterable[Source]) -> Iterator[Result]:
+        is_guessing_labels, history = run.settings.channels is None, self.on_history is not None
+        is_first = True
+        for source in sources:
+            run.skipped.update(source.skipped)
+            with source.locating():
+                try:
+                    rows = run.read(source.frame)
+                    if history and not is_first and _reopens_a_round(run, rows):
+                        raise _OutOfOrder
+                    result = run.feed(rows, history=history, look_back=self.look_back)
+                except LateRowError:
+                    if is_first:
+                        raise
+                    raise _OutOfOrder from None
+                except (UnknownSignalError, OneLabelError):
+                    if is_guessing_labels:
+                        raise _LabelsCameLate from None
                     raise
-                raise _OutOfOrder from None
-            except (UnknownSignalError, OneLabelError):
-                if is_guessing_labels:
-                    raise _LabelsCameLate from None
-                raise
-        run.rows += source.frame.height + sum(source.skipped.values())
-        run.skipped.update(Counter(source.skipped) + Counter(events.skipped))
-        tracker.skipped.update(source.skipped)
-        on_progress(source.done)
-        if readings is not None:
-            yield tracker.history_table(events, readings)
+            is_first &= source.frame.is_empty()
+            self.on_progress(source.done)
+            if result is not None:
+                yield result
+
+    def _scan_labels(self) -> Channel:
+        seen, signal = pl.DataFrame(), self.settings.columns.signal
+        for source in read_pieces(self.files, columns=[signal], rows=PIECE_ROWS, **self.reading):
+            seen = pl.concat([seen, source.frame.unique()], how="diagonal_relaxed").unique()
+            if seen.height > 8 * MAX_LABELS:
+                break
+        return direct_channel(seen[signal])
 
 
 def _whole_rounds(sources: Iterable[Source], time: str) -> Iterator[Source]:
@@ -131,21 +158,10 @@ def _whole_rounds(sources: Iterable[Source], time: str) -> Iterator[Source]:
     yield from held
 
 
-def _reopens_a_round(tracker: KeyedTracker, events: Events) -> bool:
-    if events.ticks is None or tracker.streams is None or not len(tracker):
-        return False
-    ids = tracker.keys.extended(events.keys)[0] if tracker.keys.names else np.zeros(1, int)
-    reached = tracker.streams.times(np.arange(ids.max() + 1))
-    return bool((events.ticks <= reached[ids]).any())
-
-
-def _scan_labels(paths: Sequence[FilePath], signal: str) -> Channel:
-    seen = pl.DataFrame()
-    for source in read_pieces(paths, columns=[signal], rows=PIECE_ROWS):
-        seen = pl.concat([seen, source.frame.unique()], how="diagonal_relaxed").unique()
-        if seen.height > 8 * MAX_LABELS:
-            break
-    return direct_channel(seen[signal])
+def _reopens_a_round(run: Run, rows: Rows) -> bool:
+    reached = run.streams.times(np.arange(len(run.streams)))
+    times = rows.events.time
+    return times is not None and bool((times <= reached[0 if rows.ids is None else rows.ids]).any())
 
 
 def unseen_files(

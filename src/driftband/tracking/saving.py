@@ -1,129 +1,110 @@
-"""A keyed tracker in a file, and going on from it. docs/state.md describes the format."""
+"""A run in a file, and going on from it. docs/state.md describes the format."""
 
-import os
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from driftband.core import format_1
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock
 from driftband.core.drift import Drift
 from driftband.core.labels import loose_name
-from driftband.errors import DriftbandError, RowError, listing
-from driftband.kernels import layout as at
+from driftband.core.snapshot import restore, snapshot
+from driftband.errors import DriftbandError, RowError, listing, refusing_damage
 from driftband.tables import archive
 from driftband.tables.clocks import ClockReader
 from driftband.tables.keys import KeyIndex
+from driftband.tables.reading import FilePath
 from driftband.tracking.channels import KeyedChannels
+from driftband.tracking.run import Run
+from driftband.tracking.settings import Settings, settings_of
 
-if TYPE_CHECKING:
-    from driftband.tracking.keyed import KeyedTracker
-
-FilePath = str | os.PathLike[str]
-Keyed = TypeVar("Keyed", bound="KeyedTracker")
 KIND = "tracker state"
-VERSION = 1
+VERSION = 2
 
 
-def save(tracker: "KeyedTracker", path: FilePath) -> None:
+def save(run: Run, path: FilePath) -> None:
     """Write everything that `load` needs, atomically."""
-    settings, streams, clock = tracker.settings, tracker.streams, tracker.reader.clock
-    header: dict[str, Any] = {
+    settings, reader, clock = run.settings, run.reader, run.streams.clock
+    header = {
         "columns": asdict(settings.columns),
         "drift": settings.drift and settings.drift.to_dict(),
         "confidence": settings.confidence,
         "sums": settings.sums,
         "clock": clock and asdict(clock),
-        "date_order": tracker.reader.dates.date_order,
-        "skipped": dict(tracker.skipped),
-        "files": tracker.files,
+        "date_order": reader.dates.date_order,
+        "skipped": dict(run.skipped),
+        "files": run.files,
     }
-    arrays, tables = {}, {}
-    if streams is not None and settings.channels is not None:
+    arrays, tables = {}, {"keys": reader.keys.frame, "channel_keys": run.channels.keys}
+    if settings.channels is not None:
         header["channels"] = [channel.to_dict() for channel in settings.channels.channels]
-        header["scores"] = streams.model.shape.scores
-        arrays = {"models": streams.model.arrays, **streams.pool.__getstate__()}
-        if settings.channels.keys.width:
-            tables["channel_keys"] = settings.channels.keys
-    if tracker.keys.frame is not None:
-        tables["keys"] = tracker.keys.frame
-    if tracker.time_type is not None:
-        tables["time"] = pl.DataFrame(schema={"time": tracker.time_type})
+        arrays = snapshot(run.streams)
+    if reader.time_type is not None:
+        tables["time"] = pl.DataFrame(schema={"time": reader.time_type})
+    tables = {name: table for name, table in tables.items() if table.width}
     archive.save(path, kind=KIND, version=VERSION, header=header, arrays=arrays, tables=tables)
 
 
-def load(cls: type[Keyed], path: FilePath) -> Keyed:
-    """The tracker that `save` wrote."""
+def load(path: FilePath) -> Run:
+    """The run that `save` wrote, in this release or an earlier one."""
     saved = archive.load(path, kind=KIND, version=VERSION)
-    try:
-        return _restore(cls, saved)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise DriftbandError(
-            f"{path} is damaged: its parts do not fit together ({error}). Restore it from a backup."
-        ) from None
+    with refusing_damage(path):
+        header, tables, channels = saved.header, saved.tables, None
+        if "channels" in header and header["columns"]["guess"] is None:
+            found = tuple(map(Channel.from_dict, header["channels"]))
+            channels = KeyedChannels(tables.get("channel_keys", pl.DataFrame()), found)
+        drift = header["drift"] and Drift.from_dict(header["drift"])
+        options = {name: header[name] for name in ("confidence", "sums", "date_order")}
+        run = Run(settings_of(**header["columns"], **options, channel=channels, drift=drift))
+        run.reader.keys = KeyIndex(run.settings.columns.by, tables.get("keys"))
+        run.reader.time_type = tables["time"].dtypes[0] if "time" in tables else None
+        run.skipped, run.files = Counter(header["skipped"]), header["files"]
+        run.streams.clock = header["clock"] and Clock(**header["clock"])
+        if "channels" in header:
+            arrays = saved.arrays
+            if saved.version == 1:
+                arrays = format_1.migrate(run.streams.model, arrays, header["scores"])
+            if len(arrays["states"]) and not run.settings.columns.by:
+                run.reader.keys.add(())
+            run.streams = restore(run.streams, arrays, _channel_of(run))
+        return run
 
 
-def _restore(cls: type[Keyed], saved: archive.Archive) -> Keyed:
-    header, tables = saved.header, saved.tables
-    channels = None
-    if "channels" in header and header["columns"]["guess"] is None:
-        found = tuple(map(Channel.from_dict, header["channels"]))
-        channels = KeyedChannels(tables.get("channel_keys", pl.DataFrame()), found)
-    tracker = cls(
-        **header["columns"],
-        channel=channels,
-        drift=header["drift"] and Drift.from_dict(header["drift"]),
-        confidence=header["confidence"],
-        sums=header["sums"],
-        date_order=header["date_order"],
-    )
-    tracker.reader.clock = header["clock"] and Clock(**header["clock"])
-    tracker.keys = KeyIndex(tracker.keys.names, tables.get("keys"))
-    tracker.skipped, tracker.files = Counter(header["skipped"]), header["files"]
-    tracker.time_type = tables["time"].dtypes[0] if "time" in tables else None
-    if (streams := tracker.streams) is not None:
-        # The sums in a state are of the scores that were chosen then, whatever a solver says now.
-        streams.model = streams.model.with_arrays(saved.arrays["models"], header["scores"])
-        streams.pool.__setstate__(saved.arrays)
-        everyone, keys = np.arange(len(streams)), tracker.keys.frame
-        visits = sum(streams.pool.field(everyone, slot) for slot in (at.VISITS, at.OPEN_VISITS))
-        too_small = streams.pool.sizes[everyone] < streams.model.state_size(np.asarray(visits))
-        if too_small.any() or (keys is not None and keys.height != len(streams)):
-            raise ValueError("the states do not match their sizes")
-        if channels is not None and keys is not None and channels.keys.width:
-            streams.channel_of = channels.positions(keys)
-    return tracker
+def _channel_of(run: Run) -> np.ndarray:
+    if run.channels.keys.width:
+        return run.channels.positions(run.reader.keys.frame)
+    return np.zeros(len(run.reader.keys), np.int64)
 
 
-def resume(wanted: Keyed, path: FilePath) -> Keyed:
-    """The tracker saved at `path`, if it has the settings of `wanted`; or else that new tracker."""
+def resume(wanted: Settings, path: FilePath) -> Run:
+    """The run saved at `path`, if it has the `wanted` settings; or a new one if there is none."""
     if not Path(path).expanduser().exists():
-        return wanted
-    saved = load(type(wanted), path)
-    old, new = _described(saved), _described(wanted)
+        return Run(wanted)
+    saved = load(path)
+    old, new = _described(saved.settings), _described(wanted)
     for setting in (name for name in old if old[name] != new[name]):
         raise _changed(path, setting, old[setting], new[setting])
-    if wanted.reader.dates.date_order is not None:
-        saved.reader.dates = ClockReader(wanted.reader.dates.date_order)
-    if saved.settings.channels is None:
-        wanted.files, wanted.skipped = saved.files, saved.skipped
-        return wanted
-    before, now = saved.settings.channels, wanted.settings.channels
+    if wanted.date_order is not None:
+        saved.reader.dates = ClockReader(wanted.date_order)
+    before, now = saved.settings.channels, wanted.channels
+    if before is None:
+        fresh = Run(wanted)
+        fresh.files, fresh.skipped = saved.files, saved.skipped
+        return fresh
     if now is None and not (before.channels[0].is_direct and len(before.channels) == 1):
         raise _changed(path, "channel", before.channels[0], "none")
     if now is not None and (now.keys.width or before.keys.width):
-        _adopt_channels(saved, wanted, path)
+        _adopt_channels(saved, now, path)
     elif now is not None and now.channels != before.channels:
         raise _changed(path, "channel", before.channels[0], now.channels[0])
     return saved
 
 
-def _described(tracker: "KeyedTracker") -> dict[str, object]:
-    settings = tracker.settings
+def _described(settings: Settings) -> dict[str, object]:
     columns = asdict(settings.columns) | {"by": listing(settings.columns.by) or None}
     described: dict[str, object] = {
         f"{role} column": name and loose_name(name) for role, name in columns.items()
@@ -140,23 +121,22 @@ def _changed(path: FilePath, setting: str, old: object, new: object) -> Driftban
     )
 
 
-def _adopt_channels(saved: "KeyedTracker", wanted: "KeyedTracker", path: FilePath) -> None:
+def _adopt_channels(run: Run, now: KeyedChannels, path: FilePath) -> None:
     """Switch to a table of channels that may have new keys, but changes none already tracked."""
-    before, now, keys = saved.settings.channels, wanted.settings.channels, saved.keys.frame
-    assert before and now and saved.streams is not None and wanted.streams is not None
-    old, fresh = saved.streams.model, wanted.streams.model
+    before, old = run.channels, run.streams
     if now.keys.columns != before.keys.columns:
         raise _changed(
             path, "channel's key", listing(before.keys.columns), listing(now.keys.columns)
         )
+    run.settings = replace(run.settings, channels=now)
     try:
-        positions = np.zeros(0, np.int64) if keys is None else now.positions(keys)
+        positions = _channel_of(run)
     except RowError as error:
         raise error.at(f"For a stream in {path}") from None
-    arrays = fresh.arrays.copy()
-    for was, place in np.unique(np.c_[saved.streams.channel_of, positions], axis=0):
-        if before.channels[was] != now.channels[place] or old.shape != fresh.shape:
+    blank = Run(run.settings).streams
+    blank.clock, scores = old.clock, blank.model.scores.copy()
+    for was, place in np.unique(np.c_[old.channel_of, positions], axis=0):
+        if before.channels[was] != now.channels[place] or old.model.sizes != blank.model.sizes:
             raise _changed(path, "channel", before.channels[was], now.channels[place])
-        arrays[place] = old.arrays[was]
-    saved.streams.model, saved.streams.channel_of = replace(fresh, arrays=arrays), positions
-    saved.settings = replace(saved.settings, channels=now)
+        scores[place] = old.model.scores[was]
+    run.streams = restore(blank, snapshot(old) | {"scores": scores}, positions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from driftband.core import checks
@@ -9,14 +10,17 @@ from driftband.core.channel import Channel, Rate
 from driftband.core.drift import Drift
 from driftband.core.model import Sums, checked_drift
 from driftband.errors import DriftbandError
+from driftband.theory.assumptions import Assumptions
 from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.events import Columns
 
 Names = Hashable | Iterable[Hashable]
-RESULT_COLUMNS = (
+Window = float | str | timedelta | Assumptions
+_RESULT_COLUMNS = {
     *("action", "estimate", "lower", "upper", "recent_lower", "recent_upper"),
     *("recent_visits", "visits", "drift_exceeded", "identified"),
-)
+}
+_WINDOW_COLUMNS = {"radius", "window", "window_visits"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Settings:
     drift: Drift | None
     confidence: float
     sums: Sums | None
+    date_order: str | None = None
+    window: Window | None = None
 
 
 def as_names(columns: Names | None) -> tuple[str, ...]:
@@ -35,6 +41,11 @@ def as_names(columns: Names | None) -> tuple[str, ...]:
     if isinstance(columns, str) or not isinstance(columns, Iterable):
         return () if columns is None else (str(columns),)
     return tuple(map(str, columns))
+
+
+def settings_from(arguments: Mapping[str, Any]) -> Settings:
+    """The settings among a call's arguments, which are named as `track` names them."""
+    return settings_of(**{n: arguments[n] for n in settings_of.__annotations__ if n in arguments})
 
 
 def settings_of(
@@ -51,6 +62,8 @@ def settings_of(
     sums: Sums | None = None,
     drift: Drift | None = None,
     confidence: float = 0.95,
+    window: Window | None = None,
+    date_order: str | None = None,
 ) -> Settings:
     """Check the options that `track` describes."""
     for role, name in (("signal", signal), ("time", time), ("count", count)):
@@ -72,11 +85,12 @@ def settings_of(
         channel = Channel.direct(actions)
     time, count = (None if name is None else str(name) for name in (time, count))
     columns = Columns(str(signal), as_names(by), time, count, *rates)
-    for name in set(RESULT_COLUMNS) & {*columns.by, time}:
+    taken = _RESULT_COLUMNS if window is None else _RESULT_COLUMNS | _WINDOW_COLUMNS
+    for name in taken & {*columns.by, time}:
         raise DriftbandError(f"The result has its own column named {name!r}. Rename yours.")
     channels = (
         None if channel is None else keyed_channels(channel, columns.by, as_names(channel_by))
     )
     if isinstance(sums, Mapping):
         sums = {name: g if isinstance(g, str) else list(g) for name, g in sums.items()}
-    return Settings(columns, channels, checked_drift(drift), confidence, sums)
+    return Settings(columns, channels, checked_drift(drift), confidence, sums, date_order, window)

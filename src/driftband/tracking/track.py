@@ -6,17 +6,9 @@ from typing import Any
 from driftband.core.channel import Rate
 from driftband.core.drift import Drift
 from driftband.core.model import Sums
-from driftband.errors import DriftbandError, warn_skipped
-from driftband.tables.frames import like
-from driftband.tracking.keyed import KeyedTracker
-from driftband.tracking.settings import Names
-from driftband.tracking.windowed import Window, track_windowed
-
-
-def check_look_back(look_back: bool, drift: Drift | None) -> None:
-    """Refuse a look back that has no drift to rest on."""
-    if look_back and drift is None:
-        raise DriftbandError("A look back needs a drift, which ties past rounds to later ones.")
+from driftband.errors import warn_skipped
+from driftband.tracking.run import Run
+from driftband.tracking.settings import Names, Window, settings_from
 
 
 def track(
@@ -100,38 +92,14 @@ def track(
     >>> result.columns
     ['action', 'estimate', 'lower', 'upper', 'visits', 'drift_exceeded']
     """
+    settings = settings_from(locals())
     if type(table).__module__.startswith("dask"):
-        options = locals()
-        from driftband.tracking.partitions import track_partitions
+        from driftband.tracking.partitions import Spread
 
-        return track_partitions(**{k: v for k, v in options.items() if k != "track_partitions"})
-    check_look_back(look_back, drift)
-    tracker = KeyedTracker(
-        signal=signal,
-        by=by,
-        time=time,
-        count=count,
-        channel=channel,
-        channel_by=channel_by,
-        guess=guess,
-        slip=slip,
-        actions=actions,
-        sums=sums,
-        drift=drift,
-        confidence=confidence,
-        date_order=date_order,
-    )
-    if window is None:
-        events = tracker.reader.read(table)
-        readings = tracker.feed(events, history=history, look_back=look_back)
-        result = (
-            tracker.latest_table() if readings is None else tracker.history_table(events, readings)
-        )
-        skipped = events.skipped
-    else:
-        run = track_windowed(
-            table, tracker.settings, window, history=history, date_order=date_order
-        )
-        result, skipped = run.table, run.skipped
-    warn_skipped(skipped)
-    return like(result, table)
+        spread = Spread(table, settings)
+        warn_skipped(spread.run.skipped)
+        return spread.run.meaning.attach(spread.track(history=history, look_back=look_back))
+    run = Run(settings)
+    result = run.feed(run.read(table), history=history, look_back=look_back) or run.latest()
+    warn_skipped(run.skipped)
+    return result.like(table)

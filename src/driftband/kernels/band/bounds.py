@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 
-from driftband.kernels import layout as at
-from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE, TYPICAL_COST, start_of
-from driftband.kernels.layout import Shape
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.band import layout as slot
+from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE, TYPICAL_COST, segment_of, start_of
+from driftband.kernels.band.layout import COUNT, LEVELS, TOTALS, Band
+from driftband.kernels.runtime.jit import inlined, view
 from driftband.kernels.runtime.lanes import SLOTS, WIDTH, least, lesser, load, pack
+from driftband.kernels.runtime.memory import tail
 
 # The share for a side whose rate is infinite, which only a look back can bound.
 FREE_SIDE_SHARE = 0.1
 
 _FREE_SIDE_COST = math.log((1 - FREE_SIDE_SHARE) / FREE_SIDE_SHARE)
 _MEMO_COUNTS = 128
-MEMO_SIZE = _MEMO_COUNTS**2
+MEMO_SIZE = _MEMO_COUNTS**2 + 1
 _ROUNDING = 1 + 2e-6  # covers single precision in `mean_ceiling`
 
 
@@ -34,7 +35,7 @@ def tilts(level: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 _TILTS = pack(
-    [(grid, -np.log(shares), -1 / np.expm1(-grid)) for grid, shares in map(tilts, range(at.LEVELS))]
+    [(grid, -np.log(shares), -1 / np.expm1(-grid)) for grid, shares in map(tilts, range(LEVELS))]
 )
 
 
@@ -43,13 +44,16 @@ def mean_ceiling(memo: np.ndarray, total: float, count: float, cost: float, leve
     """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
 
     Short streams ask about the same few first windows again and again. `memo` is empty, or
-    remembers those answers for the one cost in its slot 0.
+    remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
-    slot = np.uint64(0)
-    if level == 0 and count * _MEMO_COUNTS < len(memo) and total == int(total) and cost == memo[0]:
-        slot = np.uint64(int(count) * _MEMO_COUNTS + int(total))
-        if memo[slot] > 0:
-            return memo[slot]
+    entry = np.uint64(0)
+    if level == 0 and count < _MEMO_COUNTS and len(memo) and total == int(total):
+        if memo[MEMO_SIZE - 1] == 0:
+            memo[MEMO_SIZE - 1] = cost
+        if memo[MEMO_SIZE - 1] == cost:
+            entry = np.uint64(int(count) * _MEMO_COUNTS + int(total))
+            if memo[entry] > 0:
+                return memo[entry]
     row = 3 * SLOTS * level
     u = (load(_TILTS, row) * total + (load(_TILTS, row + SLOTS) + cost)) * (1 / (16 * count))
     u = lesser(u, 1.0)
@@ -58,70 +62,62 @@ def mean_ceiling(memo: np.ndarray, total: float, count: float, cost: float, leve
     for _ in range(4):
         q = q * (2.0 - q)
     ceiling = least(q * load(_TILTS, row + 2 * SLOTS)) * _ROUNDING
-    if slot:
-        memo[slot] = ceiling
+    if entry:
+        memo[entry] = ceiling
     return ceiling
 
 
 @inlined
-def cost_of(model: np.ndarray, share: float) -> float:
+def cost_of(band: Band, share: float) -> float:
     """−log of a window's risk, or up to 0.06 more: a float's bits are a chord of its logarithm."""
-    return model[at.COST] + (1023 - np.float64(share).view(np.int64) / 2**52) * math.log(2)
+    return band.model[slot.COST] + (1023 - np.float64(share).view(np.int64) / 2**52) * math.log(2)
+
+
+@view
+def score_of(band: Band, score: int) -> np.ndarray:
+    """A score's record in the model."""
+    return tail(band.model, slot.SCORES + (slot.VALUES + band.sizes.signals) * score)
 
 
 @inlined
-def target_of(model: np.ndarray, shape: Shape, score: int) -> int:
+def target_of(band: Band, score: int) -> int:
     """Which action or sum a score bounds."""
-    return 0 if shape.binary else int(model[at.SCORES + shape.score_size * score + at.TARGET])
+    return 0 if band.sizes.binary else int(score_of(band, score)[slot.TARGET])
 
 
 @inlined
-def lines(
-    model: np.ndarray, shape: Shape, window: np.ndarray, score: int, plain: bool
-) -> tuple[float, float, float, float]:
+def lines(band: Band, score: int, is_plain: bool) -> tuple[float, float, float, float]:
     """(g, ρ) with mean score ≤ g + ρθ, then with mean score ≥ g + ρθ. ρ = 0 turns a side off.
 
-    θ is the window's ρ-weighted average, or with `plain` its ordinary one.
+    θ is the ρ-weighted average over `band.window`, or if `is_plain` its ordinary one.
     """
-    row = at.SCORES + shape.score_size * score
-    low_gap, high_gap = model[row + at.LOW_GAP], model[row + at.HIGH_GAP]
-    if not shape.per_row:
-        return model[row + at.LOW_BASE], low_gap, model[row + at.HIGH_BASE], high_gap
-    base, mean_gap = window[at.BASES] / window[at.COUNT], window[at.GAPS] / window[at.COUNT]
-    gap = window[at.MAX_GAP] if plain else mean_gap
+    known, window = score_of(band, score), band.window
+    low_gap, high_gap = known[slot.LOW_GAP], known[slot.HIGH_GAP]
+    if not band.sizes.per_row:
+        return known[slot.LOW_BASE], low_gap, known[slot.HIGH_BASE], high_gap
+    base, mean_gap = window[slot.BASES] / window[COUNT], window[slot.GAPS] / window[COUNT]
+    gap = window[slot.MAX_GAP] if is_plain else mean_gap
     return base, gap * (low_gap > 0), base + mean_gap - gap, gap * (high_gap > 0)
 
 
 @inlined
 def bound_window(
-    model: np.ndarray,
-    memo: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    segments: np.ndarray,
-    level: int,
-    plain: bool,
-    window: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
+    band: Band, level: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
 ) -> None:
-    """Bound each target's average over a level's window, which `window` has summed."""
-    count, is_first = window[at.COUNT], start_of(level, int(state[at.VISITS])) == 0
-    share = segments[shape.segment_size * level + at.SHARE]
-    cost = cost_of(model, FIRST_WINDOW_SHARE if is_first else share)
+    """Bound each target's average over a level's window, which `band.window` has summed."""
+    count, is_first = band.window[COUNT], start_of(level, int(band.whole[COUNT])) == 0
+    cost = cost_of(band, FIRST_WINDOW_SHARE if is_first else segment_of(band, level)[slot.SHARE])
+    low_cost = cost + band.model[slot.FALLS_FREELY] * _FREE_SIDE_COST
+    high_cost = cost + band.model[slot.RISES_FREELY] * _FREE_SIDE_COST
     grid = 0 if is_first else level
-    for target in range(shape.targets):
+    for target in range(band.sizes.targets):
         lower[target], upper[target] = 0.0, 1.0
-    for score in range(shape.scores):
-        target = target_of(model, shape, score)
-        total = window[at.TOTALS + score]
-        low_base, low_gap, high_base, high_gap = lines(model, shape, window, score, plain)
+    for score in range(band.sizes.scores):
+        target, total = target_of(band, score), band.window[TOTALS + score]
+        low_base, low_gap, high_base, high_gap = lines(band, score, is_plain)
         if low_gap > 0:
-            low_cost = cost + model[at.FALLS_FREELY] * _FREE_SIDE_COST
-            floor = 1 - mean_ceiling(memo, count - total, count, low_cost, grid)
+            floor = 1 - mean_ceiling(band.memo, count - total, count, low_cost, grid)
             lower[target] = max(lower[target], (floor - low_base) / low_gap)
         if high_gap > 0:
-            ceiling = mean_ceiling(
-                memo, total, count, cost + model[at.RISES_FREELY] * _FREE_SIDE_COST, grid
-            )
+            ceiling = mean_ceiling(band.memo, total, count, high_cost, grid)
             upper[target] = min(upper[target], (ceiling - high_base) / high_gap)

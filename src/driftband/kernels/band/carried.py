@@ -2,100 +2,69 @@
 
 import numpy as np
 
-from driftband.kernels import layout as at
 from driftband.kernels.band import ladder
+from driftband.kernels.band import layout as slot
 from driftband.kernels.band.bounds import cost_of, lines, mean_ceiling, target_of
-from driftband.kernels.band.ladder import aged, clock
-from driftband.kernels.layout import Shape
+from driftband.kernels.band.ladder import aged
+from driftband.kernels.band.layout import CARRIED_SIZE, FALL, LEVELS, LOWER, RISE, UPPER, Band
 from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.memory import choose, tail
 
 # Level j is evaluated whenever the visit count crosses a multiple of CHECKPOINTS[j].
-CHECKPOINTS = np.array([16, 16, 16, 32, 64, 64, *(2**j for j in range(6, at.LEVELS))])
+CHECKPOINTS = np.array([16, 16, 16, 32, 64, 64, *(2**j for j in range(6, LEVELS))])
 
 
 @inlined
-def carried(model: np.ndarray, shape: Shape, state: np.ndarray, target: int) -> tuple[float, float]:
+def bounds_at(band: Band, target: int, now: float) -> tuple[float, float]:
     """The best bounds so far on one target, less the drift since their windows' mean times."""
-    kept, now = shape.carried + at.CARRIED_SIZE * target, clock(state)
-    lower = state[kept + at.LOWER] - model[at.FALL] * aged(model, now - state[kept + at.LOWER_AT])
-    upper = state[kept + at.UPPER] + model[at.RISE] * aged(model, now - state[kept + at.UPPER_AT])
+    best = tail(band.carried, CARRIED_SIZE * target)
+    lower = best[LOWER] - band.model[FALL] * aged(band, now - best[slot.LOWER_TIME])
+    upper = best[UPPER] + band.model[RISE] * aged(band, now - best[slot.UPPER_TIME])
     return max(lower, 0.0), min(upper, 1.0)
 
 
 @inlined
-def forget_bounds(shape: Shape, state: np.ndarray) -> None:
-    """Set every carried bound to [0, 1]."""
-    for target in range(shape.targets):
-        kept = shape.carried + at.CARRIED_SIZE * target
-        state[kept + at.LOWER], state[kept + at.UPPER] = 0.0, 1.0
-
-
-@inlined
-def _evaluate(
-    model: np.ndarray,
-    memo: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    window: np.ndarray,
-    share: float,
-    level: int,
-) -> None:
-    """Keep each of one window's bounds that beats the carried one."""
-    count = window[at.COUNT]
-    weight = window[at.GAPS] if shape.per_row else count
+def _evaluate(band: Band, now: float, share: float, level: int) -> None:
+    """Keep each bound from `band.window` that beats the carried one."""
+    model, window = band.model, band.window
+    count, weight = window[slot.COUNT], ladder.weight_of(band, window)
     if weight == 0:
         return
-    when, cost = window[at.TIMES] / weight, cost_of(model, share)
-    age = aged(model, clock(state) - when)
-    for score in range(shape.scores):
-        target, total = target_of(model, shape, score), window[at.TOTALS + score]
-        kept = shape.carried + at.CARRIED_SIZE * target
-        lower, upper = carried(model, shape, state, target)
-        low_base, low_gap, high_base, high_gap = lines(model, shape, window, score, False)
-        # A lower bound on a score is an upper bound on its complement. The first window is
-        # usually the best while it is short, so testing it first would only cost time.
-        needed = 1 - low_base - low_gap * (lower + model[at.FALL] * age)
-        if (
-            low_gap > 0
-            and not model[at.FALLS_FREELY]
-            and (level == 0 or _could_reach(count - total, count, needed, cost))
-        ):
-            ceiling = mean_ceiling(memo, count - total, count, cost, level)
-            _keep(
-                state,
-                kept + at.LOWER,
-                ceiling < needed,
-                (1 - low_base - ceiling) * (1 / low_gap),
-                when,
-            )
-        needed = high_base + high_gap * (upper - model[at.RISE] * age)
-        if (
-            high_gap > 0
-            and not model[at.RISES_FREELY]
-            and (level == 0 or _could_reach(total, count, needed, cost))
-        ):
-            ceiling = mean_ceiling(memo, total, count, cost, level)
-            _keep(
-                state,
-                kept + at.UPPER,
-                ceiling < needed,
-                (ceiling - high_base) * (1 / high_gap),
-                when,
-            )
+    mean_time, cost = window[slot.TIMES] / weight, cost_of(band, share)
+    age = aged(band, now - mean_time)
+    for score in range(band.sizes.scores):
+        target, total = target_of(band, score), window[slot.TOTALS + score]
+        best = tail(band.carried, CARRIED_SIZE * target)
+        lower, upper = bounds_at(band, target, now)
+        low_base, low_gap, high_base, high_gap = lines(band, score, False)
+        # A lower bound on a score is an upper bound on its complement.
+        needed = 1 - low_base - low_gap * (lower + model[FALL] * age)
+        is_bounded = low_gap > 0 and not model[slot.FALLS_FREELY]
+        if is_bounded and _could_reach(count - total, count, needed, cost, level):
+            ceiling = mean_ceiling(band.memo, count - total, count, cost, level)
+            bound = (1 - low_base - ceiling) * (1 / low_gap)
+            _keep(tail(best, LOWER), ceiling < needed, bound, mean_time)
+        needed = high_base + high_gap * (upper - model[RISE] * age)
+        is_bounded = high_gap > 0 and not model[slot.RISES_FREELY]
+        if is_bounded and _could_reach(total, count, needed, cost, level):
+            ceiling = mean_ceiling(band.memo, total, count, cost, level)
+            bound = (ceiling - high_base) * (1 / high_gap)
+            _keep(tail(best, UPPER), ceiling < needed, bound, mean_time)
 
 
 @inlined
-def _keep(state: np.ndarray, slot: int, is_better: bool, bound: float, when: float) -> None:
-    state[slot] = choose(is_better, bound, state[slot])
-    state[slot + 1] = choose(is_better, when, state[slot + 1])
+def _keep(side: np.ndarray, is_better: bool, bound: float, mean_time: float) -> None:
+    side[0], side[1] = choose(is_better, bound, side[0]), choose(is_better, mean_time, side[1])
 
 
 @inlined
-def _could_reach(total: float, count: float, needed: float, cost: float) -> bool:
-    """False only if no λ can bring the ceiling below `needed`, as χ² exceeds the divergence."""
+def _could_reach(total: float, count: float, needed: float, cost: float, level: int) -> bool:
+    """False only if no λ can bring the ceiling below `needed`, as χ² exceeds the divergence.
+
+    The first window is usually the best while it is short, so testing it would only cost time.
+    """
     slack = needed * count - total
-    return (slack > 0) & (slack * slack > cost * count * needed * (1 - needed))
+    return level == 0 or (slack > 0) & (slack * slack > cost * count * needed * (1 - needed))
 
 
 @inlined
@@ -105,42 +74,39 @@ def _first_is_due(before: int, after: int) -> bool:
 
 
 @inlined
-def tighten(
-    model: np.ndarray,
-    memo: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    segments: np.ndarray,
-    window: np.ndarray,
-    before: int,
-    after: int,
-    ends_period: bool,
-) -> bool:
-    """Evaluate the windows that are due at the end of a round. True if they raise an alarm."""
-    first_is_due = _first_is_due(before, after) and state[at.ALARM_VISITS] == 0
+def tighten(band: Band, now: float, before: int, after: int, ends_period: bool) -> None:
+    """Evaluate the windows that are due at the end of a round, and raise any alarm."""
+    first_is_due = _first_is_due(before, after) and band.state[slot.ALARM_VISITS] == 0
+    if not (first_is_due or ends_period):
+        return
     if first_is_due:
-        _evaluate(model, memo, shape, state, tail(state, at.WHOLE), ladder.FIRST_WINDOW_SHARE, 0)
+        ladder.clear(band, band.window)
+        ladder.absorb(band, band.window, band.whole)
+        _evaluate(band, now, ladder.FIRST_WINDOW_SHARE, 0)
     if ends_period:
-        ladder.clear(shape, window)
-        ladder.absorb(shape, window, segments)
-        for level in range(ladder.lowest_level(before), at.LEVELS):
-            start = ladder.start_of(level, before)
-            if before ^ after < CHECKPOINTS[level] or start < max(state[at.ALARM_VISITS], 1):
+        ladder.clear(band, band.window)
+        ladder.absorb(band, band.window, band.newest)
+        for level in range(ladder.lowest_level(before), LEVELS):
+            is_dropped = ladder.start_of(level, before) < max(band.state[slot.ALARM_VISITS], 1)
+            if before ^ after < CHECKPOINTS[level] or is_dropped:
                 break
-            segment = tail(segments, shape.segment_size * level)
-            ladder.absorb(shape, window, segment)
-            _evaluate(model, memo, shape, state, window, segment[at.SHARE], level)
-    elif not first_is_due:
-        return False
+            segment = ladder.segment_of(band, level)
+            ladder.absorb(band, band.window, tail(segment, slot.SUMS))
+            _evaluate(band, now, segment[slot.SHARE], level)
+    if _is_contradicted(band, now):
+        band.state[slot.ALARM_VISITS] = after
+        for target in range(band.sizes.targets):
+            best = tail(band.carried, CARRIED_SIZE * target)
+            best[LOWER], best[UPPER] = 0.0, 1.0
 
-    contradicted, least_sum, most_sum = False, 0.0, 0.0
-    for target in range(shape.targets):
-        lower, upper = carried(model, shape, state, target)
-        contradicted |= lower > upper
-        if target < shape.actions:
+
+@inlined
+def _is_contradicted(band: Band, now: float) -> bool:
+    """Whether some bounds cross, or the actions' cannot sum to 1."""
+    do_cross, least_sum, most_sum = False, 0.0, 0.0
+    for target in range(band.sizes.targets):
+        lower, upper = bounds_at(band, target, now)
+        do_cross |= lower > upper
+        if target < band.sizes.actions:
             least_sum, most_sum = least_sum + lower, most_sum + upper
-    if contradicted or (shape.actions > 2 and (least_sum > 1 or most_sum < 1)):
-        state[at.ALARM_VISITS] = after
-        forget_bounds(shape, state)
-        return True
-    return False
+    return do_cross or (band.sizes.actions > 2 and (least_sum > 1 or most_sum < 1))

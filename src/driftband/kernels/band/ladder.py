@@ -1,7 +1,7 @@
 """The windows of a stream, and each one's share of the risk. See step 3 of docs/guarantee.md.
 
-Visits are cut into segments that double in length with age. A level's window is its own segment
-and all newer ones, so it always ends now. Level 0 holds the newest visits, and has no window.
+Visits are cut into segments that double in length with age. A level's window is its own segment,
+all newer ones and the newest visits, so it always ends now.
 """
 
 import math
@@ -9,15 +9,16 @@ import math
 import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
-from driftband.kernels import layout as at
-from driftband.kernels.layout import Shape
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.band import layout as slot
+from driftband.kernels.band.layout import COUNT, SUMS, TIMES, TOTALS, Band
+from driftband.kernels.layout import period
+from driftband.kernels.runtime.jit import inlined, view
 from driftband.kernels.runtime.memory import tail
 
-# Shares of the risk: the window from the first visit, and the pot kept for windows of about the
+# Shares of the risk: the window from the first visit, and the reserve for windows of about the
 # length that suits the declared drift. All other windows divide what is left.
 FIRST_WINDOW_SHARE = 0.3
-POT_SHARE = 0.55
+RESERVE_SHARE = 0.55
 
 TYPICAL_COST = 10.0
 
@@ -29,120 +30,110 @@ def lowest_level(visits: int) -> int:
 
 
 @inlined
-def period(visits: int) -> int:
-    """The segments change only when the visit count crosses a multiple of this."""
-    return 8 << lowest_level(visits)
-
-
-@inlined
 def start_of(level: int, visits: int) -> int:
-    """The visit count at which a level's segment nominally begins."""
+    """The visit count at which a level's segment nominally begins. Level 0 is the newest visits."""
     if level < lowest_level(visits):
         return visits & -period(visits)
     return max((visits >> (level + 3)) - 1, 0) << (level + 3)
 
 
-@inlined
-def absorb(shape: Shape, into: np.ndarray, segment: np.ndarray) -> None:
-    """Add a segment's visits to a window or another segment."""
-    into[at.COUNT] += segment[at.COUNT]
-    into[at.TIMES] += segment[at.TIMES]
-    into[at.TOTALS] += segment[at.TOTALS]
-    for score in range(1, shape.scores):
-        into[uint64(at.TOTALS + score)] += segment[uint64(at.TOTALS + score)]
-    if shape.per_row:
-        into[at.BASES] += segment[at.BASES]
-        into[at.GAPS] += segment[at.GAPS]
-        into[at.MAX_GAP] = max(into[at.MAX_GAP], segment[at.MAX_GAP])
+@view
+def segment_of(band: Band, level: int) -> np.ndarray:
+    """The segment of a level from 1 on."""
+    return tail(band.segments, (level - 1) * (SUMS + band.sizes.sums_size))
 
 
 @inlined
-def clear(shape: Shape, segment: np.ndarray) -> None:
-    """Empty a window or a segment, but keep its shares."""
-    for field in range(at.COUNT, shape.segment_size):
-        segment[uint64(field)] = 0.0
+def weight_of(band: Band, sums: np.ndarray) -> float:
+    """What the summed times are divided by."""
+    return sums[slot.GAPS] if band.sizes.per_row else sums[COUNT]
 
 
 @inlined
-def sum_window(
-    shape: Shape, state: np.ndarray, segments: np.ndarray, level: int, window: np.ndarray
-) -> None:
-    """Add up a level's window."""
-    clear(shape, window)
-    if start_of(level, int(state[at.VISITS])) == 0:
-        absorb(shape, window, tail(state, at.WHOLE))
-    else:
-        for newer in range(level + 1):
-            absorb(shape, window, tail(segments, shape.segment_size * newer))
+def absorb(band: Band, into: np.ndarray, sums: np.ndarray) -> None:
+    """Add the sums over some visits to others."""
+    for field in range(band.sizes.sums_size - band.sizes.per_row):
+        into[uint64(field)] += sums[uint64(field)]
+    if band.sizes.per_row:
+        into[slot.MAX_GAP] = max(into[slot.MAX_GAP], sums[slot.MAX_GAP])
 
 
 @inlined
-def clock(state: np.ndarray) -> float:
-    """The time since the stream began."""
-    return state[at.TIME] - state[at.FIRST_TIME]
+def clear(band: Band, sums: np.ndarray) -> None:
+    """Leave no visits in these sums."""
+    for field in range(band.sizes.sums_size):
+        sums[uint64(field)] = 0.0
 
 
 @inlined
-def aged(model: np.ndarray, age: float) -> float:
+def sum_window(band: Band, level: int) -> None:
+    """Add up a level's window, in `band.window`."""
+    clear(band, band.window)
+    if start_of(level, int(band.whole[COUNT])) == 0:
+        absorb(band, band.window, band.whole)
+        return
+    absorb(band, band.window, band.newest)
+    for newer in range(1, level + 1):
+        absorb(band, band.window, tail(segment_of(band, newer), SUMS))
+
+
+@inlined
+def aged(band: Band, age: float) -> float:
     """What a rate is multiplied by over this much time."""
-    exponent = model[at.EXPONENT]
-    return age if exponent == 1 else max(age, 0.0) ** exponent
+    return age if band.motion.is_linear else max(age, 0.0) ** band.model[slot.EXPONENT]
 
 
 @inlined
-def _suitability(
-    model: np.ndarray, shape: Shape, now: float, segment: np.ndarray, level: int
-) -> float:
+def _suitability(band: Band, now: float, sums: np.ndarray, level: int) -> float:
     """How nearly this level's windows balance drift against noise. Sums to 1 over levels."""
-    count = segment[at.COUNT]
-    weight = segment[at.GAPS] if shape.per_row else count
-    if weight == 0:
+    count, weight, scores = sums[COUNT], weight_of(band, sums), band.sizes.scores
+    if weight == 0 or band.model[slot.PACE] == 0:
         return 0.0
     noise = 0.0
-    for score in range(shape.scores):
-        total = segment[at.TOTALS + score]
+    for score in range(scores):
+        total = sums[TOTALS + score]
         noise += TYPICAL_COST * (total + 1) * (count - total + 1)
-    drift = model[at.PACE] * aged(model, now - segment[at.TIMES] / weight) * (count + 2)
-    drift = drift * weight / count if shape.per_row else drift
-    drift, step = min(drift * drift * (8 << level) * shape.scores, 1e100), model[at.LEVEL_STEP]
+    drift = band.model[slot.PACE] * aged(band, now - sums[TIMES] / weight) * (count + 2)
+    drift = drift * weight / count if band.sizes.per_row else drift
+    drift, step = min(drift * drift * (8 << level) * scores, 1e100), band.model[slot.LEVEL_STEP]
     return drift * noise * (step * step - 1) / ((noise + drift * step) * (noise * step + drift))
 
 
 @inlined
-def _allot(model: np.ndarray, state: np.ndarray, level: int, index: int, fit: float) -> float:
+def _allot(band: Band, level: int, index: int, suitability: float) -> float:
     """The share of the risk for a level's `index`-th start, fixed before its first visit."""
-    fixed = 1 - FIRST_WINDOW_SHARE - (POT_SHARE if model[at.PACE] > 0 else 0.0)
+    fixed = 1 - FIRST_WINDOW_SHARE - (RESERVE_SHARE if band.model[slot.PACE] > 0 else 0.0)
     place = index + 3.5
-    drawn = state[at.POT] * 0.6 * fit / place
-    state[at.POT] -= drawn
+    drawn = band.state[slot.RESERVE] * 0.6 * suitability / place
+    band.state[slot.RESERVE] -= drawn
     return drawn + fixed * 6 / ((level + 5) * (level + 6) * place * math.sqrt(place))
 
 
 @inlined
-def regroup(
-    model: np.ndarray,
-    shape: Shape,
-    state: np.ndarray,
-    segments: np.ndarray,
-    before: int,
-    after: int,
-) -> None:
+def _promote(band: Band, sums: np.ndarray, start: int, into: int, visits: int) -> int:
+    """Move sums that begin at `start` to the level that now holds it, at or below `into`."""
+    while start_of(into - 1, visits) <= start:
+        into -= 1
+    absorb(band, tail(segment_of(band, into), SUMS), sums)
+    clear(band, sums)
+    return into
+
+
+@inlined
+def regroup(band: Band, now: float, before: int, after: int) -> None:
     """After a round that crosses a `period`, move each expired start on to the next one."""
-    top = lowest = lowest_level(before)
+    top = lowest_level(before)
     while (before ^ after) >> (top + 4):
         top += 1
     into = top + 1
-    for place in range(top, lowest - 2, -1):
-        level = place if place >= lowest else 0
-        if level == 0 or before >> (level + 3):
-            while start_of(into - 1, after) <= start_of(level, before):
-                into -= 1
-            segment = tail(segments, shape.segment_size * level)
-            absorb(shape, tail(segments, shape.segment_size * into), segment)
-            clear(shape, segment)
+    for level in range(top, lowest_level(before) - 1, -1):
+        if before >> (level + 3):
+            sums = tail(segment_of(band, level), SUMS)
+            into = _promote(band, sums, start_of(level, before), into, after)
+    _promote(band, band.newest, start_of(0, before), into, after)
     for level in range(lowest_level(after), top + 1):
-        segment, newest = tail(segments, shape.segment_size * level), after >> (level + 3)
-        fit = _suitability(model, shape, clock(state), segment, level) if model[at.PACE] else 0.0
+        segment, newest = segment_of(band, level), after >> (level + 3)
+        suitability = _suitability(band, now, tail(segment, SUMS), level)
         for index in range(max(newest - 1, (before >> (level + 3)) + 1), newest + 1):
-            segment[at.SHARE] = segment[at.NEXT_SHARE]
-            segment[at.NEXT_SHARE] = _allot(model, state, level, index, fit)
+            segment[slot.SHARE] = segment[slot.NEXT_SHARE]
+            segment[slot.NEXT_SHARE] = _allot(band, level, index, suitability)

@@ -7,6 +7,7 @@ paths; they affect the estimate alone, never a bound.
 
 import numpy as np
 
+from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.lanes import SLOTS, WIDTH, pack
 
 _AVERAGES = 4
@@ -25,22 +26,25 @@ FADING = 0.23  # how much more a round longer than a memory erases
 TEMPER = 0.87  # the power of the likelihood of a round of several visits
 CENTRE_VISITS = 47  # the prior's weight in the long-run mean
 
-# Offsets into PRIOR, and into a row of SETTINGS.
-WEIGHT, OFFSET, EVIDENCE, EVIDENCE_A_SIGNAL, ZEROS, ONES = range(0, 6 * SLOTS, SLOTS)
+# Offsets into a row of SETTINGS.
 KEPT, TREND, DAMPING, PULL, SPRING, LEAVING, ENTERING, DOUBT, ROW = range(0, 9 * SLOTS, SLOTS)
 
 
-def _prior() -> np.ndarray:
-    """Most weight starts on the lasting average. Two lanes start near 0 and 1, for rare actions."""
+def begin(states: np.ndarray, sizes: Sizes, mean_rates: np.ndarray) -> None:
+    """Give blank states the prior. `mean_rates` has each one's signal rates under even actions.
+
+    Most weight starts on the lasting average. Two lanes start near 0 and 1, for rare actions.
+    """
     weight = np.exp(-4.39 * _HAS_TREND + 0.09 * _LENGTH + 1.86 * _LENGTH**2 + 3.06 * _IS_LASTING)
     offset, evidence = np.zeros(WIDTH), np.where(_HAS_TREND, 1, 0.6)
     extremes = [_AVERAGES - 1, _AVERAGES - 2]
     weight[extremes], offset[extremes], evidence[extremes] = 0.41, (-0.39, 0.39), 25
-    # With more signals, those two lanes instead assume almost nothing, for one dominant action.
-    each = np.where(offset == 0, 1.5 * evidence, 0)
-    return np.array(
-        [weight / weight.sum(), offset, evidence, each, np.zeros(WIDTH), np.ones(WIDTH)]
-    )
+    if not sizes.binary:
+        # Those two lanes instead assume almost nothing, for one dominant action.
+        evidence = np.where(offset == 0, 1.5 * evidence, 0) * sizes.signals + 0.5
+    states["weights"], states["evidence"] = weight / weight.sum(), evidence
+    states["forecasts"]["level"] = offset if sizes.binary else 0
+    states["origins"]["anchor"] = states["origins"]["centre"] = 0.5 if sizes.binary else mean_rates
 
 
 def _settings(visits: float, worth: float) -> np.ndarray:
@@ -72,7 +76,7 @@ def _settings(visits: float, worth: float) -> np.ndarray:
     )
 
 
-PRIOR = pack(_prior())
+ZEROS = pack(np.zeros(WIDTH))
 # Row RARITIES·j + r serves from 8·2^j visits to twice as many, when each is worth 2^−r.
 OCTAVES, RARITIES = 32, 6
 SETTINGS = pack([_settings(12 * 2.0**j, 0.5**r) for j in range(OCTAVES) for r in range(RARITIES)])

@@ -8,12 +8,20 @@ change instead of dragging the past behind them.
 
 import numpy as np
 
-from driftband.kernels import layout as at
+from driftband.kernels import layout as shared
 from driftband.kernels.forecast import forecasters as table
-from driftband.kernels.layout import Shape
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.forecast import layout as slot
+from driftband.kernels.forecast.layout import (
+    ANCHOR,
+    CENTRE,
+    EVIDENCE,
+    LEVEL,
+    SLOPE,
+    WEIGHTS,
+    Mixture,
+)
+from driftband.kernels.runtime.jit import inlined, view
 from driftband.kernels.runtime.lanes import (
-    SLOTS,
     Lanes,
     greater,
     least,
@@ -26,39 +34,30 @@ from driftband.kernels.runtime.lanes import (
     total,
 )
 from driftband.kernels.runtime.memory import tail
-from driftband.kernels.runtime.simplex import project
 
 _LEAST = 1e-24  # keeps weights from vanishing when every forecaster is wrong
 _EDGE = 1e-6  # keeps every forecast a valid probability in single precision
 
 
 @inlined
-def _prior_mean(model: np.ndarray, shape: Shape, signal: int) -> float:
-    return 0.5 if shape.binary else model[shape.ranges + 3 * signal + 2]
+def parts_of(mixture: Mixture, signal: int) -> tuple[np.ndarray, np.ndarray]:
+    """One signal's forecasts, and their origin."""
+    forecast = tail(mixture.state, slot.FORECASTS + slot.FORECAST_SIZE * signal)
+    return forecast, tail(mixture.origins, slot.ORIGIN_SIZE * signal)
+
+
+@view
+def _settings(mixture: Mixture) -> np.ndarray:
+    return tail(table.SETTINGS, int(mixture.tallies[slot.SETTING]) * table.ROW)
 
 
 @inlined
-def begin(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
-    """Give a new state the prior."""
-    store(state, at.WEIGHTS, load(table.PRIOR, table.WEIGHT))
-    for signal in range(shape.forecasts):
-        state[shape.anchors + signal] = _prior_mean(model, shape, signal)
-        state[shape.centres + signal] = state[shape.anchors + signal]
-    if shape.binary:
-        store(state, at.EVIDENCE, load(table.PRIOR, table.EVIDENCE))
-        store(state, shape.levels, load(table.PRIOR, table.OFFSET))
-    else:
-        store(state, at.EVIDENCE, load(table.PRIOR, table.EVIDENCE_A_SIGNAL) * shape.signals + 0.5)
-
-
-@inlined
-def _rates(state: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
+def _rates(row: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
     """The forecasters' settings, stretched from one visit to a round of `count` and kept stable."""
-    row = tail(table.SETTINGS, int(state[at.SETTING]) * table.ROW)
     kept, damping, trend = load(row, table.KEPT), load(row, table.DAMPING), load(row, table.TREND)
     pull, spring = load(row, table.PULL), load(row, table.SPRING)
     if count == 1:
-        return kept, damping, trend, pull, spring, load(table.PRIOR, table.ONES)
+        return kept, damping, trend, pull, spring, load(table.ZEROS, 0) + 1.0
     lost = 1.0 - kept
     ahead = count / (damping + (1.0 - damping) * count)
     slowed = 1.0 / (1.0 + trend * (count - 1))
@@ -73,42 +72,44 @@ def _rates(state: np.ndarray, count: float) -> tuple[Lanes, Lanes, Lanes, Lanes,
 
 
 @inlined
-def learn(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
-    """Score the forecasters on the open round, then let them learn from it."""
-    count = state[at.OPEN_VISITS]
-    base, gap = (model[at.BASE], model[at.GAP]) if shape.binary else (0.0, 1.0)
-    if shape.per_row:
-        base, gap = state[shape.open_totals + 1] / count, state[shape.open_totals + 2] / count
+def learn(mixture: Mixture, round: np.ndarray) -> None:
+    """Score the forecasters on a round, then let them learn from it."""
+    sizes, model, state, _, tallies = mixture
+    count, settings = round[shared.VISITS], _settings(mixture)
+    base, gap = (model[slot.BASE], model[slot.GAP]) if sizes.binary else (0.0, 1.0)
+    if sizes.binary:
+        tallies[slot.TOTAL] += round[shared.TOTALS]
+    if sizes.per_row:
+        tallies[slot.BASES] += round[shared.BASES]
+        tallies[slot.GAPS] += round[shared.GAPS]
+        base, gap = round[shared.BASES] / count, round[shared.GAPS] / count
         if gap < _EDGE:
             return
-    kept, damping, trend, pull, spring, ahead = _rates(state, count)
-    evidence = load(state, at.EVIDENCE) * kept + gap * gap * count
-    store(state, at.EVIDENCE, evidence)
+    kept, damping, trend, pull, spring, ahead = _rates(settings, count)
+    evidence = load(state, EVIDENCE) * kept + gap * gap * count
+    store(state, EVIDENCE, evidence)
     gain = gap / evidence  # from a surprise in signals to a change of level
-    weights = load(state, at.WEIGHTS)
-    mass = fit = load(table.PRIOR, table.ZEROS)
+    weights = load(state, WEIGHTS)
+    mass = fit = load(table.ZEROS, 0)
     is_simple = count == 1
 
-    for signal in range(shape.forecasts):
-        anchor, seen = state[shape.anchors + signal], state[shape.open_totals + signal]
-        low, high = 0.0, 1.0
-        if not shape.binary:
-            low, high = model[shape.ranges + 3 * signal], model[shape.ranges + 3 * signal + 1]
-        place = shape.levels + 2 * SLOTS * signal
-        level, slope = load(state, place), load(state, place + SLOTS)
-        centre = state[shape.centres + signal]
-        doubt = load(table.SETTINGS, int(state[at.SETTING]) * table.ROW + table.DOUBT) * (
-            centre - _prior_mean(model, shape, signal)
-        )
-        offset = level + (doubt + (anchor - centre))
+    for signal in range(sizes.rates):
+        forecast, origin = parts_of(mixture, signal)
+        anchor, centre, seen = origin[ANCHOR], origin[CENTRE], round[shared.TOTALS + signal]
+        low, high, prior, most = 0.0, 1.0, 0.5, table.MARGIN
+        if not sizes.binary:
+            known = tail(model, slot.RANGES + slot.RANGE_SIZE * signal)
+            low, high, prior = known[slot.LEAST], known[slot.MOST], known[slot.MEAN]
+            most = table.MARGIN_OF_MANY * (high - low) / sizes.signals
+        level, slope = load(forecast, LEVEL), load(forecast, SLOPE)
+        offset = level + (load(settings, table.DOUBT) * (centre - prior) + (anchor - centre))
         lowest, highest = low + _EDGE - anchor, high - _EDGE - anchor
-        most = table.MARGIN if shape.binary else table.MARGIN_OF_MANY * (high - low) / shape.signals
         margin = gain * (gap * most)
         level = level - pull * offset + slope * ahead
         level = greater(lesser(level, highest - margin), lowest + margin)
         rate = level * gap + (base + gap * anchor)
         surprise = seen - rate * count
-        if shape.binary:
+        if sizes.binary:
             is_simple &= seen * (1 - seen) == 0
             if is_simple:
                 weights = weights * (1.0 - size(surprise)) + _LEAST
@@ -121,17 +122,17 @@ def learn(model: np.ndarray, shape: Shape, state: np.ndarray) -> None:
             elif seen > 0:
                 fit = fit + _log(rate) * seen
         change = surprise * gain
-        store(state, place, level + change)
-        store(state, place + SLOTS, slope * damping - spring * offset + trend * change)
+        store(forecast, LEVEL, level + change)
+        store(forecast, SLOPE, slope * damping - spring * offset + trend * change)
 
     if not is_simple:
-        misfit = 0.0 - fit if shape.binary else _log(mass) * count - fit
+        misfit = 0.0 - fit if sizes.binary else _log(mass) * count - fit
         weights = (weights + _LEAST) * _exp_of_minus((misfit - least(misfit)) * table.TEMPER)
-    elif not shape.binary:
+    elif not sizes.binary:
         weights = weights / mass + _LEAST
-    if not (is_simple and shape.binary):
+    if not (is_simple and sizes.binary):
         weights = weights * (1 / total(weights))
-    store(state, at.WEIGHTS, weights)
+    store(state, WEIGHTS, weights)
 
 
 @inlined
@@ -154,103 +155,42 @@ def _exp_of_minus(losses: Lanes) -> Lanes:
 
 
 @inlined
-def interact(
-    model: np.ndarray, shape: Shape, state: np.ndarray, before: int, after: int, period: int
-) -> None:
-    """Pool the weight that leaves each forecaster, and share it out with its mean and variance."""
-    row = tail(table.SETTINGS, int(state[at.SETTING]) * table.ROW)
-    span = float((after & -period) - (before & -period))
-    base, gap = (model[at.BASE], model[at.GAP]) if shape.binary else (0.0, 1.0)
-    if shape.per_row and state[at.WHOLE + at.GAPS] > 0:
-        base, gap = state[at.WHOLE + at.BASES] / after, state[at.WHOLE + at.GAPS] / after
-    weights, own = load(state, at.WEIGHTS), 1.0 / load(state, at.EVIDENCE)
-    leaving = weights * lesser(load(row, table.LEAVING) * span, table.MOST_LEAVING)
-    pooled = total(leaving)
-    entering = load(row, table.ENTERING) * pooled
+def interact(mixture: Mixture, span: float, visits: int) -> None:
+    """Pool the weight that has left each forecaster over `span` visits, and share it out."""
+    sizes, model, state, _, tallies = mixture
+    settings = _settings(mixture)
+    base, gap = (model[slot.BASE], model[slot.GAP]) if sizes.binary else (0.0, 1.0)
+    if sizes.per_row and tallies[slot.GAPS] > 0:
+        base, gap = tallies[slot.BASES] / visits, tallies[slot.GAPS] / visits
+    weights, own = load(state, WEIGHTS), 1.0 / load(state, EVIDENCE)
+    leaving = weights * lesser(load(settings, table.LEAVING) * span, table.MOST_LEAVING)
+    entering = load(settings, table.ENTERING) * total(leaving)
     mixed = weights - leaving + entering
-    store(state, at.WEIGHTS, mixed * (1 / total(weights)))
+    store(state, WEIGHTS, mixed * (1 / total(weights)))
     newness = entering / mixed
 
     # Squared distances from the pool's mean, in variances of one visit. No sum waits for another.
-    distance, spread = load(table.PRIOR, table.ZEROS), mean(own, leaving)
-    for signal in range(shape.forecasts):
-        place, anchor = shape.levels + 2 * SLOTS * signal, state[shape.anchors + signal]
-        level = load(state, place)
+    distance, spread = load(table.ZEROS, 0), mean(own, leaving)
+    for signal in range(sizes.rates):
+        forecast, origin = parts_of(mixture, signal)
+        level = load(forecast, LEVEL)
         shift, square = mean(level, leaving), mean(level * level, leaving)
-        state[shape.anchors + signal] = anchor = anchor + shift
-        lag = anchor - state[shape.centres + signal]
-        state[shape.centres + signal] += lag * (span / (after + table.CENTRE_VISITS))
+        origin[ANCHOR] = anchor = origin[ANCHOR] + shift
+        origin[CENTRE] += (anchor - origin[CENTRE]) * (span / (visits + table.CENTRE_VISITS))
         rate = base + gap * min(max(anchor, 0.002), 0.998)
-        scale = table.DISTANCE / (rate * (1 - rate if shape.binary else shape.signals - 1) + 1e-12)
+        scale = table.DISTANCE / (rate * (1 - rate if sizes.binary else sizes.signals - 1) + 1e-12)
         level = level - shift
         distance = distance + level * level * scale
         spread += max(square - shift * shift, 0.0) * scale
-        store(state, place, level * (1.0 - newness))
-        store(state, place + SLOTS, load(state, place + SLOTS) * (1.0 - newness))
+        store(forecast, LEVEL, level * (1.0 - newness))
+        store(forecast, SLOPE, load(forecast, SLOPE) * (1.0 - newness))
     blend = own + newness * (spread - own + (1.0 - newness) * distance * table.BLEND)
-    store(state, at.EVIDENCE, 1.0 / blend)
-    octave, rarity = int(state[at.SETTING]) // table.RARITIES, 0
-    while after >> (octave + 4) and octave + 1 < table.OCTAVES:
+    store(state, EVIDENCE, 1.0 / blend)
+    octave, rarity = int(tallies[slot.SETTING]) // table.RARITIES, 0
+    while visits >> (octave + 4) and octave + 1 < table.OCTAVES:
         octave += 1
-    if shape.binary:
-        seen = (state[at.WHOLE + at.TOTALS] + 0.5) / (after + 1)
+    if sizes.binary:
+        seen = (tallies[slot.TOTAL] + 0.5) / (visits + 1)
         while seen * (1 - seen) * (12 << rarity) < 1 and rarity + 1 < table.RARITIES:
             rarity += 1
-    state[at.SETTING] = octave * table.RARITIES + rarity
-
-
-@inlined
-def estimate(model: np.ndarray, shape: Shape, state: np.ndarray, reading: np.ndarray) -> None:
-    """Write the mixture's estimate of each action and sum. NaN marks what is not identified."""
-    weights = load(state, at.WEIGHTS)
-    if shape.binary:
-        reading[1] = state[shape.anchors] + mean(load(state, shape.levels), weights)
-        return
-    weights = weights * (1 / total(weights))
-    for action in range(shape.actions):
-        reading[action] = 0.0
-    for signal in range(shape.signals):
-        level = load(state, shape.levels + 2 * SLOTS * signal)
-        rate = state[shape.anchors + signal] + total(weights * level)
-        if model[at.IS_DIRECT] > 0:
-            reading[signal] = rate
-        else:
-            inverse = tail(model, shape.inverse + shape.actions * signal)
-            for action in range(shape.actions):
-                reading[action] += inverse[action] * rate
-    if model[at.IS_FULL_RANK] > 0:
-        project(reading[: shape.actions], None, None)
-    _add_up(model, shape, reading)
-    if model[at.IS_FULL_RANK] == 0:
-        for column in range(shape.columns):
-            is_identified = model[shape.members + (shape.actions + 1) * column] > 0
-            reading[column] = min(max(reading[column], 0.0), 1.0) if is_identified else np.nan
-
-
-@inlined
-def _add_up(model: np.ndarray, shape: Shape, reading: np.ndarray) -> None:
-    for column in range(shape.actions, shape.columns):
-        members = shape.members + (shape.actions + 1) * column + 1
-        reading[column] = 0.0
-        for action in range(shape.actions):
-            reading[column] += model[members + action] * reading[action]
-
-
-@inlined
-def confine(model: np.ndarray, shape: Shape, reading: np.ndarray) -> None:
-    """Move the estimates into their bands. The first of two actions mirrors the second."""
-    columns = shape.columns
-    if shape.actions == 2:
-        reading[1] = min(max(reading[1], reading[3]), reading[5])
-        reading[0], reading[2], reading[4] = 1 - reading[1], 1 - reading[5], 1 - reading[3]
-        return
-    lower, upper = reading[columns:], reading[2 * columns :]
-    is_inside = True
-    for action in range(shape.actions):
-        is_inside &= lower[action] <= reading[action] <= upper[action]
-    if not is_inside and model[at.IS_FULL_RANK] > 0:
-        project(reading[: shape.actions], lower, upper)
-        _add_up(model, shape, reading)
-    for column in range(columns):
-        if reading[column] < lower[column] or reading[column] > upper[column]:
-            reading[column] = min(max(reading[column], lower[column]), upper[column])
+    tallies[slot.SETTING] = octave * table.RARITIES + rarity

@@ -114,12 +114,9 @@ def mark_rounds(
 
 @kernel(_nrt=False)
 def gather_readings(
-    records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray, alarms: np.ndarray
+    records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray
 ) -> None:
-    """Copy each source's record to ``fields[:, row]``, from `start` on.
-
-    All are viewed as integers. Negative visits, in field 3, stand for an alarm.
-    """
+    """Copy each source's record to ``fields[:, row]``, from `start` on."""
     count, width, last = uint64(len(fields)), uint64(fields.shape[2]), uint64(len(sources) - 1)
     for i in range(uint64(len(sources))):
         prefetch(records, sources[min(i + _FAR_AHEAD, last)] * count * width)
@@ -131,14 +128,13 @@ def gather_readings(
             for kind in range(count):
                 for column in range(width):
                     fields[kind, row, column] = records[record + kind * width + column]
-        visits = records[record + uint64(3) * width]
-        fields[3, row, 0], alarms[row] = abs(visits), visits < 0
 
 
 @kernel(_nrt=False)
-def move_states(
-    source: np.ndarray, starts: np.ndarray, sizes: np.ndarray, into: np.ndarray, places: np.ndarray
-) -> None:
-    """Copy each state to its new place."""
-    for i in range(len(starts)):
-        copy(source[starts[i] :], into[places[i] :], sizes[i])
+def move_stretches(source: np.ndarray, old: np.ndarray, into: np.ndarray, new: np.ndarray) -> None:
+    """Copy stretches, each given as a start and a size, to new ones. Any more room is cleared."""
+    for i in range(len(old)):
+        target, size = into[new[i, 0] : new[i, 0] + new[i, 1]], min(old[i, 1], new[i, 1])
+        copy(source[old[i, 0] :], target, size)
+        for slot in range(uint64(size), uint64(len(target))):
+            target[slot] = 0.0

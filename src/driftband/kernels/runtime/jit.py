@@ -1,19 +1,24 @@
 """How kernels are compiled and cached."""
 
-import copy
 import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_INTERNAL = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 _KERNELS = Path(__file__).parents[1]
 _IMPORTS = re.compile(r"^from driftband\.kernels([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
@@ -33,16 +38,6 @@ def _digest(path: Path) -> int:
     return zlib.crc32(f"{source}{[_digest(p) for p in imported if p.exists()]}".encode())
 
 
-class _QuickCache(FunctionCache):
-    """Loads a kernel without first importing Numba's whole compiler, which takes as long again as
-    importing Numba. Code that allocates nothing needs none of it."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        unrefreshed = copy.copy(context)
-        unrefreshed.refresh = lambda: None
-        return super().load_overload(signature, unrefreshed)
-
-
 def kernel(function: Function | None = None, **options: Any) -> Any:
     """Compile an entry point: serial, free of the GIL, and cached where a folder is writable."""
     if function is None:
@@ -53,20 +48,32 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):
             compiled.enable_caching()
-            if options.get("_nrt") is False:
-                compiled._cache = _QuickCache(function)
+        compiled.compile = partial(_compile_despite_damage, compiled, compiled.compile)
     return compiled
+
+
+def _compile_despite_damage(compiled: Any, attempt: Callable[[Any], Any], signature: Any) -> Any:
+    """A crash can leave a file of the cache cut short, and Numba would fail on it for ever."""
+    try:
+        return attempt(signature)
+    except (EOFError, UnpicklingError):
+        compiled.recompile()  # which empties the cache's index
+        return attempt(signature)
 
 
 def inlined(function: Function) -> Function:
     """Compile a step that only kernels call. It cannot allocate, so it counts no references."""
-    return numba.njit(
-        error_model="numpy",
-        forceinline=True,
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )(function)
+    return numba.njit(forceinline=True, **_INTERNAL)(function)
+
+
+def view(function: Function) -> Function:
+    """`inlined` for a step that returns part of an array, which Numba must then inline itself."""
+    return numba.njit(inline="always", **_INTERNAL)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """`inlined` for a large step, which its callers share instead of each having a copy."""
+    return numba.njit(**_INTERNAL)(function)
 
 
 def bound_to(compiled: Any, *arguments: Any) -> Callable[..., Any]:

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
-LOCAL_SLOTS = 64
+LOCAL_SLOTS = 96
 _ARRAY = types.float64[::1]
 
 

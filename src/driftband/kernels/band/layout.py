@@ -1,0 +1,87 @@
+"""The band's model and state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftband.kernels.layout import PER_ROW, PLAIN, Sizes, offsets, record, slots, sums_type
+
+LEVELS = 48
+
+
+class Motion(NamedTuple):
+    """What is assumed of the probabilities' motion, apart from its rates."""
+
+    has_drift: bool
+    is_linear: bool  # the Hölder exponent is 1
+
+
+def score_type(sizes: Sizes) -> np.dtype:
+    """A score: what it bounds, the lines g + ρθ around its mean, and its value on each signal."""
+    return record(
+        target=(), low_base=(), low_gap=(), high_base=(), high_gap=(), values=sizes.signals
+    )
+
+
+def model_type(sizes: Sizes) -> np.dtype:
+    """What the channel, the drift and the confidence fix."""
+    return record(
+        rise=(),
+        fall=(),
+        rises_freely=(),  # the rate is infinite; `rise` is then 0, and no upper bound is carried
+        falls_freely=(),
+        exponent=(),
+        cost=(),  # −log of the risk that each bounded side may spend
+        pace=(),  # the drift in units of noise, or 0 if no window length is favoured
+        level_step=(),  # the factor by which drift ÷ noise grows from one level to the next
+        is_direct=(),  # each signal is one of the scores
+        scores=np.dtype((score_type(sizes), sizes.scores)),
+    )
+
+
+def segment_type(sizes: Sizes) -> np.dtype:
+    """A level's segment of visits, with the risk allotted to its current and its next start."""
+    return record(share=(), next_share=(), sums=sums_type(sizes))
+
+
+#: A target's best bounds so far, each with the mean time of the window that gave it.
+CARRIED = record(lower=(), lower_time=(), upper=(), upper_time=())
+
+
+def state_type(sizes: Sizes) -> np.dtype:
+    """The part of a state that has a fixed size. A segment for each level from 1 on follows it."""
+    return record(
+        reserve=(),  # the risk that is kept for windows of a suitable length, and not yet allotted
+        alarm_visits=(),  # the visits at the latest alarm, or 0
+        recent_level=(),  # with no drift: the level of the longest window that is plausible
+        whole=sums_type(sizes),  # all visits
+        newest=sums_type(sizes),  # those that are in no segment yet
+        carried=np.dtype((CARRIED, sizes.targets)),
+    )
+
+
+TARGET, LOW_BASE, LOW_GAP, HIGH_BASE, HIGH_GAP, VALUES = offsets(score_type(PLAIN))
+(
+    RISE, FALL, RISES_FREELY, FALLS_FREELY, EXPONENT, COST, PACE, LEVEL_STEP, IS_DIRECT,
+    SCORES,
+) = offsets(model_type(PLAIN))  # fmt: skip
+COUNT, TIMES, TOTALS, BASES, GAPS, MAX_GAP = offsets(sums_type(PER_ROW))
+SHARE, NEXT_SHARE, SUMS = offsets(segment_type(PLAIN))
+LOWER, LOWER_TIME, UPPER, UPPER_TIME = offsets(CARRIED)
+CARRIED_SIZE = slots(CARRIED)
+RESERVE, ALARM_VISITS, RECENT_LEVEL, WHOLE, *_ = offsets(state_type(PLAIN))
+
+
+class Band(NamedTuple):
+    """One stream's band. `window` is room for one window's sums; see `bounds` for the `memo`."""
+
+    sizes: Sizes
+    motion: Motion
+    model: np.ndarray
+    state: np.ndarray
+    whole: np.ndarray
+    newest: np.ndarray
+    carried: np.ndarray
+    segments: np.ndarray
+    window: np.ndarray
+    memo: np.ndarray

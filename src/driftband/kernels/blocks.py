@@ -1,0 +1,67 @@
+"""A stream's blocks side by side: where each one's model and state lie."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftband.kernels import rounds
+from driftband.kernels.band import layout as band_layout
+from driftband.kernels.forecast import layout as forecast_layout
+from driftband.kernels.layout import (
+    PLAIN,
+    Sizes,
+    offsets,
+    record,
+    slots,
+)
+
+
+def model_type(sizes: Sizes) -> np.dtype:
+    """What a channel, a drift and a confidence fix."""
+    return record(
+        is_flipped=(),
+        band=band_layout.model_type(sizes),
+        forecast=forecast_layout.model_type(sizes),
+    )
+
+
+def state_type(sizes: Sizes) -> np.dtype:
+    """The head of a stream's state. The band's segments follow it."""
+    return record(
+        forecast=forecast_layout.state_type(sizes),
+        rounds=rounds.state_type(sizes),
+        band=band_layout.state_type(sizes),
+    )
+
+
+IS_FLIPPED, BAND_MODEL, _ = offsets(model_type(PLAIN))
+
+
+class Layout(NamedTuple):
+    """Which blocks run, the slots at which their models and states begin, and some sizes."""
+
+    sizes: Sizes
+    motion: band_layout.Motion
+    has_estimate: bool
+    has_band: bool
+    forecast_model: int
+    rounds_state: int
+    band_state: int
+    segments: int
+    segment_size: int
+    work_size: int  # a reading, a round and a window
+
+
+def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
+    """The layout for these sizes."""
+    starts = offsets(model_type(sizes))[-1], *offsets(state_type(sizes))[1:]
+    records = slots(state_type(sizes)), slots(band_layout.segment_type(sizes))
+    return Layout(
+        sizes,
+        motion,
+        True,
+        True,
+        *starts,
+        *records,
+        sizes.reading_size + sizes.round_size + sizes.sums_size,
+    )

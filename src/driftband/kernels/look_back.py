@@ -1,0 +1,86 @@
+"""Go through streams again, to bound and estimate their past rounds with later data."""
+
+import numpy as np
+
+from driftband.kernels import layout as shared
+from driftband.kernels import rounds
+from driftband.kernels.band import block as band_block
+from driftband.kernels.band import hindsight
+from driftband.kernels.band.hindsight import Past
+from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
+from driftband.kernels.forecast.block import confine
+from driftband.kernels.rounds import OPEN, Events
+from driftband.kernels.runtime.jit import kernel
+from driftband.kernels.runtime.memory import tail
+from driftband.kernels.stream import (
+    END_EVENT,
+    END_READING,
+    FIRST_EVENT,
+    FIRST_READING,
+    MODEL,
+    START,
+)
+
+
+@kernel(_nrt=False)
+def replay(
+    layout: Layout,
+    models: np.ndarray,
+    pool: np.ndarray,
+    runs: np.ndarray,
+    events: Events,
+    scratch: tuple[np.ndarray, np.ndarray],
+    results: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Take runs into new states, as `feed` does, and narrow the bounds of all their rounds.
+
+    `results` are the notes and bounds of a `Past`, for all runs. The alarms are already noted.
+    """
+    sizes, lower = layout.sizes, scratch[0]
+    upper, round = tail(lower, sizes.targets), tail(lower, sizes.reading_size)
+    window = tail(round, sizes.round_size)
+    for run in runs:
+        state, model = tail(pool, run[START]), models[run[MODEL]]
+        own = slice(run[FIRST_READING], run[END_READING])
+        past, gathered = (
+            Past(results[0][own], results[1][own], lower, upper),
+            tail(state, layout.rounds_state),
+        )
+        parts = (
+            tail(model, BAND_MODEL),
+            tail(state, layout.band_state),
+            tail(state, layout.segments),
+        )
+        band, row = (
+            band_block.band_of(sizes, layout.motion, *parts, window, tail(window, sizes.sums_size)),
+            0,
+        )
+        hindsight.mark_suspects(past.notes)
+        for number in range(run[FIRST_EVENT], run[END_EVENT]):
+            event = rounds.event_at(sizes, gathered, events, number)
+            rounds.add(sizes, model[IS_FLIPPED] > 0, gathered, event)
+            goes_on = number + 1 < run[END_EVENT] and len(events.time) > 0
+            if gathered[OPEN + shared.VISITS] == 0 or (
+                goes_on and events.time[number + 1] == event[1]
+            ):
+                continue
+            rounds.close(sizes, gathered, round)
+            note, before = past.notes[row], round[shared.VISITS_BEFORE]
+            note[hindsight.CLOCK] = round[shared.TIME]
+            note[hindsight.VISITS] = before + round[shared.VISITS]
+            note[hindsight.WEIGHT] = round[shared.GAPS if sizes.per_row else shared.VISITS]
+            band_block.take_round(band, round, True)
+            hindsight.spread_windows(band, past, row, int(before))
+            row += 1
+        for target in range(layout.sizes.targets):
+            for turn in range(4):
+                hindsight.carry(band, past, turn % 2, target, turn >= 2)
+
+
+@kernel(_nrt=False)
+def confine_all(
+    layout: Layout, models: np.ndarray, model_of: np.ndarray, readings: np.ndarray
+) -> None:
+    """Move the estimates in each row of readings into the bounds that follow them."""
+    for row in range(len(readings)):
+        confine(layout.sizes, tail(models[model_of[row]], layout.forecast_model), readings[row])
