@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from driftband.games.infosets import InfoSets
-from driftband.kernels.game import estimate as kernel
-from driftband.kernels.game.estimate import Layout, Tallies, Views
+from driftband.kernels.game import layout as index
+from driftband.kernels.game.estimate import learn_hands, predict_sets, reconsider
+from driftband.kernels.game.layout import Layout, Tallies, Views
 
 _NOTHING = np.zeros(0, np.int64)
-_NO_VIEWS = Views(np.zeros(1, np.int64), np.zeros(0), np.zeros(1, np.int64), _NOTHING)
 # No prior rules an action out.
 _PRIOR_NOISE = 0.02
 
@@ -28,14 +28,14 @@ class Estimator:
         self._seen = _NOTHING
         self._groups: dict[tuple[int, ...], tuple[int, int]] = {}
         self.layout = Layout(_NOTHING, np.zeros((0, 6), np.int64), np.ones((1, members)))
-        sizes = (kernel.VARIANTS, kernel.MEMBERS - kernel.RECENT, members)
+        sizes = (index.VARIANTS, index.MEMBERS - index.RECENT, members)
         self.tallies = Tallies(
-            counts=np.zeros((0, kernel.WINDOWS)),
+            counts=np.zeros((0, index.WINDOWS)),
             touched=_NOTHING,
-            own_weights=np.zeros((0, 1 + kernel.FADING)),
+            own_weights=np.zeros((0, 1 + index.FADING)),
             weights=np.concatenate([np.full(size, 1 / size) for size in sizes]),
-            restarts=np.zeros(kernel.RESTARTS, np.int64),
-            leads=np.zeros(kernel.FADING),
+            restarts=np.zeros(index.RESTARTS, np.int64),
+            leads=np.zeros(index.FADING),
             clock=np.array([0, 8], np.int64),
         )
 
@@ -46,20 +46,23 @@ class Estimator:
         ambiguous = len(views.chance) >= len(views.explanations)
         if ambiguous and not len(self._seen):
             self._seen = np.zeros(len(views.explanations) - 1, np.int64)
+        room = int(moves.max()), self._most_actions
         while len(hands):
-            room = _hands_to_review(int(self.tallies.clock[0])) if ambiguous else len(hands)
-            self._run(views, hands[:room], _NOTHING, np.zeros(0), int(moves.max()))
+            due = (
+                _hands_to_review(int(self.tallies.clock[index.HANDS])) if ambiguous else len(hands)
+            )
+            learn_hands(self.tallies, self.layout, views, hands[:due], room)
             if ambiguous:
-                np.add.at(self._seen, hands[:room], 1)
-                if room <= len(hands):
+                np.add.at(self._seen, hands[:due], 1)
+                if due <= len(hands):
                     self._review(views)
-            hands = hands[room:]
+            hands = hands[due:]
 
     def _review(self, views: Views) -> None:
         rows = self._sequence_rows()
         totals = np.append(0.0, self.tallies.counts[rows, 0])
         starts = np.append(self._sets.arrays.starts, len(totals))
-        kernel.reconsider(totals, starts, views, self._seen, self.behaviour())
+        reconsider(totals, starts, views, self._seen, self.behaviour())
         self.tallies.counts[rows, 0] = totals[1:]
 
     def _sequence_rows(self) -> np.ndarray:
@@ -71,7 +74,7 @@ class Estimator:
         """The probability of each sequence's action, for the next hand."""
         self.enrol()
         behaviour = np.ones(self._sets.sequences)
-        self._run(_NO_VIEWS, _NOTHING, np.arange(self._known), behaviour, 0)
+        predict_sets(self.tallies, self.layout, self._known, self._most_actions, behaviour)
         return behaviour
 
     def visits(self) -> np.ndarray:
@@ -82,7 +85,7 @@ class Estimator:
 
     def member_weights(self) -> np.ndarray:
         """How well each of the prior's policies fits, as weights that sum to 1."""
-        return self.tallies.weights[kernel.MEMBERS :]
+        return self.tallies.weights[index.MEMBERS :]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What `restore` needs."""
@@ -97,13 +100,6 @@ class Estimator:
         self.layout = self.layout._replace(priors=arrays["priors"])
         self._seen = arrays["seen"]
         self.tallies = Tallies(*(arrays[name] for name in Tallies._fields))
-
-    def _run(
-        self, views: Views, hands: np.ndarray, wanted: np.ndarray, out: np.ndarray, moves: int
-    ) -> None:
-        kernel.learn_then_predict(
-            self.tallies, self.layout, views, hands, wanted, out, moves, self._most_actions
-        )
 
     def enrol(self, priors: np.ndarray | None = None) -> None:
         """Make room for the sets met since the last call."""
@@ -120,7 +116,7 @@ class Estimator:
             _written(self.layout.sets, new.start, np.array(places)),
             _written(self.layout.priors, first, priors),
         )
-        own = np.append(1 - kernel.ALONE, np.full(kernel.FADING, kernel.ALONE / kernel.FADING))
+        own = np.append(1 - index.ALONE, np.full(index.FADING, index.ALONE / index.FADING))
         self.tallies = self.tallies._replace(
             counts=_grown(self.tallies.counts, self._rows),
             touched=_grown(self.tallies.touched, self._units),
@@ -135,7 +131,7 @@ class Estimator:
         self._most_actions = max(self._most_actions, size)
         group = self._sets.keys[number][0], self._sets.facing[number], *legal
         if group not in self._groups:
-            self._groups[group] = self._new_unit(kernel.GROUP_ROWS + 2 * size)
+            self._groups[group] = self._new_unit(index.GROUP_ROWS + 2 * size)
         return self._sets.first[number], size, *self._new_unit(size), *self._groups[group]
 
     def _new_unit(self, rows: int) -> tuple[int, int]:

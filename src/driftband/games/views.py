@@ -7,7 +7,7 @@ import numpy as np
 from driftband.games.infosets import InfoSets, ragged, spans
 from driftband.games.programs import Sparse
 from driftband.games.tree import Tree
-from driftband.kernels.game.estimate import Views
+from driftband.kernels.game.layout import Views
 
 MOST_IDENTIFIED = 3_000
 
