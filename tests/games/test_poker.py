@@ -176,6 +176,7 @@ def test_an_archive_that_swells_or_is_damaged_is_refused(tmp_path, monkeypatch):
             read_poker(tmp_path / name)
 
 
+@pytest.mark.filterwarnings("error::driftband.SkippedRowsWarning")
 def test_the_command_tells_drift_from_none(tmp_path, capsys):
     path, names = tmp_path / "log.phhs", ["\x1b[2JAnn", "007", "Cy"]
     tight, loose = (three_handed(*moves, players=names) for moves in (WALK, OPEN))

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pyspiel
 import pytest
@@ -179,14 +176,3 @@ def test_bad_options_are_refused():
     ]:
         with pytest.raises(DriftbandError, match=message):
             call()
-
-
-@pytest.mark.parametrize(
-    "code", ["import driftband.games", "from driftband.cli import main; main(['poker', 'x.phh'])"]
-)
-def test_a_missing_extra_names_the_install_command(code):
-    hidden = "import sys; sys.modules['pyspiel'] = None; "
-    result = subprocess.run([sys.executable, "-c", hidden + code], capture_output=True, text=True)
-    assert result.returncode == 1
-    assert 'pip install ".[games]"' in result.stderr
-    assert ("Traceback" in result.stderr) == code.startswith("import")

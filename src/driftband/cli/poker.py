@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from driftband.cli import console
-from driftband.errors import DriftbandError, SkippedRowsWarning, listing
+from driftband.errors import DriftbandError, counted, listing, percent
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +53,7 @@ def poker(
     from driftband.tables.writing import check_destination, write_table
 
     try:
-        from driftband.games.poker.log import read_poker
+        from driftband.games.poker.log import read_hands
     except ModuleNotFoundError as error:
         raise DriftbandError(str(error)) from None
 
@@ -67,9 +66,8 @@ def poker(
         from driftband.report.stream_page import poker_page
 
         check_report(report, files)
-    with console.progress("Reading") as advance, warnings.catch_warnings():
-        warnings.simplefilter("ignore", SkippedRowsWarning)
-        log = read_poker(files, progress=advance)
+    with console.progress("Reading") as advance:
+        log = read_hands(files, advance)
     _report_skipped(log)
     if player:
         log = _only(log, player)
@@ -109,7 +107,7 @@ def _print(
     remedy = "Choose with --player NAME, or write them all with --out FILE."
     console.print_table(
         summary.filter(is_headline).drop("situation"),
-        title=f"{log.hands:,} hand{'s' * (log.hands != 1)}, in order of {order}",
+        title=f"{counted(log.hands, 'hand')}, in order of {order}",
         most_rows=None if in_full else 90,
         remedy=remedy,
     )
@@ -125,7 +123,7 @@ def _print(
         bounded = f"the rate now, if it {drift.describe('hand')}"
     console.say(
         f"\nrate is count ÷ visits. Estimated: the rate now.\n"
-        f"Certified, with {100 * confidence:g}% confidence for each row: {bounded}."
+        f"Certified, with {percent(confidence)} confidence for each row: {bounded}."
     )
     _print_changes("VPIP, PFR and 3-bet", summary.filter(is_headline))
     _print_changes("Action mix", summary.filter(~is_headline))

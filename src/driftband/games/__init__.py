@@ -13,13 +13,7 @@ if TYPE_CHECKING:
     from driftband.games.responses import Response as Response
     from driftband.games.responses import Solver as Solver
 
-if not (find_spec("pyspiel") and find_spec("pokerkit")):
-    raise ModuleNotFoundError(
-        "Games and poker need OpenSpiel and PokerKit. "
-        'In your clone of driftband, run: pip install ".[games]"'
-    )
-
-# Names load on first use, so that reading poker hands does not import OpenSpiel.
+# Names load on first use, so that poker needs no OpenSpiel, and games no PokerKit.
 _HOMES = {
     "AdaptiveBot": "bot",
     "FixedPolicy": "policies",
@@ -36,6 +30,10 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if not (_HOMES[name].startswith("poker") or find_spec("pyspiel")):
+        raise ModuleNotFoundError(
+            f'{name} needs OpenSpiel. In your clone of driftband, run: pip install ".[games]"'
+        )
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

@@ -8,8 +8,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -73,38 +72,45 @@ def find_files(paths: Iterable[FilePath]) -> list[Path]:
 
 def documents(path: Path) -> Iterator[tuple[str, bytes]]:
     """The name and bytes of a file, or of each hand file in an archive, in the archive's order."""
-    suffixes, source = [suffix.lower() for suffix in ["", *path.suffixes]], locate(path)
     try:
-        size = source.stat().st_size
-        if suffixes[-1] == ".zip":
-            yield from _zipped(path, source, size)
-            return
-        with _PACKINGS.get(suffixes[-1], open)(source, "rb") as file:
-            limited: Any = _Limited(file, path, size)
-            if not {".tar", ".tgz"} & {*suffixes[-2:]}:
-                yield str(path), _whole(path, limited.read)
-                return
-            with tarfile.open(fileobj=limited, mode="r|") as archive:
-                for member in archive:
-                    if member.isreg() and _HANDS.fullmatch(PurePath(member.name).name):
-                        # A sparse member is larger than the bytes that are read for it.
-                        limited.count(member.size * member.issparse())
-                        name, content = f"{path}/{member.name}", archive.extractfile(member)
-                        yield name, _whole(name, content.read)  # type: ignore[union-attr]
-            while limited.read(1 << 20):  # the checksum comes last
-                pass
+        for name, content in _members(path, locate(path)):
+            data = bytearray()
+            while piece := content.read(1 << 16):
+                data += piece
+                if len(data) > LARGEST_FILE:
+                    raise DriftbandError(
+                        f"{name} is over the limit of {LARGEST_FILE // 10**6} MB. "
+                        "Split it into several."
+                    )
+            yield name, bytes(data)
     except (*_DAMAGE, RuntimeError) as error:  # zipfile's error for a password or an odd method
         raise DriftbandError(f"Cannot read {path}: {error}. Check it, or copy it again.") from None
 
 
-def _zipped(path: Path, source: Path, size: int) -> Iterator[tuple[str, bytes]]:
-    with zipfile.ZipFile(source) as archive:
-        members = [m for m in archive.infolist() if _HANDS.fullmatch(PurePath(m.filename).name)]
-        check_unpacked_size(str(path), packed=size, unpacked=sum(m.file_size for m in members))
-        for member in members:
-            with archive.open(member) as content:
-                name = f"{path}/{member.filename}"
-                yield name, _whole(name, content.read)
+def _members(path: Path, source: Path) -> Iterator[tuple[str, Any]]:
+    """Each document's name, and a stream of it that is open until the next is asked for."""
+    suffixes, size = [suffix.lower() for suffix in ["", *path.suffixes]], source.stat().st_size
+    if suffixes[-1] == ".zip":
+        with zipfile.ZipFile(source) as zipped:
+            entries = [e for e in zipped.infolist() if _HANDS.fullmatch(PurePath(e.filename).name)]
+            check_unpacked_size(str(path), packed=size, unpacked=sum(e.file_size for e in entries))
+            for entry in entries:
+                with zipped.open(entry) as content:
+                    yield f"{path}/{entry.filename}", content
+        return
+    with _PACKINGS.get(suffixes[-1], open)(source, "rb") as file:
+        limited: Any = _Limited(file, path, size)
+        if not {".tar", ".tgz"} & {*suffixes[-2:]}:
+            yield str(path), limited
+            return
+        with tarfile.open(fileobj=limited, mode="r|") as archive:
+            for member in archive:
+                if member.isreg() and _HANDS.fullmatch(PurePath(member.name).name):
+                    if member.issparse():  # it is larger than the bytes that are read for it
+                        limited.count(member.size)
+                    yield f"{path}/{member.name}", archive.extractfile(member)
+        while limited.read(1 << 20):  # the checksum comes last
+            pass
 
 
 class _Limited:
@@ -123,30 +129,16 @@ class _Limited:
         return data
 
 
-def _whole(name: object, read: Callable[[int], bytes]) -> bytes:
-    data = bytearray()
-    while piece := read(1 << 16):
-        data += piece
-        if len(data) > LARGEST_FILE:
-            raise DriftbandError(
-                f"{name} is over the limit of {LARGEST_FILE // 10**6} MB. Split it into several."
-            )
-    return bytes(data)
-
-
 def split_hands(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
     """Each hand's place and TOML. They are parsed apart, so that one fault loses one hand."""
     data = data.removeprefix(b"\xef\xbb\xbf")
-    headings = list(_HEADING.finditer(data))
-    top = data[: headings[0].start()] if headings else data
-    if not headings or re.search(rb"^[ \t]*actions\b", top, re.MULTILINE):
+    top, *hands = _HEADING.split(data)
+    if not hands or re.search(rb"^[ \t]*actions\b", top, re.MULTILINE):
         yield name, data
         return
     if _FIELD.search(top):
         yield f"{name}, line 1", top
     line = 1 + top.count(b"\n")
-    for heading, following in pairwise([*headings, None]):
-        assert heading is not None
-        text = data[heading.end() : following and following.start()]
+    for text in hands:
         yield f"{name}, hand at line {line}", text
         line += text.count(b"\n")

@@ -5,7 +5,7 @@ import hashlib
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
@@ -118,7 +118,14 @@ def read_poker(
     progress
         Called with the share of the files that has been read.
     """
-    named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    log = read_hands([paths] if isinstance(paths, str | os.PathLike) else list(paths), progress)
+    reasons = ("repeated" if hand.problem == _REPEAT else "malformed" for hand in log.skipped)
+    warn_skipped(Counter(f"{reason} hand" for reason in reasons))
+    return log
+
+
+def read_hands(named: Sequence[FilePath], progress: Callable[[float], None] | None) -> PokerLog:
+    """`read_poker` without its warning, for a caller who reports `PokerLog.skipped`."""
     files = find_files(named)
     hands: list[_Hand] = []
     skipped: list[SkippedHand] = []
@@ -138,9 +145,6 @@ def read_poker(
         raise DriftbandError(f"No usable poker hand is in {listing(map(str, named), 3)}. {why}")
     if dated := all(hand.when for hand in hands):
         hands.sort(key=lambda hand: hand.when or datetime.datetime.min)
-    if skipped:
-        repeats = Counter("repeated" if s.problem == _REPEAT else "malformed" for s in skipped)
-        warn_skipped({f"{reason} hand": count for reason, count in repeats.items()})
     return PokerLog(_event_table(hands), len(hands), dated, tuple(skipped))
 
 
@@ -245,7 +249,7 @@ def _event_table(hands: list[_Hand]) -> pl.DataFrame:
     lengths = np.array([len(hand.events) // 5 for hand in hands])
     seated = pl.DataFrame({"player": [name for hand in hands for name in hand.players]})
     seated = seated.with_columns(
-        pl.col("player").cast(pl.Enum(sorted(seated["player"].unique(), key=_alphabetical))),
+        pl.col("player").cast(pl.Enum(sorted(seated["player"].unique().sort(), key=natural))),
         hand=pl.int_range(1, pl.len() + 1).over("player"),
     )
     first_seats = np.cumsum([0, *(len(hand.players) for hand in hands[:-1])])
@@ -266,7 +270,3 @@ def _event_table(hands: list[_Hand]) -> pl.DataFrame:
         )
         .select(*KEYS, "hand", "signal")
     )
-
-
-def _alphabetical(name: str) -> tuple[list[Any], str]:
-    return natural(name), name
