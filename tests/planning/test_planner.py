@@ -138,7 +138,29 @@ def test_the_command_shows_skill_b(capsys):
         assert phrase in printed
 
 
-def test_the_command_names_an_impossible_option(capsys):
+def test_the_command_takes_a_horizon_with_any_drift(capsys):
+    main("plan --actions 3 --visit-rate 0.2 --drift 5e-4 --horizon 1000")
+    assert capsys.readouterr().out == f"{db.plan(db.Channel.direct(range(3)), **SKILL_A)}\n"
+
+
+def test_the_command_takes_an_exponent_with_lipschitz(capsys):
+    main("plan --visit-rate 0.2 --lipschitz 1 --exponent 0.5 --horizon 1000")
+    assert capsys.readouterr().out == f"{db.plan(**SKILL_A, exponent=0.5)}\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--lipschitz -1 --horizon 1000", "lipschitz cannot be negative"),
+        ("--lipschitz 1", "--horizon"),
+        ("--horizon 1000", "either lipschitz"),
+        ("--lipschitz 1 --horizon 1000 --guess 0.2", "both a guess and a slip"),
+        ("--lipschitz 1 --horizon 1000 --guess g --slip 0", "must be numbers"),
+        ("--lipschitz 1 --horizon 1000 --guess 0.2 --slip 0 --actions 3", "just one of"),
+        ("--lipschitz 1 --horizon 1000 --actions 1", "from 2 to"),
+    ],
+)
+def test_the_command_names_an_impossible_option(options, message, capsys):
     with pytest.raises(SystemExit):
-        main("plan --visit-rate 0.2 --lipschitz -1 --horizon 1000")
-    assert "lipschitz cannot be negative" in capsys.readouterr().err
+        main(f"plan --visit-rate 0.2 {options}")
+    assert message in capsys.readouterr().err

@@ -54,15 +54,9 @@ def paper(
     names = f"section_7_1.{format}", f"exponents.{format}", "exponents.csv"
     examples_chart(examples).save(out / names[0])
     exponents_chart(sweeps).save(out / names[1])
-    points = pl.concat(
-        pl.DataFrame(
-            {"exponent": sweep.exponent, "parameter": sweep.parameter, "value": sweep.values}
-            | {name: getattr(sweep, name) for name in ("lower", "best_simulated", "simulated")}
-            | {"upper": sweep.upper}
-        )
-        for sweep in sweeps
-    )
-    write_table(points, out / names[2])
+    series = ("value", "lower", "best_simulated", "simulated", "upper")
+    points = pl.DataFrame(map(vars, sweeps)).rename({"values": "value"})
+    write_table(points.select("exponent", "parameter", *series).explode(series), out / names[2])
     console.notice(f"\nWrote {', '.join(names)} in {out}.")
 
 

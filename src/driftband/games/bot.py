@@ -2,13 +2,15 @@
 
 import random
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import pyspiel
 
+from driftband.core.checks import whole
 from driftband.errors import DriftbandError, listing
-from driftband.games.infosets import check_game, full_name
-from driftband.games.model import OpponentModel, whole_hands
+from driftband.games.infosets import full_name
+from driftband.games.model import OpponentModel
 from driftband.games.responses import Response, Solver
 
 
@@ -59,7 +61,6 @@ class AdaptiveBot(pyspiel.Bot):
         **settings: Any,
     ) -> None:
         super().__init__()
-        check_game(game, player)
         self.solver = Solver(game, player=player)
         if model is None:
             model = OpponentModel(game, 1 - player, **settings)
@@ -69,32 +70,28 @@ class AdaptiveBot(pyspiel.Bot):
                 f"This is {model!r}" + (f", given with {listing(settings)}." if settings else ".")
             )
         self.player, self.model = player, model
-        self.resolve_every = whole_hands("resolve_every", resolve_every)
+        self.resolve_every = whole("resolve_every", resolve_every)
         if explore is None:
             explore = (
                 0.0 if max_exploitability is not None else "cheap" if response == "best" else 0.02
             )
-        self._options: dict[str, Any] = {
-            "explore": explore,
-            "max_exploitability": max_exploitability,
-        }
         responses: dict[str, Callable[..., Response]] = {
             "data-biased": model.data_biased_response,
             "best": model.best_response,
-            "safe": model.safe_response,
+            "safe": partial(model.safe_response, hands=self.resolve_every),
         }
         if response not in responses:
             raise DriftbandError(f"response is one of {listing(responses)}, not {response!r}.")
-        if response == "safe":
-            self._options["hands"] = self.resolve_every
-        self._respond = responses[response]
+        self._respond = partial(
+            responses[response], explore=explore, max_exploitability=max_exploitability
+        )
         self._random = random.Random(seed)
         self._informed = False
         self._learned: list[int] | None = None
         self._resolve()
 
     def _resolve(self) -> None:
-        self.response = self._respond(**self._options)
+        self.response = self._respond()
         self._due = self.model.hands + self.resolve_every
 
     def player_id(self) -> int:

@@ -88,9 +88,8 @@ class InfoSets:
 
     def key(self, state: pyspiel.State, player: int) -> tuple[int, str]:
         """What tells this player's sets apart."""
-        return player, state.information_state_string(
-            player
-        ) if self._named else state.history_str()
+        name = state.information_state_string(player) if self._named else state.history_str()
+        return player, name
 
     def enrol(self, state: pyspiel.State, parent: int) -> int:
         """The number of the set to move in `state`, which follows the sequence `parent`."""

@@ -10,6 +10,7 @@ import pyspiel
 
 from driftband.core import checks
 from driftband.core.drift import Drift
+from driftband.core.model import checked_drift
 from driftband.errors import DriftbandError
 from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
 from driftband.games.estimator import Estimator
@@ -94,11 +95,11 @@ class OpponentModel:
         check_game(game, player)
         if reveal not in ("showdown", "none", "all"):
             raise DriftbandError(f"reveal is 'showdown', 'none' or 'all', not {reveal!r}.")
-        self.game, self.player, self.drift = game, int(player), _checked_drift(drift)
+        self.game, self.player, self.drift = game, int(player), _per_hand(drift)
         self.confidence = 1 - checks.risk(confidence)
         self.reveal = "all" if hides_nothing(game) or game.num_players() == 1 else reveal
         self.observer = self._seat(observer)
-        self.record_every = record_every and whole_hands("record_every", record_every)
+        self.record_every = record_every and checks.whole("record_every", record_every)
         self.hands, self._name = 0, full_name(game)
         self._sight = self._list_game()
         self._sets = self._sight.tree.theirs if self._sight else InfoSets(game)
@@ -393,7 +394,7 @@ class OpponentModel:
                 "with drift=Drift(1e-5), say, or Drift(0) for an opponent that never changes."
             )
         solver, estimate = self.solver, self._as_played()
-        limits = self._bands.limits(self.hands + whole_hands("hands", hands))
+        limits = self._bands.limits(self.hands + checks.whole("hands", hands))
         return solver.robust_response(
             "safe", limits, estimate, max_exploitability=max_exploitability, explore=explore
         )
@@ -472,16 +473,8 @@ class OpponentModel:
         return f"<OpponentModel of player {self.player} in {self.game}, after {self.hands:,} hands>"
 
 
-def whole_hands(name: str, value: int) -> int:
-    """`value` as a number of hands."""
-    if not (1 <= checks.number(name, value) < np.inf and value == int(value)):
-        raise DriftbandError(f"{name} is a whole number of hands, at least 1, not {value!r}.")
-    return int(value)
-
-
-def _checked_drift(drift: Drift | None) -> Drift | None:
-    if drift is not None and not isinstance(drift, Drift):
-        raise DriftbandError(f"drift must be a Drift, not {drift!r}. Write Drift({drift!r}).")
+def _per_hand(drift: Drift | None) -> Drift | None:
+    drift = checked_drift(drift)
     if drift and (drift.per is not None or drift.rise != drift.fall or drift.rise == np.inf):
         raise DriftbandError(
             f"A game's drift is one finite rate per hand, such as Drift(1e-5). This one {drift}."

@@ -43,7 +43,7 @@ class Prior:
         if isinstance(prior, Mapping) or hasattr(prior, "action_probabilities"):
             return [prior]
         if isinstance(prior, str) and prior.lower() == "nash":
-            tremble = _TREMBLE * (self._sets.sequences <= _MOST_TREMBLING)
+            tremble = _TREMBLE if self._sets.sequences <= _MOST_TREMBLING else 0.0
             return [FixedPolicy(self._sets, self._player, solver().opponents_nash(tremble))]
         if isinstance(prior, str) and prior.lower() == "uniform":
             return [None]

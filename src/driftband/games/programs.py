@@ -111,7 +111,7 @@ def maximin(
     values = ours.sequences
     prices = values + their_flow.height
     guards = prices + their_limits.height
-    width = guards + (floor is not None) * their_flow.height
+    width = guards if floor is None else guards + their_flow.height
     at_least_zero = [
         our_limits,
         payoffs

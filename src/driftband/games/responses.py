@@ -192,9 +192,10 @@ class Solver:
         cap = number("max_exploitability", max_exploitability)
         least = self.game_value - self._safest(explore)[1] if explore else 0.0
         if cap < least:
+            remedy = "Raise it, or explore less" if explore else "Raise it"
             raise DriftbandError(
                 f"max_exploitability is {cap:g}, but with explore={explore:g} it cannot be below "
-                f"{least:.4g}. Raise it{', or explore less' * (explore > 0)}."
+                f"{least:.4g}. {remedy}."
             )
         return self.game_value - cap - 1e-9
 

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,97 +10,16 @@ from numpy.typing import ArrayLike
 from driftband.core.channel import RANK_TOLERANCE, Channel
 from driftband.core.checks import number, risk, whole
 from driftband.core.drift import Drift
+from driftband.core.model import checked_drift
 from driftband.errors import DriftbandError
 from driftband.planning.band_width import expected_widths
-from driftband.planning.wording import describe
+from driftband.planning.results import Plan, Precision, Verdict
 from driftband.theory.assumptions import Assumptions, checked_channel
-from driftband.theory.lower_bounds import RiskFloor, checked_baseline, risk_floor, width_floor
-from driftband.theory.upper_bounds import Radius, WindowChoice, choose_window, radius_curve
-
-Verdict = Literal["reached", "not reached", "impossible"]
+from driftband.theory.lower_bounds import checked_baseline, risk_floor, width_floor
+from driftband.theory.upper_bounds import choose_window, radius_curve
 
 #: Assessment formats, and the chance of a right answer by blind guessing.
 FORMATS = {"true or false": 0.5, "four options": 0.25, "open answer": 0.0}
-
-
-@dataclass(frozen=True)
-class Precision:
-    """How well one design pins down a probability at its last round.
-
-    Attributes
-    ----------
-    channel, visit_rate
-        The design.
-    width
-        Estimated: the expected ``upper - lower`` of driftband's band, for the widest action,
-        while the truth stays at the plan's baseline.
-    action
-        That action.
-    width_floor
-        Proved: no honest interval for it has a smaller expected width there.
-    verdict
-        ``"reached"`` if half of `width` is within the target; ``"impossible"`` if half of
-        `width_floor` is not; otherwise ``"not reached"``.
-    """
-
-    channel: Channel
-    visit_rate: float
-    width: float
-    action: Any
-    width_floor: float
-    verdict: Verdict
-
-
-@dataclass(frozen=True, repr=False)
-class Plan(Precision):
-    """The `Precision` of a design, the paper's view of it, and what would meet a target.
-
-    Printing it gives all this in words.
-
-    Attributes
-    ----------
-    drift, horizon, confidence, baseline, target
-        As given to `plan`.
-    moving_width
-        Estimated: `width` if the truth instead moves as fast as the drift allows, and arrives at
-        the baseline in the last round. It is usually less, as old visits then
-        stay useful to one side of the band.
-    paper
-        Theorem 1's window and regime; None if the rank is deficient or the drift unlimited.
-    curve
-        Theorem 1's bias and noise, in l2, against the window.
-    error_floor
-        The floor under any estimator's expected error, to plot beside `curve`.
-    visit_rate_needed
-        The least visit rate at which this channel reaches the target; None if 1 is too little.
-    channel_needed
-        The noisiest channel that reaches the target at this visit rate, with every error rate
-        scaled alike. None if even a noiseless one does not, or if this channel is not exactly
-        known or has an action that no signal favours.
-    every_round, noiseless, ideal
-        The `Precision` with a visit in every round, with actions seen directly, and with both.
-    formats
-        For a 0/1 channel, the `Precision` of each assessment format at this slip rate, by name.
-    """
-
-    drift: Drift
-    horizon: int
-    confidence: float
-    baseline: tuple[float, ...]
-    target: float
-    moving_width: float
-    paper: WindowChoice | None
-    curve: tuple[Radius, ...]
-    error_floor: RiskFloor
-    visit_rate_needed: float | None
-    channel_needed: Channel | None
-    every_round: Precision
-    noiseless: Precision
-    ideal: Precision
-    formats: tuple[tuple[str, Precision], ...]
-
-    def __repr__(self) -> str:
-        return describe(self)
 
 
 def plan(
@@ -190,6 +108,7 @@ def plan(
 def _per_round(
     drift: Drift | None, lipschitz: float | None, exponent: float | None, horizon: int
 ) -> Drift:
+    drift = checked_drift(drift)
     if lipschitz is not None and drift is None:
         exponent = 1.0 if exponent is None else exponent
         return Drift.lipschitz(lipschitz, horizon=horizon, exponent=exponent)
@@ -198,25 +117,19 @@ def _per_round(
             "Give either lipschitz (the paper's L, with its exponent if any) or drift (the most "
             "that a probability moves in a round). 0 declares no drift."
         )
-    if not isinstance(drift, Drift):
-        raise DriftbandError(f"drift must be a Drift, such as Drift(1e-4), not {drift!r}.")
     return Drift(rise=drift.rise, fall=drift.fall, exponent=drift.exponent)
 
 
+@dataclass
 class _Study:
     """What stays fixed while the channel and the visit rate vary."""
 
-    def __init__(
-        self,
-        assumptions: Assumptions,
-        drift: Drift,
-        baseline: np.ndarray,
-        confidence: float,
-        target: float,
-    ) -> None:
-        self.assumptions, self.drift, self.target = assumptions, drift, target
-        self.baseline, self.confidence = baseline, confidence
-        self._assessed: dict[tuple[Channel, float], Precision] = {}
+    assumptions: Assumptions
+    drift: Drift
+    baseline: np.ndarray
+    confidence: float
+    target: float
+    _assessed: dict[tuple[Channel, float], Precision] = field(default_factory=dict)
 
     def widths(self, channel: Channel, visit_rate: float, moving: int | None = None) -> np.ndarray:
         horizon = self.assumptions.horizon

@@ -35,7 +35,8 @@ WINDOW_STYLES: Styles = {
     "Floor for any estimator": ("#000000", [2, 2]),
 }
 _POINTS = alt.NamedData("points")
-_KEY_SHAPES = {"band": "square", "line": "M-1.4,-.14H1.4V.14H-1.4Z", "alarm": "triangle-down"}
+_ALARM_MARK: Spec = {"color": ALARM, "shape": "triangle-down", "filled": True, "size": 90}
+_LINE = "M-1.4,-.14H1.4V.14H-1.4Z"
 _CROSS = "M-1,-.7L-.7,-1L0,-.3L.7,-1L1,-.7L.3,0L1,.7L.7,1L0,.3L-.7,1L-1,.7L-.3,0Z"
 _DOTTED = "M-1.4,-.14h.6v.28h-.6ZM-.3,-.14h.6v.28h-.6ZM.8,-.14h.6v.28h-.6Z"
 
@@ -78,7 +79,7 @@ def _key(entries: Mapping[str, tuple[str, str]]) -> alt.Chart:
 
 
 def _entries(band: Band, has_alarms: bool, has_truth: bool) -> dict[str, tuple[str, str]]:
-    entries = {"Estimate": (ESTIMATED, _KEY_SHAPES["line"])}
+    entries = {"Estimate": (ESTIMATED, _LINE)}
     if band != "none":
         entries[BAND_NAMES[band]] = ("#F5DFCC" if band == "model" else "#9CC8E1", "square")
     if band == "model":
@@ -86,7 +87,7 @@ def _entries(band: Band, has_alarms: bool, has_truth: bool) -> dict[str, tuple[s
     if has_truth:
         entries["Truth"] = (INK, _DOTTED)
     if has_alarms:
-        entries["Alarm"] = (ALARM, _KEY_SHAPES["alarm"])
+        entries["Alarm"] = (ALARM, _ALARM_MARK["shape"])
     return entries
 
 
@@ -156,9 +157,7 @@ def history_chart(
         .mark_rule(strokeWidth=8, opacity=0)
         .encode(tooltip=tips),
         alarms.mark_rule(color=ALARM, strokeWidth=1, opacity=0.6),
-        alarms.mark_point(
-            color=ALARM, shape="triangle-down", filled=True, size=90, opacity=1
-        ).encode(y=alt.value(6)),
+        alarms.mark_point(opacity=1, **_ALARM_MARK).encode(y=alt.value(6)),
     ]
     if is_model:
         answers = base.encode(y=y("score"))
@@ -207,7 +206,7 @@ def latest_chart(band: Band, *, has_alarms: bool, has_truth: bool) -> Layers:
         base.mark_circle(color=ESTIMATED, size=70, opacity=1).encode(x=x("estimate")),
         base.mark_point(color=INK, shape="diamond", filled=True, opacity=1).encode(x=x("truth")),
         base.transform_filter("datum.alarm")
-        .mark_point(color=ALARM, shape="triangle-down", filled=True, size=90, opacity=1)
+        .mark_point(opacity=1, **_ALARM_MARK)
         .encode(x=alt.value(472)),
         _key(entries),
         data=_POINTS,

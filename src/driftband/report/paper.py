@@ -9,19 +9,13 @@ from driftband.report.picture import Picture
 from driftband.report.window_chart import window_chart
 from driftband.theory import Sweep, WorkedExample, radius_curve, risk_floor
 
-_SWEEP_SERIES = {
-    "upper": "Theorem 1's radius",
-    "simulated": "Simulated, paper's window",
-    "best_simulated": "Simulated, best window",
-    "lower": "Floor for any estimator",
+_SWEEP_SERIES = ("upper", "simulated", "best_simulated", "lower")
+_SWEEP_STYLES: Styles = {
+    "Theorem 1's radius": ("#D55E00", [8, 3]),
+    "Simulated, paper's window": ("#0072B2", [1, 0]),
+    "Simulated, best window": ("#56B4E9", [4, 2]),
+    "Floor for any estimator": ("#000000", [2, 2]),
 }
-_SWEEP_STYLES: Styles = dict(
-    zip(
-        _SWEEP_SERIES.values(),
-        [("#D55E00", [8, 3]), ("#0072B2", [1, 0]), ("#56B4E9", [4, 2]), ("#000000", [2, 2])],
-        strict=True,
-    )
-)
 _PARAMETERS = {"T": "Horizon T", "δ": "Visit rate δ", "L": "Drift L", "κ°": "Noise gain κ°"}
 
 
@@ -46,7 +40,7 @@ def examples_chart(examples: Sequence[WorkedExample]) -> Picture:
 def _sweep_panel(sweep: Sweep) -> Layers:
     points = [
         {"x": value, "error": error, "line": label}
-        for series, label in _SWEEP_SERIES.items()
+        for series, label in zip(_SWEEP_SERIES, _SWEEP_STYLES, strict=True)
         for value, error in zip(sweep.values, getattr(sweep, series), strict=True)
     ]
     ticks = alt.Axis(values=sweep.values, format="~s" if sweep.parameter == "T" else "~g")

@@ -2,8 +2,7 @@
 
 import math
 
-from driftband.planning.planner import Plan
-from driftband.planning.wording import sections
+from driftband.planning.results import Plan, sections
 from driftband.report import charts
 from driftband.report.page import Finding, Page
 from driftband.report.window_chart import designs, designs_chart, plan_chart

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import altair as alt
 
-from driftband.planning.planner import Plan, Precision
+from driftband.planning.results import Plan, Precision
 from driftband.report import charts
 from driftband.theory.upper_bounds import Radius, WindowChoice
 
@@ -30,8 +30,8 @@ def window_chart(
     x = alt.X("x:Q", title="Window, in rounds", axis=axis)
     x = x.scale(type="log", domain=[first, last], nice=False)
     too_short = {"x": first, "end": min(max(choice.min_window, first), last)}
-    chosen = [{"x": choice.window}] * (choice.radius is not None and first <= choice.window <= last)
-    marker = alt.Chart(alt.Data(values=chosen)).encode(x=x)
+    is_marked = choice.radius is not None and first <= choice.window <= last
+    marker = alt.Chart(alt.Data(values=[{"x": choice.window}] if is_marked else [])).encode(x=x)
     return alt.layer(
         alt.Chart(alt.Data(values=[too_short]))
         .mark_rect(color="#000", opacity=0.06)

@@ -90,8 +90,8 @@ def simulate(
         shares,
         np.cumsum(channel.matrix.T, axis=1),
         chances,
-        min(rate, 1 - rate) * 0.9 * (visits == "adaptive"),
-        np.array(speeds, float) * (isinstance(path, str) and path == "reactive"),
+        min(rate, 1 - rate) * 0.9 if visits == "adaptive" else 0.0,
+        np.array(speeds if isinstance(path, str) and path == "reactive" else (0, 0), float),
         random.random((streams, rounds, 3)),
         hidden,
         signals,
@@ -131,7 +131,7 @@ def _distributions(name: str, values: Any, size: int, rows: int = 1) -> np.ndarr
         array = np.stack([1 - array, array], axis=-1)
     array = np.atleast_2d(array)
     if array.shape != (rows, size) or not ((array >= 0).all() and np.allclose(array.sum(1), 1)):
-        each = f" in each of {rows:,} rows" * (rows > 1)
+        each = f" in each of {rows:,} rows" if rows > 1 else ""
         raise DriftbandError(f"{name} must give {size} probabilities that sum to 1{each}.")
     return array
 

@@ -211,7 +211,7 @@ def checked_baseline(channel: Channel, baseline: ArrayLike | None) -> Matrix:
     if size == 2 and len(shares) == 1:
         shares = np.array([1 - shares[0], shares[0]])
     if len(shares) != size or not (shares > 0).all() or abs(shares.sum() - 1) > 2e-3:
-        single = ", or the second's alone" * (size == 2)
+        single = ", or the second's alone" if size == 2 else ""
         raise DriftbandError(
             f"baseline must give {size} probabilities that sum to 1{single}, each strictly "
             f"between 0 and 1, not {baseline!r}."

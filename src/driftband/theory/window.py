@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from driftband.core.channel import Channel, Matrix
 from driftband.core.checks import number, risk, whole
+from driftband.core.clock import Clock
 from driftband.core.events import COUNT_NEEDS_TIME
 from driftband.core.labels import SignalCodes
 from driftband.errors import DriftbandError, RowError
@@ -120,8 +121,8 @@ class WindowTracker:
         self.time: float | None = None
         self._start = math.nan
         self._codes = SignalCodes(channel)
-        self._times, self._held_codes, self._counts = np.empty((3, 16))
-        self._totals, self._held = np.zeros(len(channel.signals) + 1), np.zeros(2, dtype=np.int64)
+        self._events = tuple(np.empty((3, 16)))  # times, codes and counts
+        self._state = np.zeros(len(channel.signals) + 1), np.zeros(2, dtype=np.int64)
         self._first, self._last = np.zeros((2, 1), dtype=np.int64)
         nothing = np.zeros(1)
         self._estimate, self._visits = read_windows(
@@ -159,8 +160,8 @@ class WindowTracker:
         time = self._next_round() if time is None else number("time", time)
         self._check_time(time, self.time)
         head = self._make_room(1, time, time)
-        self._times[head], self._held_codes[head] = time, code
-        self._counts[head] = 0 if math.isnan(code) else size
+        times, codes, counts = self._events
+        times[head], codes[head], counts[head] = time, code, 0 if math.isnan(code) else size
         self._slide(head)
 
     def update_many(self, signals: Iterable[Any], time: ArrayLike | None = None) -> None:
@@ -181,10 +182,9 @@ class WindowTracker:
             except DriftbandError as error:
                 raise RowError(int(row), str(error)) from None
         head = self._make_room(len(codes), float(clock[0]), float(clock[-1]))
-        rows = slice(head, head + len(codes))
-        self._times[rows], self._held_codes[rows] = clock, codes
-        self._counts[rows] = ~np.isnan(codes)
-        self._slide(rows.stop - 1)
+        for held, new in zip(self._events, (clock, codes, ~np.isnan(codes)), strict=True):
+            held[head : head + len(codes)] = new
+        self._slide(head + len(codes) - 1)
 
     def _band(self) -> tuple[Matrix, Matrix]:
         if self._certificate is None:
@@ -207,10 +207,9 @@ class WindowTracker:
         # What is left is Python objects, nulls and mistakes.
         rows = np.flatnonzero(np.isnan(codes))
         for row, signal in zip(rows.tolist(), values[rows].tolist(), strict=True):
-            try:
-                codes[row] = self._codes.of(signal)
-            except DriftbandError as error:
-                raise RowError(row, str(error)) from None
+            if (code := self._codes.find(signal)) is None:
+                raise RowError(row, f"The signal {signal!r} {self._codes.problem}")
+            codes[row] = code
         return codes
 
     def _next_round(self) -> float:
@@ -224,9 +223,7 @@ class WindowTracker:
         if not math.isfinite(time) or (self._certificate and time % 1):
             raise DriftbandError(f"time must be the whole number of a round, not {time:.15g}.")
         if earlier is not None and time < earlier:
-            raise DriftbandError(
-                f"time {time:.15g} is before {earlier:.15g}. Give events in order of time."
-            )
+            raise DriftbandError(f"Late event: {Clock('numbers').late(time, earlier)}")
 
     def _make_room(self, size: int, first: float, last: float) -> int:
         """Accept `size` events from time `first` to `last`, and give the place for the first."""
@@ -234,28 +231,17 @@ class WindowTracker:
         if self._certificate:
             check_span(last - start + 1, self._certificate.assumptions.horizon)
         self._start, self.time = start, last
-        tail, head = self._held.tolist()
-        if head + size > len(self._times):
-            events = np.empty((3, 2 * (head - tail) + size + 16))
-            for new, old in zip(events, (self._times, self._held_codes, self._counts), strict=True):
-                new[: head - tail] = old[tail:head]
-            self._times, self._held_codes, self._counts = events
-            self._held -= tail
-            head -= tail
-        return head
+        held = self._state[1]
+        tail, head = held.tolist()
+        if head + size <= len(self._events[0]):
+            return head
+        events = np.empty((3, 2 * (head - tail) + size + 16))
+        events[:, : head - tail] = [column[tail:head] for column in self._events]
+        self._events = tuple(events)
+        held -= tail
+        return head - tail
 
     def _slide(self, last: int) -> None:
         self._last[0] = last
-        slide(
-            self._times,
-            self._held_codes,
-            self._counts,
-            self._first,
-            self._last,
-            float(self.window),
-            self._inverse,
-            self._totals,
-            self._held,
-            self._estimate,
-            self._visits,
-        )
+        window = self._first, self._last, float(self.window), self._inverse
+        slide(*self._events, *window, *self._state, self._estimate, self._visits)

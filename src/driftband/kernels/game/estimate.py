@@ -5,15 +5,8 @@ These are the entry points. `predict` has the mixtures, and `learn` their update
 
 import numpy as np
 
-from driftband.kernels.game.layout import (
-    FINAL_STAGE,
-    STAGES,
-    WINDOWS,
-    Layout,
-    Scratch,
-    Tallies,
-    Views,
-)
+from driftband.kernels.game import layout as index
+from driftband.kernels.game.layout import Layout, Scratch, Tallies, Views
 from driftband.kernels.game.learn import learn
 from driftband.kernels.game.predict import predict
 from driftband.kernels.runtime.jit import kernel
@@ -36,7 +29,7 @@ def learn_hands(
             predict(tallies, layout, number, scratch, move)
             for expert in range(len(tallies.weights)):
                 scratch.expert_chances[move, expert] = scratch.experts[action, expert]
-            scratch.final_chances[move] = scratch.stages[move, FINAL_STAGE, action]
+            scratch.final_chances[move] = scratch.stages[move, index.FINAL_STAGE, action]
         learn(tallies, layout, views, view, scratch)
 
 
@@ -50,7 +43,7 @@ def predict_sets(
         predict(tallies, layout, number, scratch, 0)
         first_sequence, actions = layout.sets[number, :2]
         for action in range(actions):
-            behaviour[first_sequence + action] = scratch.stages[0, FINAL_STAGE, action]
+            behaviour[first_sequence + action] = scratch.stages[0, index.FINAL_STAGE, action]
 
 
 @kernel
@@ -58,12 +51,12 @@ def _scratch(experts: int, moves: int, actions: int) -> Scratch:
     """Room for the most `moves` that a view has, and the most `actions` that a set has."""
     return Scratch(
         experts=np.empty((actions, experts)),
-        anchors=np.empty((actions, WINDOWS)),
-        by_window=np.empty((4, WINDOWS)),
+        anchors=np.empty((actions, index.WINDOWS)),
+        by_window=np.empty((4, index.WINDOWS)),
         by_expert=np.empty((2, experts)),
-        stages=np.empty((moves, STAGES, actions)),
-        set_fading=np.empty((moves, WINDOWS)),
-        group_fading=np.empty((moves, WINDOWS)),
+        stages=np.empty((moves, index.STAGES, actions)),
+        set_fading=np.empty((moves, index.WINDOWS)),
+        group_fading=np.empty((moves, index.WINDOWS)),
         expert_chances=np.empty((moves, experts)),
         final_chances=np.empty(moves),
         odds=np.empty(moves),

@@ -3,19 +3,7 @@
 import numpy as np
 
 from driftband.kernels.game import layout as index
-from driftband.kernels.game.layout import (
-    ALONE,
-    FADING,
-    HANDS,
-    MEMBERS,
-    RECENT,
-    Layout,
-    Place,
-    Scratch,
-    Tallies,
-    Views,
-    dot,
-)
+from driftband.kernels.game.layout import Layout, Place, Scratch, Tallies, Views, dot
 from driftband.kernels.runtime.jit import inlined
 
 # After n hands, about this ÷ n of the weight is handed back to all experts, and a change point
@@ -51,18 +39,19 @@ def learn(tallies: Tallies, layout: Layout, views: Views, view: int, scratch: Sc
         _age(tallies, place.group_unit, place.group, scratch.group_fading[move])
         _count(place, action, share, scratch.stages[move])
         _reweigh_own(tallies.own_weights[place.unit], place, action, share, scratch, move)
-    rate = _SHARE / (tallies.clock[HANDS] + 10)
-    _reweigh(tallies.weights[:RECENT], likelihood[:RECENT], rate)
-    _reweigh(tallies.weights[RECENT:MEMBERS], likelihood[RECENT:MEMBERS], rate)
-    _reweigh(tallies.weights[MEMBERS:], likelihood[MEMBERS:], rate)
+    rate = _SHARE / (tallies.clock[index.HANDS] + 10)
+    edges = index.LONG_RUN, index.RECENT, index.MEMBERS, len(likelihood)
+    for stage in range(len(edges) - 1):
+        start, stop = edges[stage], edges[stage + 1]
+        _reweigh(tallies.weights[start:stop], likelihood[start:stop], rate)
     _end_hand(tallies)
 
 
 @inlined
 def _age(tallies: Tallies, unit: int, rows: np.ndarray, fading: np.ndarray) -> None:
     """Bring a unit's counts up to this hand, once."""
-    if tallies.touched[unit] <= tallies.clock[HANDS]:
-        tallies.touched[unit] = tallies.clock[HANDS] + 1
+    if tallies.touched[unit] <= tallies.clock[index.HANDS]:
+        tallies.touched[unit] = tallies.clock[index.HANDS] + 1
         for row in range(len(rows)):
             for w in range(index.WINDOWS):
                 value = rows[row, w] * fading[w]
@@ -106,42 +95,43 @@ def _reweigh_own(
     weights: np.ndarray, place: Place, action: int, share: float, scratch: Scratch, move: int
 ) -> None:
     """The same for a set's final stage, on `share` of a visit."""
-    stages, chances = scratch.stages[move], scratch.expert_chances[move, RECENT:]
+    stages, chances = scratch.stages[move], scratch.expert_chances[move, index.RECENT :]
     rate = share / (place.counts[:, 0].sum() + 10)
     kept, gain = (1 - rate) * (1 - share), (1 - rate) * share / stages[index.FINAL_STAGE, action]
     shared_chance = stages[index.RECENT_STAGE, action]
-    total = weights[0] = weights[0] * (kept + gain * shared_chance) + rate * (1 - ALONE)
-    for w in range(FADING):
-        weights[1 + w] = weights[1 + w] * (kept + gain * chances[w]) + rate * ALONE / FADING
+    total = weights[0] = weights[0] * (kept + gain * shared_chance) + rate * (1 - index.ALONE)
+    floor = rate * index.ALONE / index.FADING
+    for w in range(index.FADING):
+        weights[1 + w] = weights[1 + w] * (kept + gain * chances[w]) + floor
         total += weights[1 + w]
-    for w in range(1 + FADING):
+    for w in range(1 + index.FADING):
         weights[w] /= total
 
 
 @inlined
 def _end_hand(tallies: Tallies) -> None:
     """Now and then, the trends are set afresh and the least likely restart begins again."""
-    clock, weights = tallies.clock, tallies.weights[RECENT:MEMBERS]
-    hands = clock[HANDS] = clock[HANDS] + 1
+    clock, weights = tallies.clock, tallies.weights[index.RECENT : index.MEMBERS]
+    hands = clock[index.HANDS] = clock[index.HANDS] + 1
     if hands < clock[index.NEXT_RESTART]:
         return
     gap = min(8 + hands // 512, 128)
     clock[index.NEXT_RESTART] += gap
     older_age = 0.0
-    for w in range(FADING):
+    for w in range(index.FADING):
         memory = index.LONGEST_MEMORY / 2**w
         mean_age = memory - hands / np.expm1(min(hands / memory, 50.0))
         lead = mean_age / (older_age - mean_age) if older_age > mean_age else 0.0
         tallies.leads[w], older_age = min(lead, 8.0), mean_age
-    variants = weights[: index.TRENDS - RECENT]
+    variants = weights[: index.TRENDS - index.RECENT]
     weakest, least = 0, 2.0
     for restart in range(index.RESTARTS):
-        weight = variants[FADING + restart :: index.RECENT_WINDOWS].sum()
+        weight = variants[index.FADING + restart :: index.RECENT_WINDOWS].sum()
         if weight < least:
             weakest, least = restart, weight
     tallies.restarts[weakest] = hands
     fresh = _HAZARD * gap / (hands + 100)
-    variants[FADING + weakest :: index.RECENT_WINDOWS] = fresh / index.VARIANTS
+    variants[index.FADING + weakest :: index.RECENT_WINDOWS] = fresh / index.VARIANTS
     scale = 1 / (1 - least + fresh)
     for i in range(len(weights)):
         weights[i] *= scale

@@ -15,16 +15,7 @@ may pass that on. In loops, `a` is an action and `w` a window.
 import numpy as np
 
 from driftband.kernels.game import layout as index
-from driftband.kernels.game.layout import (
-    FADING,
-    MEMBERS,
-    RECENT,
-    Layout,
-    Place,
-    Scratch,
-    Tallies,
-    dot,
-)
+from driftband.kernels.game.layout import Layout, Place, Scratch, Tallies, dot
 from driftband.kernels.runtime.jit import inlined
 
 _GROUP_STRENGTH, _RIDGE, _LEAST_ANCHOR = 6.0, 3.0, 1e-3
@@ -39,18 +30,21 @@ def predict(tallies: Tallies, layout: Layout, number: int, scratch: Scratch, mov
     _fade(tallies, place.unit, scratch.set_fading[move])
     _fade(tallies, place.group_unit, scratch.group_fading[move])
     for a in range(place.actions):
-        members = experts[a, MEMBERS:]
+        members = experts[a, index.MEMBERS :]
         for member in range(len(members)):
             members[member] = layout.priors[place.first_sequence + a, member]
-        prior[a] = dot(members, weights[MEMBERS:])
+        prior[a] = dot(members, weights[index.MEMBERS :])
     _shrink(place, scratch, move, prior, 0, 1)
     for a in range(place.actions):
-        long_run[a] = experts[a, index.UNCHANGED] = dot(experts[a, :RECENT], weights[:RECENT])
+        long_run[a] = dot(experts[a, : index.RECENT], weights[: index.RECENT])
+        experts[a, index.UNCHANGED] = long_run[a]
     _shrink(place, scratch, move, long_run, 1, index.RECENT_WINDOWS)
     _extrapolate(scratch, place.actions, tallies.leads)
     for a in range(place.actions):
-        recent[a] = dot(experts[a, RECENT:MEMBERS], weights[RECENT:MEMBERS])
-        final[a] = own_weights[0] * recent[a] + dot(own_weights[1:], experts[a, RECENT:])
+        recent[a] = dot(
+            experts[a, index.RECENT : index.MEMBERS], weights[index.RECENT : index.MEMBERS]
+        )
+        final[a] = own_weights[0] * recent[a] + dot(own_weights[1:], experts[a, index.RECENT :])
 
 
 @inlined
@@ -59,11 +53,11 @@ def _fade(tallies: Tallies, unit: int, factors: np.ndarray) -> None:
     touched = tallies.touched[unit]
     factors[0] = 1.0
     factor = np.exp((touched - tallies.clock[index.HANDS] - 1) / index.LONGEST_MEMORY)
-    for w in range(FADING):
+    for w in range(index.FADING):
         factors[1 + w] = factor
         factor = factor * factor if factor > 1e-9 else 0.0
     for w in range(index.RESTARTS):
-        factors[1 + FADING + w] = touched > tallies.restarts[w]
+        factors[1 + index.FADING + w] = touched > tallies.restarts[w]
 
 
 @inlined
@@ -81,7 +75,7 @@ def _shrink(
             visits[w] += counts[w] * left[w]
     for variant in range(index.VARIANTS):
         strength, grouped = index.STRENGTHS[variant], variant >= index.FIRST_GROUPED
-        column = start * index.VARIANTS + variant * windows
+        column = (index.RECENT if start else index.LONG_RUN) + variant * windows
         for w in range(windows):
             scale[w] = 1 / (visits[w] + strength)
         for a in range(place.actions):
@@ -128,14 +122,14 @@ def _move_with_group(
 def _extrapolate(scratch: Scratch, actions: int, leads: np.ndarray) -> None:
     """Trend followers: the line through two neighbouring windows, continued to now."""
     for i, variant in enumerate(index.TRENDED):
-        column = index.TRENDS + i * FADING
+        column = index.TRENDS + i * index.FADING
         for a in range(actions):
             trends = scratch.experts[a, column:]
-            levels = scratch.experts[a, RECENT + variant * index.RECENT_WINDOWS :]
+            levels = scratch.experts[a, index.RECENT + variant * index.RECENT_WINDOWS :]
             trends[0] = levels[0]
-            for w in range(1, FADING):
+            for w in range(1, index.FADING):
                 trends[w] = max(levels[w] + leads[w] * (levels[w] - levels[w - 1]), levels[w] / 2)
-        _normalise(scratch.experts[:actions], column, scratch.by_window[0, :FADING])
+        _normalise(scratch.experts[:actions], column, scratch.by_window[0, : index.FADING])
 
 
 @inlined

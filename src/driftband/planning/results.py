@@ -1,29 +1,106 @@
-"""A plan in plain words."""
-
-from __future__ import annotations
+"""A plan: its figures, and the same in plain words."""
 
 import math
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from driftband.core.channel import Channel
+from driftband.core.drift import Drift
+from driftband.errors import percent
+from driftband.theory.lower_bounds import RiskFloor
+from driftband.theory.upper_bounds import Radius, WindowChoice
 
-if TYPE_CHECKING:
-    from driftband.planning.planner import Plan, Precision
-
-_COLUMNS = 80
+Verdict = Literal["reached", "not reached", "impossible"]
 
 
-def describe(plan: Plan) -> str:
-    """The plan as headed lists of sentences, then its table of formats."""
-    parts = [
-        "\n".join([heading, *(_bullet(sentence) for sentence in sentences)])
-        for heading, sentences in sections(plan).items()
-    ]
-    return "\n\n".join([*parts, _format_table(plan)] if plan.formats else parts)
+@dataclass(frozen=True)
+class Precision:
+    """How well one design pins down a probability at its last round.
+
+    Attributes
+    ----------
+    channel, visit_rate
+        The design.
+    width
+        Estimated: the expected ``upper - lower`` of driftband's band, for the widest action,
+        while the truth stays at the plan's baseline.
+    action
+        That action.
+    width_floor
+        Proved: no honest interval for it has a smaller expected width there.
+    verdict
+        ``"reached"`` if half of `width` is within the target; ``"impossible"`` if half of
+        `width_floor` is not; otherwise ``"not reached"``.
+    """
+
+    channel: Channel
+    visit_rate: float
+    width: float
+    action: Any
+    width_floor: float
+    verdict: Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Precision):
+    """The `Precision` of a design, the paper's view of it, and what would meet a target.
+
+    Printing it gives all this in words.
+
+    Attributes
+    ----------
+    drift, horizon, confidence, baseline, target
+        As given to `plan`.
+    moving_width
+        Estimated: `width` if the truth instead moves as fast as the drift allows, and arrives at
+        the baseline in the last round. It is usually less, as old visits then
+        stay useful to one side of the band.
+    paper
+        Theorem 1's window and regime; None if the rank is deficient or the drift unlimited.
+    curve
+        Theorem 1's bias and noise, in l2, against the window.
+    error_floor
+        The floor under any estimator's expected error, to plot beside `curve`.
+    visit_rate_needed
+        The least visit rate at which this channel reaches the target; None if 1 is too little.
+    channel_needed
+        The noisiest channel that reaches the target at this visit rate, with every error rate
+        scaled alike. None if even a noiseless one does not, or if this channel is not exactly
+        known or has an action that no signal favours.
+    every_round, noiseless, ideal
+        The `Precision` with a visit in every round, with actions seen directly, and with both.
+    formats
+        For a 0/1 channel, the `Precision` of each assessment format at this slip rate, by name.
+    """
+
+    drift: Drift
+    horizon: int
+    confidence: float
+    baseline: tuple[float, ...]
+    target: float
+    moving_width: float
+    paper: WindowChoice | None
+    curve: tuple[Radius, ...]
+    error_floor: RiskFloor
+    visit_rate_needed: float | None
+    channel_needed: Channel | None
+    every_round: Precision
+    noiseless: Precision
+    ideal: Precision
+    formats: tuple[tuple[str, Precision], ...]
+
+    def __repr__(self) -> str:
+        """Headed lists of sentences, then the table of formats."""
+        bullets = textwrap.TextWrapper(80, initial_indent="  - ", subsequent_indent="    ")
+        parts = [
+            "\n".join([heading, *map(bullets.fill, sentences)])
+            for heading, sentences in sections(self).items()
+        ]
+        return "\n\n".join([*parts, _format_table(self)] if self.formats else parts)
 
 
 def sections(plan: Plan) -> dict[str, list[str]]:
@@ -43,22 +120,24 @@ def _assumed(plan: Plan) -> list[str]:
     near = "uniform" if len(plan.baseline) > 2 and len(set(plan.baseline)) == 1 else near
     doubt = "" if plan.channel.is_exact else ", not known exactly"
     return [
-        f"{plan.horizon:,} rounds, {_percent(plan.visit_rate)} of them observed: about {visits} "
-        f"visits, with {_noise(plan.channel)}{doubt}.",
+        f"{plan.horizon:,} rounds, {_figure(100 * plan.visit_rate, round, 3)}% of them observed: "
+        f"about {visits} visits, with {_noise(plan.channel)}{doubt}.",
         f"The truth is near {near}, and a probability {plan.drift.describe('round')}.",
     ]
 
 
 def _precision(plan: Plan) -> list[str]:
-    which = f" for the widest action, {plan.action!r}" * (len(plan.baseline) > 2)
+    which = f" for the widest action, {plan.action!r}" if len(plan.baseline) > 2 else ""
     error = max(plan.error_floor.per_action)
-    moving = (
-        f" That is if the truth stays put. If it moves at full speed, about "
-        f"{_figure(plan.moving_width)} wide."
-    ) * (min(plan.drift.rise, plan.drift.fall) > 0)
+    width = (
+        f"driftband's {percent(plan.confidence)} band will be about {_figure(plan.width)} "
+        f"wide{which}, or {_half(plan)}."
+    )
+    if min(plan.drift.rise, plan.drift.fall) > 0:
+        width += " That is if the truth stays put. If it moves at full speed, about "
+        width += f"{_figure(plan.moving_width)} wide."
     return [
-        f"driftband's {_percent(plan.confidence, 10)} band will be about "
-        f"{_figure(plan.width)} wide{which}, or {_half(plan)}.{moving}",
+        width,
         f"While the truth stays put, no honest method can average less than "
         f"{_figure(plan.width_floor, math.floor, 3)} wide, or {_half_floor(plan)}.",
         f"Every estimator is off by {_figure(error, math.floor)} or more on average, on some "
@@ -84,7 +163,7 @@ def _target(plan: Plan) -> list[str]:
     else:
         rate = float(_figure(rate, math.ceil))
         sentences.append(
-            f"How often? Observe at least {_percent(rate)} of rounds, about "
+            f"How often? Observe at least {_figure(100 * rate)}% of rounds, about "
             f"{_amount(rate * plan.horizon)} visits, with this channel."
         )
     if plan.channel_needed is not None:
@@ -130,7 +209,8 @@ def _paper(plan: Plan) -> list[str]:
         promise = f"it needs {_amount(paper.min_window)} rounds, more than the horizon"
     else:
         promise = f"it certifies ±{_figure(paper.half_width, math.ceil)}"
-        promise += ", no better than not looking" * (paper.regime == "vacuous")
+    if paper.regime == "vacuous":
+        promise += ", no better than not looking"
     sentences = [
         f"Its window is {formula}. {truncated}",
         f"Theorem 1's regime is {paper.regime}: {promise}.",
@@ -180,13 +260,5 @@ def _figure(value: float, rounding: Callable[[float], int] = round, digits: int 
     return np.format_float_positional(rounded, digits, fractional=False, trim="-")
 
 
-def _percent(share: float, digits: int = 3) -> str:
-    return f"{_figure(100 * share, round, digits)}%"
-
-
 def _amount(size: float) -> str:
     return f"{size:,.0f}" if 10 <= size < 1e16 else f"{size:.2g}"
-
-
-def _bullet(sentence: str) -> str:
-    return textwrap.fill(sentence, _COLUMNS, initial_indent="  - ", subsequent_indent="    ")
