@@ -6,10 +6,11 @@ import numpy as np
 
 from driftband.games.infosets import InfoSets
 from driftband.kernels.game import layout as index
-from driftband.kernels.game.estimate import learn_hands, predict_sets, reconsider
+from driftband.kernels.game.estimate import learn_then_predict, reconsider
 from driftband.kernels.game.layout import Layout, Tallies, Views
 
 _NOTHING = np.zeros(0, np.int64)
+_NO_VIEWS = Views(_NOTHING, np.zeros(0), _NOTHING, _NOTHING)
 # No prior rules an action out.
 _PRIOR_NOISE = 0.02
 
@@ -51,7 +52,7 @@ class Estimator:
             due = (
                 _hands_to_review(int(self.tallies.clock[index.HANDS])) if ambiguous else len(hands)
             )
-            learn_hands(self.tallies, self.layout, views, hands[:due], room)
+            learn_then_predict(self.tallies, self.layout, views, hands[:due], np.zeros(0), room)
             if ambiguous:
                 np.add.at(self._seen, hands[:due], 1)
                 if due <= len(hands):
@@ -74,7 +75,8 @@ class Estimator:
         """The probability of each sequence's action, for the next hand."""
         self.enrol()
         behaviour = np.ones(self._sets.sequences)
-        predict_sets(self.tallies, self.layout, self._known, self._most_actions, behaviour)
+        room = 1, self._most_actions
+        learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, room)
         return behaviour
 
     def visits(self) -> np.ndarray:

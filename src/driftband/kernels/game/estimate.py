@@ -16,51 +16,48 @@ _SWEEPS, _ANCHOR_STRENGTH = 25, 4.0
 
 
 @kernel(fastmath=True)
-def learn_hands(
-    tallies: Tallies, layout: Layout, views: Views, hands: np.ndarray, room: tuple[int, int]
+def learn_then_predict(
+    tallies: Tallies,
+    layout: Layout,
+    views: Views,
+    hands: np.ndarray,
+    behaviour: np.ndarray,
+    room: tuple[int, int],
 ) -> None:
-    """Learn from `hands`, which are numbers of views. `room` is as for `_scratch`."""
-    scratch = _scratch(len(tallies.weights), *room)
+    """Learn from `hands` (numbers of views), then predict the sequences that `behaviour` holds.
+
+    `room` is the most moves that a view has, and the most actions that a set has.
+    """
+    (most_moves, most_actions), experts = room, len(tallies.weights)
+    scratch = Scratch(
+        experts=np.empty((most_actions, experts)),
+        anchors=np.empty((most_actions, index.WINDOWS)),
+        by_window=np.empty((4, index.WINDOWS)),
+        by_expert=np.empty((2, experts)),
+        stages=np.empty((most_moves, index.STAGES, most_actions)),
+        set_fading=np.empty((most_moves, index.WINDOWS)),
+        group_fading=np.empty((most_moves, index.WINDOWS)),
+        expert_chances=np.empty((most_moves, experts)),
+        final_chances=np.empty(most_moves),
+        odds=np.empty(most_moves),
+    )
     for view in hands:
         first, last = views.explanations[view], views.explanations[view + 1]
         for move, sequence in enumerate(views.sequences[views.moves[first] : views.moves[last]]):
             number = layout.set_of[sequence]
             action = sequence - layout.sets[number, 0]
             predict(tallies, layout, number, scratch, move)
-            for expert in range(len(tallies.weights)):
+            for expert in range(experts):
                 scratch.expert_chances[move, expert] = scratch.experts[action, expert]
             scratch.final_chances[move] = scratch.stages[move, index.FINAL_STAGE, action]
         learn(tallies, layout, views, view, scratch)
-
-
-@kernel(fastmath=True)
-def predict_sets(
-    tallies: Tallies, layout: Layout, sets: int, most_actions: int, behaviour: np.ndarray
-) -> None:
-    """Write the first `sets` sets' predictions for the next hand into `behaviour`."""
-    scratch = _scratch(len(tallies.weights), 1, most_actions)
-    for number in range(sets):
-        predict(tallies, layout, number, scratch, 0)
-        first_sequence, actions = layout.sets[number, :2]
-        for action in range(actions):
-            behaviour[first_sequence + action] = scratch.stages[0, index.FINAL_STAGE, action]
-
-
-@kernel
-def _scratch(experts: int, moves: int, actions: int) -> Scratch:
-    """Room for the most `moves` that a view has, and the most `actions` that a set has."""
-    return Scratch(
-        experts=np.empty((actions, experts)),
-        anchors=np.empty((actions, index.WINDOWS)),
-        by_window=np.empty((4, index.WINDOWS)),
-        by_expert=np.empty((2, experts)),
-        stages=np.empty((moves, index.STAGES, actions)),
-        set_fading=np.empty((moves, index.WINDOWS)),
-        group_fading=np.empty((moves, index.WINDOWS)),
-        expert_chances=np.empty((moves, experts)),
-        final_chances=np.empty(moves),
-        odds=np.empty(moves),
-    )
+    move = np.int64(0).item()  # for a literal 0, Numba would compile `predict` again
+    for sequence in range(1, len(behaviour)):
+        number = layout.set_of[sequence]
+        action = sequence - layout.sets[number, 0]
+        if action == 0:
+            predict(tallies, layout, number, scratch, move)
+        behaviour[sequence] = scratch.stages[move, index.FINAL_STAGE, action]
 
 
 @kernel
