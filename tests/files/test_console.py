@@ -2,8 +2,10 @@ import sys
 
 import numba
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
 from driftband.cli import console
 
@@ -30,7 +32,7 @@ def test_bounds_are_known_by_name(capsys):
     assert capsys.readouterr().out.split()[-4:] == ["0.123", "0.124", "0.124", "0.124"]
 
 
-def test_a_terminal_shortens_text_but_not_numbers(capsys, monkeypatch):
+def test_a_terminal_wraps_text_but_not_numbers(capsys, monkeypatch):
     names = [f"{'student ' * 20}{end}" for end in ("one", "two")]
     frame = pl.DataFrame({"student": names, "recent_visits": [10**17, 1], "drift_exceeded": True})
     console.print_table(frame)
@@ -40,7 +42,30 @@ def test_a_terminal_shortens_text_but_not_numbers(capsys, monkeypatch):
     console.print_table(frame)
     out = capsys.readouterr().out
     assert max(map(len, out.splitlines())) == 80
-    assert str(10**17) in out and " one " in out and " two " in out
+    assert {str(10**17), "one", "two"} <= set(out.split())
+    assert out.split().count("student") == 41
+
+
+@pytest.mark.parametrize("room", [5, 20, 33, 47, 60, 200])
+def test_no_terminal_is_so_narrow_that_a_number_is_cut(capsys, monkeypatch, room):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", str(room))
+    numbers = {f"recent_count_{i}": 7 * 10 ** (3 * i) for i in range(6)}
+    console.print_table(pl.DataFrame({"site": "港" * 30, "who": "ann"} | numbers | {"ok": True}))
+    out = capsys.readouterr().out
+    assert set(map(str, numbers.values())) <= set(out.split())
+    assert room < 47 or max(map(cell_len, out.splitlines())) <= room
+
+
+def test_a_pipe_gets_one_line_a_row(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    keys = ["a b " * 49 + ":cat", "x" * 500 + "end"]
+    console.print_table(pl.DataFrame({"key": keys, "n": [1, 22]}))
+    assert capsys.readouterr().out.splitlines()[2:] == [
+        f"{keys[0]}   1",
+        f"{'x' * 100}…{'x' * 96}end  22",
+    ]
 
 
 def test_a_wide_table_is_split_into_panels(capsys, monkeypatch):

@@ -7,9 +7,11 @@ import math
 import re
 import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from functools import cache
 from itertools import takewhile
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 1.0  # work that ends sooner shows no progress bar
 
-_GAP = "  "
+_GAP = 2
+_PIPE_WIDTH = 10**7  # piped rows stay on one line, for searching
 _NARROWEST_TEXT = 16
 _WIDEST_TEXT = 200
 # Control characters, and the marks that reorder or break a line.
@@ -69,7 +72,7 @@ def print_table(
 ) -> None:
     """Print a table in aligned columns, one line for each row.
 
-    To fit a terminal, headings fold, long text is shortened and, at last, columns move to a
+    To fit a terminal, headings fold, long text wraps and, at last, columns move to a
     second panel. Numbers are never cut.
 
     Parameters
@@ -99,10 +102,9 @@ def print_table(
         if head < height:
             cells.insert(head, "...")
         whole = series.dtype.is_numeric() or series.dtype.is_temporal()
-        columns.append(_Column(printable(series.name), cells, whole=whole))
-    # Piped text is left whole, one line a row, for searching.
-    panels = _fit(columns, shutil.get_terminal_size().columns) if sys.stdout.isatty() else [columns]
-    lines = [title, "\n\n".join(map(_render, panels))]
+        columns.append(_Column(printable(series.name), cells, whole))
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+    lines = [title, "\n\n".join(_render(panel, room) for panel in _panels(columns, room))]
     if head < height:
         lines.append(f"Showing {head + tail:,} of {height:,} rows. {remedy}")
     say("\n".join(line for line in (*lines, None if height else "No rows.", caption) if line))
@@ -125,101 +127,69 @@ def _cell(value: object, decimals: int, rounding: str) -> str:
         return "yes" if value else "no"
     if isinstance(value, float) and abs(value) < 1e15:
         return f"{Decimal(repr(value)).quantize(Decimal(10) ** -decimals, rounding):zf}"
-    return printable(value)
+    text = printable(value)
+    # The middle goes, as ids often differ only at one end.
+    half = _WIDEST_TEXT // 2
+    return text if len(text) <= _WIDEST_TEXT else f"{text[:half]}…{text[1 - half :]}"
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
+@dataclass
 class _Column:
-    """A heading and its cells. A `whole` column is aligned right, and never shortened."""
+    """A heading and its cells. A `whole` column is aligned right, and never wrapped or cut."""
 
-    def __init__(self, name: str, cells: list[str], *, whole: bool) -> None:
-        self.heading = [name]
-        self.cells = cells
-        self.whole = whole
-        self.cell_width = max(map(_width, cells), default=0)
-        if not whole:
-            self.cell_width = min(self.cell_width, _WIDEST_TEXT)
+    heading: str
+    cells: list[str]
+    whole: bool
 
-    @property
-    def width(self) -> int:
-        return max(self.cell_width, *map(_width, self.heading))
+    def width(self, text_width: int) -> int:
+        """The room that it needs, with its gap, if text wraps at `text_width`."""
+        from rich.cells import cell_len
+
+        widest = max(map(cell_len, [*self.heading.split("\n"), *self.cells]))
+        return (widest if self.whole else min(widest, text_width)) + _GAP
 
     def fold_heading(self) -> None:
-        parts = re.split("(?<=[_ ])", self.heading[0])
-        room = max(self.cell_width, *map(_width, parts))
-        self.heading = [""]
-        for part in parts:
-            if _width(self.heading[-1] + part) > room:
-                self.heading.append("")
-            self.heading[-1] += part
-
-    def lines(self, depth: int) -> list[str]:
-        width = self.width
-        lines = [*[""] * (depth - len(self.heading)), *self.heading, "-" * width, *self.cells]
-        lines = [_shortened(line, width) for line in lines]
-        pads = (" " * (width - _width(line)) for line in lines)
-        return [
-            pad + line if self.whole else line + pad for pad, line in zip(pads, lines, strict=True)
-        ]
+        room = max([1, *map(len, self.cells)])
+        folded = textwrap.fill(self.heading.replace("_", "_ "), room, break_long_words=False)
+        self.heading = folded.replace("_ ", "_")
 
 
-def _shortened(text: str, width: int) -> str:
-    """Cut out the middle: ids often differ only at one end."""
-    kept = min(len(text), width)
-    short = text
-    while _width(short) > width:
-        kept -= 1
-        short = text[: (kept + 1) // 2] + "…" + text[len(text) - kept // 2 :]
-    return short
+def _panels(columns: list[_Column], room: int) -> list[list[_Column]]:
+    """Groups of columns that fit `room`, each after the leading text. Rich would cut numbers."""
 
+    def fits(panel: list[_Column], text_width: int) -> bool:
+        return sum(column.width(text_width) for column in panel) - _GAP <= room
 
-def _render(columns: list[_Column]) -> str:
-    depth = max((len(column.heading) for column in columns), default=0)
-    rows = zip(*(column.lines(depth) for column in columns), strict=True)
-    return "\n".join(_GAP.join(row).rstrip() for row in rows)
-
-
-def _total_width(columns: list[_Column]) -> int:
-    return sum(column.width + len(_GAP) for column in columns) - len(_GAP)
-
-
-def _fit(columns: list[_Column], room: int) -> list[list[_Column]]:
-    """Narrow a table to `room`, or else split it into panels that repeat its leading text."""
-    if _total_width(columns) > room:
-        for column in columns:
-            column.fold_heading()
-    natural = [column.cell_width for column in columns]
-    if _shorten_text(columns, room):
+    if fits(columns, _WIDEST_TEXT):
         return [columns]
-    for column, width in zip(columns, natural, strict=True):
-        column.cell_width = width
+    for column in columns:
+        column.fold_heading()
     keys = list(takewhile(lambda column: not column.whole, columns[:2])) or columns[:1]
-    _shorten_text(keys, room // 2)
     panels = [list(keys)]
     for column in columns[len(keys) :]:
-        _shorten_text([column], room - _total_width(keys) - len(_GAP))
-        if _total_width([*panels[-1], column]) > room and len(panels[-1]) > len(keys):
+        if len(panels[-1]) > len(keys) and not fits([*panels[-1], column], _NARROWEST_TEXT):
             panels.append(list(keys))
         panels[-1].append(column)
     return panels
 
 
-def _shorten_text(columns: list[_Column], room: int) -> bool:
-    """Take from the widest text until the columns fit. Says whether they do."""
-    texts = [column for column in columns if not column.whole]
-    while texts and _total_width(columns) > room:
-        widest = max(texts, key=lambda column: column.cell_width)
-        if widest.cell_width <= _NARROWEST_TEXT:
-            break
-        widest.cell_width -= 1
-    return _total_width(columns) <= room
+def _render(columns: list[_Column], room: int) -> str:
+    from rich.box import Box
+    from rich.console import Console
+    from rich.table import Table
+
+    rule_under_headings = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+    table = Table(box=rule_under_headings, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in columns:
+        side: Any = "right" if column.whole else "left"
+        table.add_column(column.heading, justify=side, no_wrap=column.whole, overflow="fold")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*row)
+    # A terminal that is too narrow for one panel wraps its lines, and so loses no digit.
+    width = max(room, sum(column.width(_NARROWEST_TEXT) for column in columns) - _GAP)
+    console = Console(markup=False, emoji=False, highlight=False)
+    lines = console.render_lines(table, console.options.update_width(width), pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
 def _write(text: str, stream: TextIO) -> None:
