@@ -116,6 +116,8 @@ MOMENT = datetime(2005, 10, 14, 14, 51)
         (MOMENT.replace(tzinfo=UTC), ["2005-10-14T14:51:00Z", "2005-10-14 16:51+02:00"]),
         (MOMENT.replace(tzinfo=UTC), ["2005-10-14 09:51:00-05", "14 Oct 2005 10:51 EDT"]),
         (MOMENT.replace(hour=0), ["10/14/2005 12:51 AM"]),
+        (MOMENT.replace(tzinfo=UTC), ["2005-10-14 20:21+05:30", "10/14/2005 9:51 AM -0500"]),
+        (date(1969, 9, 21), ["21 Sept 69", "21.09.69", "21st of September, 1969", "9/21/69"]),
         (date(2005, 2, 1), ["01.02.2005", "2005-02", "Feb 2005"]),
         (timedelta(hours=30, seconds=1.5), ["30:00:01.5", "1 day, 6:00:01.500000"]),
         (1_700_000_000_000_000_001, ["1700000000000000001"]),
@@ -184,6 +186,11 @@ def test_a_long_column_reads_like_a_short_one(form):
     assert to_clock(text.clone().scatter(1234, times[1234].isoformat())).to_list() == times
     with pytest.raises(RowError, match="Row 1234"):
         to_clock(text.scatter(1234, "soon"))
+
+
+def test_69_is_in_the_1900s_in_a_long_column_too():
+    text = column(*["10/14/70"] * 3001, "10/14/69", "10/14/70")
+    assert to_clock(text)[-2] == date(1969, 10, 14)
 
 
 def test_typed_clocks():

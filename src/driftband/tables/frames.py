@@ -83,9 +83,7 @@ def to_polars(table: Any, columns: Iterable[Hashable] | None = None) -> pl.DataF
     elif isinstance(table, pl.LazyFrame):
         frame = table.select(pl.nth([names.index(name) for name in needed])).collect()
     elif _is_pandas(table):
-        frame = pl.DataFrame(
-            [_from_pandas(_pandas_column(table, names, name)).alias(name) for name in needed]
-        )
+        frame = pl.DataFrame({name: _from_pandas(_pandas_column(table, name)) for name in needed})
     elif isinstance(table, Mapping):
         frame = _from_mapping({str(name): table[name] for name in table if str(name) in needed})
     else:
@@ -138,40 +136,36 @@ def _from_mapping(columns: dict[str, Any]) -> pl.DataFrame:
         raise DriftbandError(f"The columns differ in length: {error}") from None
 
 
-def _pandas_column(table: Any, names: list[str], name: str) -> Any:
-    position = names.index(name)
-    if position < table.shape[1]:
-        return table.iloc[:, position]
-    level = [str(level) for level in table.index.names].index(name)
-    return table.index.get_level_values(level).to_series()
+def _pandas_column(table: Any, name: str) -> Any:
+    if name in (names := list(map(str, table.columns))):
+        return table.iloc[:, names.index(name)]
+    return table.index.get_level_values(list(map(str, table.index.names)).index(name)).to_series()
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Convert one column. `polars.from_pandas` needs pyarrow, and refuses mixed objects."""
-    pandas = sys.modules["pandas"]
+    """Convert one column. Polars alone refuses mixed objects, and needs pyarrow for most types."""
     dtype = column.dtype
-    if isinstance(dtype, pandas.CategoricalDtype):
+    if dtype == "category":
         labels = _from_pandas(dtype.categories.to_series())
         if labels.dtype == pl.String:
             labels = labels.cast(pl.Enum(labels.unique(maintain_order=True)))
         return labels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
     if getattr(dtype, "storage", None) == "pyarrow":
-        series = pl.Series(sys.modules["pyarrow"].array(column.array))
+        series = pl.Series(column)
         return series.fill_nan(None) if series.dtype.is_float() else series
-    if isinstance(dtype, pandas.PeriodDtype):
+    if dtype.name.startswith("period"):
         return _from_pandas(column.dt.to_timestamp())
-    if isinstance(dtype, pandas.DatetimeTZDtype):
+    if zone := getattr(dtype, "tz", None):
         instants = _from_pandas(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
         # Only a named zone has a key. Polars has no fixed offsets, so those stay in UTC.
-        return instants.dt.convert_time_zone(getattr(dtype.tz, "key", "UTC"))
-    if dtype.kind in "mM":
-        # Polars has no unit of seconds.
-        return pl.Series((column.dt.as_unit("us") if column.dt.unit == "s" else column).to_numpy())
-    if dtype.kind in "biuf":
-        if not hasattr(dtype, "numpy_dtype"):
-            return pl.Series(column.to_numpy(), nan_to_null=True)
+        return instants.dt.convert_time_zone(getattr(zone, "key", "UTC"))
+    if dtype.kind in "mM" and column.dt.unit == "s":  # Polars has no unit of seconds.
+        column = column.dt.as_unit("us")
+    if hasattr(dtype, "numpy_dtype"):
         filled = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0), nan_to_null=True)
         return filled.set(pl.Series(column.isna().to_numpy()), None)
+    if dtype.kind in "biufmM":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
     return _from_objects(column)
 
 
@@ -190,11 +184,8 @@ def _from_objects(column: Any) -> pl.Series:
 
 
 def _to_pandas_by_numpy(result: pl.DataFrame) -> Any:
-    pandas = sys.modules["pandas"]
-    columns = {}
-    for series in result:
-        column = pandas.Series(series.to_numpy(writable=True))
-        if zone := getattr(series.dtype, "time_zone", None):
-            column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
-        columns[series.name] = column
-    return pandas.DataFrame(columns)
+    table = sys.modules["pandas"].DataFrame({series.name: series.to_numpy() for series in result})
+    for name, dtype in result.schema.items():
+        if zone := getattr(dtype, "time_zone", None):
+            table[name] = table[name].dt.tz_localize("UTC").dt.tz_convert(zone)
+    return table
