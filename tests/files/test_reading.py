@@ -55,6 +55,7 @@ SPELLINGS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
+    "title with a stray quote": '"Results, 5" nails\n\n' + CLEAN.replace(",", ";"),
     "spaces": CLEAN.replace(",", " , "),
     "space before a quote": CLEAN.replace(",NA", ', "NA"'),
     "windows lines": CLEAN.replace("\n", "\r\n"),
@@ -100,8 +101,44 @@ def test_a_lone_western_accent_is_read_as_western(saved, name):
 
 def test_two_encodings_in_one_file_are_refused(saved, small_blocks):
     path = saved(("name,n\n" + "Zoë,1\n" * 100).encode() + "Zoë,2\n".encode("cp1252"))
-    with pytest.raises(DriftbandError, match="Save all of it as UTF-8"):
+    with pytest.raises(DriftbandError, match=r"not utf-8 text near .*--encoding"):
         read_table(path)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "cp037", "utf-16-be", "utf-7"])
+def test_a_given_encoding_is_used(saved, small_blocks, encoding):
+    path = saved(("élève,n\n" + "Hélène,1\n" * 50).encode(encoding))
+    assert read_header(path, encoding=encoding) == ["élève", "n"]
+    for source in (read_table(path, encoding=encoding), *read_pieces(path, encoding=encoding)):
+        assert source.frame.rows() == [("Hélène", "1")] * 50
+        assert source.guessed_encodings == {}
+
+
+def test_a_byte_order_mark_is_dropped_from_a_given_encoding(saved):
+    path = saved('{"a": 1}\n'.encode("utf-8-sig"))
+    assert read_table(path, encoding="utf-8").frame.to_dicts() == [{"a": "1"}]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [
+        *((name, f"no text encoding '{name}'") for name in ("ansi-ish", "hex", "")),
+        *((name, f"not {name} text near") for name in ("utf-8", "utf-16")),
+    ],
+)
+def test_a_wrong_encoding_names_the_option(saved, encoding, message):
+    with pytest.raises(DriftbandError, match=f"{message}.*--encoding"):
+        read_table(saved(CLEAN.encode("cp1252")), encoding=encoding)
+
+
+def test_only_a_real_guess_is_reported(saved, small_blocks):
+    text = "name,n\n" + "plain,1\n" * 100 + "Ольга,2\n"
+    names = ("cp1251", "utf-8", "utf-8-sig", "utf-16")
+    paths = [saved(text.encode(name), name) for name in names] + [saved("name,n\na,1\n")]
+    expected = {str(paths[0]): "Windows-1251"}
+    source = read_table(paths)
+    assert [part.guessed_encodings for part in (source, *source.split(1))] == [expected] * 3
+    assert list(read_pieces(paths[0], rows=7))[-1].guessed_encodings == expected
 
 
 def test_columns_are_spelled_as_asked(saved):

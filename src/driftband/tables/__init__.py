@@ -1,1 +1,5 @@
 """Tables and files: reading, cleaning, grouping, saved state and `track`."""
+
+import os
+
+FilePath = str | os.PathLike[str]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from driftband.errors import DriftbandError
+from driftband.tables import FilePath
 from driftband.tables.atomic import atomic
 
 CONTAINER_VERSION = 1
@@ -31,7 +31,7 @@ class Archive:
 
 
 def save(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     kind: str,
     version: int,
@@ -70,7 +70,7 @@ def save(
                 member.write(buffer.getbuffer())
 
 
-def load(path: str | os.PathLike[str], *, kind: str, version: int) -> Archive:
+def load(path: FilePath, *, kind: str, version: int) -> Archive:
     """Read what `save` wrote, checking every checksum. The arrays are writable.
 
     Raises

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from driftband.errors import DriftbandError
+from driftband.tables import FilePath
 
 
-def check_writable(path: str | os.PathLike[str]) -> Path:
+def check_writable(path: FilePath) -> Path:
     """Refuse a path at which `atomic` would fail. Gives the file that it would replace."""
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
@@ -26,7 +27,7 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic(path: FilePath) -> Iterator[Path]:
     """Give a temporary path to write, which replaces `path` if the block ends without error.
 
     A link is followed, and a replaced file keeps its permissions. The temporary files of

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 
@@ -27,6 +27,8 @@ from driftband.tables.text_blocks import LONGEST_LINE, Block
 FORMULA = r"'*[=+\-@\t\r]"
 
 _DEFUSED = re.compile(f"^'({FORMULA})")
+# A line, or several if a quoted cell holds line breaks.
+_RECORD = re.compile(r'(?:(?<![^\t;,| \n])"(?:[^"]|"")*+"(?=[\t;,| \n])|[^"\n]+|")*+\n')
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _HEAD_BYTES = 200_000
@@ -37,7 +39,6 @@ def read_delimited(
     name: str, first: Block, later: Iterable[Block], columns: Sequence[str] | None
 ) -> Iterator[Source]:
     """The rows of each block in turn."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     header, separator, lines = locate_header(name, first, columns)
     selected = header.select(columns, file=name)
     body = replace(first, text=b"".join(first.text.split(b"\n", lines)[lines:]))
@@ -57,50 +58,32 @@ def locate_header(
     name: str, block: Block, columns: Sequence[str] | None
 ) -> tuple[Header, str, int]:
     """The header, its separator, and the number of lines up to its end."""
-    head = block.text[: block.text.find(b"\n", _HEAD_BYTES) + 1 or None]
-    lines = [line.decode() + "\n" for line in head.split(b"\n", HEADER_ROWS)[:-1]]
-    rows: list[list[str]] = []
-    layouts: list[tuple[str, int]] = []
-    start = 0
-    while start < len(lines):
-        separator = _sniff(_shape(lines, start))
-        row, length = _first_record(lines[start:], separator)
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    head = block.text[: block.text.find(b"\n", _HEAD_BYTES) + 1 or None].decode()
+    records = [match[0] for match in islice(_RECORD.finditer(head), HEADER_ROWS)]
+    # Words say nothing of the separator, and without them most rows are one entry in the cache.
+    separators = [_sniff(re.sub(r"\w+", "x", record[:2000])) for record in records]
+    rows = []
+    for record, separator in zip(records, separators, strict=True):
+        row = next(csv.reader(io.StringIO(record), delimiter=separator, skipinitialspace=True))
         check_width(name, len(row))
-        start += length
         # A first line such as "sep=;" is a note to Excel.
         rows.append([] if row[:1] == ["sep="] else [_DEFUSED.sub(r"\1", cell) for cell in row])
-        layouts.append((separator, start))
     header = find_header(rows, columns)
     if header is None:
         raise DriftbandError(f"{name} is empty. Export it again.")
-    return header, *layouts[header.row]
-
-
-def _shape(lines: list[str], start: int) -> str:
-    """A record with its words and quoted cells blanked out, so that most rows share one."""
-    text = "".join(line[:2000] for line in lines[start : start + 10])[:2000]
-    unquoted = re.sub(r'(?<![^\t;,| ])"(?:[^"]|"")*"(?=[\t;,| \n])', "x", text)
-    return re.sub(r"[^\t;,|]+", "x", unquoted.partition("\n")[0])
+    return header, separators[header.row], "".join(records[: header.row + 1]).count("\n")
 
 
 @lru_cache
-def _sniff(line: str) -> str:
-    """One line's separator: a title, a header and a row of decimal commas may each differ."""
+def _sniff(record: str) -> str:
+    """One record's separator: a title, a header and a row of decimal commas may each differ."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
-        return sniffer.sniff(line, _SEPARATORS).delimiter
+        return sniffer.sniff(record, _SEPARATORS).delimiter
     except csv.Error:
         return _NO_SEPARATOR
-
-
-def _first_record(lines: list[str], separator: str) -> tuple[list[str], int]:
-    """The record at the start of `lines`, and the number of lines that it takes."""
-    try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        return next(reader), reader.line_num
-    except csv.Error:
-        return next(csv.reader(lines[:1], delimiter=separator, skipinitialspace=True)), 1
 
 
 class _BlockParser:
@@ -130,7 +113,7 @@ class _BlockParser:
             self._refuse_overflow(overflow)
         cells = cells.drop(overflow.name)
         if self._may_be_padded(cells):
-            cells = trimmed(cells, normalize=not self._block.ascii)
+            cells = trimmed(cells, normalize=not text.isascii())
         if b"'" in text:
             cells = cells.select(pl.all().str.replace(_DEFUSED.pattern, "$1"))
         return cells
@@ -139,7 +122,7 @@ class _BlockParser:
         """Trimming takes longer than parsing, and a clean file can be spared it."""
         text = self._block.text
         unusual = b"\0" in text or (self._separator != "\t" and b"\t" in text)
-        if unusual or not self._block.ascii or self.line_count != cells.height:
+        if unusual or not text.isascii() or self.line_count != cells.height:
             return True
         if not (self._quoted or b" " in text):
             return False
@@ -180,8 +163,8 @@ class _BlockParser:
         for row in reader:
             numbers.append(self._first_line + start)
             if any("\n" in cell for cell in row):
-                taken = lines[start : reader.line_num]
-                if len(taken) == 1 or _first_record(taken, self._separator)[1] == 1:
+                record = "".join(lines[start : reader.line_num])
+                if reader.line_num == start + 1 or not _RECORD.fullmatch(record):
                     raise DriftbandError(
                         f"{self._name}, line {numbers[-1]}: a quote opens here and is not closed. "
                         "Close it or remove it."

@@ -10,6 +10,7 @@ from typing import TypeVar
 import polars as pl
 
 from driftband.errors import DriftbandError
+from driftband.tables import FilePath
 from driftband.tables.delimited import locate_header, read_delimited
 from driftband.tables.frames import find_column
 from driftband.tables.json_lines import is_json, read_json_lines, read_keys
@@ -18,16 +19,18 @@ from driftband.tables.source import Source, Span, first_line, join_sources
 from driftband.tables.text_blocks import read_blocks
 from driftband.tables.unpacking import Input, locate, open_input
 
-__all__ = ["Source", "read_header", "read_pieces", "read_table"]
+__all__ = ["FilePath", "Source", "read_header", "read_pieces", "read_table"]
 
-FilePath = str | os.PathLike[str]
 Item = TypeVar("Item")
 
 _PARQUET_ROWS = 1_000_000
 
 
 def read_table(
-    paths: FilePath | Iterable[FilePath], *, columns: Iterable[str] | None = None
+    paths: FilePath | Iterable[FilePath],
+    *,
+    columns: Iterable[str] | None = None,
+    encoding: str | None = None,
 ) -> Source:
     """Read CSV, workbooks, JSON Lines or Parquet, plain or gzipped, as one table.
 
@@ -39,8 +42,11 @@ def read_table(
         The columns to read, found by `find_column` in each file and named as they are spelled
         here. They also help to find a header under a title. By default all are read; the
         second column named ``skill`` is then ``skill#2``.
+    encoding
+        The encoding of text files, by any name that Python knows. By default it is guessed;
+        see `Source.guessed_encodings`.
     """
-    return join_sources(list(_read_files(paths, columns)))
+    return join_sources(list(_read_files(paths, columns, encoding)))
 
 
 def read_pieces(
@@ -48,6 +54,7 @@ def read_pieces(
     *,
     columns: Iterable[str] | None = None,
     rows: int = 2_000_000,
+    encoding: str | None = None,
 ) -> Iterator[Source]:
     """`read_table` in pieces of `rows` rows, in memory that does not grow with the input.
 
@@ -58,7 +65,7 @@ def read_pieces(
         raise DriftbandError(f"A piece needs at least one row, not {rows}.")
     waiting: list[Source] = []
     height = 0
-    for source in _read_files(paths, columns):
+    for source in _read_files(paths, columns, encoding):
         waiting.append(source)
         height += source.frame.height
         while height > rows:
@@ -68,10 +75,12 @@ def read_pieces(
     yield replace(join_sources(waiting), done=1.0)
 
 
-def read_header(path: FilePath, *, columns: Iterable[str] | None = None) -> list[str]:
+def read_header(
+    path: FilePath, *, columns: Iterable[str] | None = None, encoding: str | None = None
+) -> list[str]:
     """A file's column names. `columns` are names that may be there, to help find the header."""
     hints = None if columns is None else list(columns)
-    with open_input(path) as file:
+    with open_input(path, encoding) as file:
         if file.format == "parquet":
             with _scanning(file) as scan:
                 return scan.collect_schema().names()
@@ -86,7 +95,7 @@ def read_header(path: FilePath, *, columns: Iterable[str] | None = None) -> list
 
 
 def _read_files(
-    paths: FilePath | Iterable[FilePath], columns: Iterable[str] | None
+    paths: FilePath | Iterable[FilePath], columns: Iterable[str] | None, encoding: str | None
 ) -> Iterator[Source]:
     paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     wanted = None if columns is None else list(dict.fromkeys(columns))
@@ -94,11 +103,12 @@ def _read_files(
     before, total = 0, sum(sizes)
     names: list[str] = []
     for path, size in zip(paths, sizes, strict=True):
-        with open_input(path) as file, closing(_read_file(file, wanted)) as sources:
+        with open_input(path, encoding) as file, closing(_read_file(file, wanted)) as sources:
             for source in sources:
                 names = names or source.frame.columns
                 frame = _spelled_as(source.frame, names)
-                yield replace(source, frame=frame, done=(before + source.done * size) / total)
+                done, guessed = (before + source.done * size) / total, file.guessed_encodings
+                yield replace(source, frame=frame, done=done, guessed_encodings=guessed)
         before += size
 
 

@@ -40,12 +40,16 @@ class Source:
         The number of rows left out, for each reason.
     done
         The share of all the input that has been read, from 0 to 1.
+    guessed_encodings
+        The encoding of each file for which it was a guess that may be wrong: not ASCII or UTF-8,
+        and neither given nor marked.
     """
 
     frame: pl.DataFrame
     spans: tuple[Span, ...]
     skipped: dict[str, int] = field(default_factory=dict)
     done: float = 1.0
+    guessed_encodings: dict[str, str] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         """Where a row of `frame` is, such as ``log.csv, line 12``."""
@@ -64,7 +68,7 @@ class Source:
         later = tuple(
             replace(span, start=span.start - rows) for span in self.spans[self._span_of(rows) :]
         )
-        rest = Source(self.frame.slice(rows), later, done=self.done)
+        rest = replace(self, frame=self.frame.slice(rows), spans=later, skipped={})
         return replace(self, frame=self.frame.head(rows)), rest
 
     def _span_of(self, row: int) -> int:
@@ -77,6 +81,7 @@ def join_sources(sources: Sequence[Source]) -> Source:
         return sources[0]
     spans: list[Span] = []
     skipped: Counter[str] = Counter()
+    guessed: dict[str, str] = {}
     start = 0
     filled = [source for source in sources if source.frame.height] or [sources[0]]
     for source in filled:
@@ -84,6 +89,7 @@ def join_sources(sources: Sequence[Source]) -> Source:
         start += source.frame.height
     for source in sources:
         skipped.update(source.skipped)
+        guessed.update(source.guessed_encodings)
     try:
         frame = pl.concat([source.frame for source in filled], how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
@@ -91,7 +97,7 @@ def join_sources(sources: Sequence[Source]) -> Source:
             f"The files hold different types in one column ({first_line(error)}). "
             "Save them all alike."
         ) from None
-    return Source(frame, tuple(spans), dict(skipped), sources[-1].done)
+    return Source(frame, tuple(spans), dict(skipped), sources[-1].done, guessed)
 
 
 def first_line(error: BaseException) -> str:

@@ -15,6 +15,7 @@ from typing import IO
 from isal import igzip, isal_zlib
 
 from driftband.errors import DriftbandError
+from driftband.tables import FilePath
 
 FREE_UNPACKED_BYTES = 100_000_000
 MOST_UNPACKED_RATIO = 200
@@ -39,8 +40,10 @@ def check_unpacked_size(name: str, *, packed: int, unpacked: int) -> None:
 class Input:
     """One open input. `read` gives its bytes, unpacked; `name` is for messages."""
 
-    def __init__(self, name: str, file: io.BufferedReader) -> None:
+    def __init__(self, name: str, file: io.BufferedReader, encoding: str | None) -> None:
         self.name = name
+        self.encoding = encoding
+        self.guessed_encodings: dict[str, str] = {}  # filled in as text is decoded
         self._file = file
         self._size = os.fstat(file.fileno()).st_size
         self._packed = file.peek(2).startswith(b"\x1f\x8b")
@@ -78,18 +81,25 @@ class Input:
 
 
 @contextmanager
-def open_input(path: str | os.PathLike[str]) -> Iterator[Input]:
+def open_input(path: FilePath, encoding: str | None = None) -> Iterator[Input]:
     """Open a file, a named pipe, or ``-`` for standard input. Each can be opened again."""
+    try:
+        "".encode("utf-8" if encoding is None else encoding)
+    except (LookupError, ValueError):
+        raise DriftbandError(
+            f"There is no text encoding {encoding!r}. Give --encoding (encoding= in Python) "
+            "a name such as utf-8, utf-16, windows-1252 or cp932."
+        ) from None
     name = "standard input" if str(path) == "-" else str(path)
     try:
         file = locate(path).open("rb")
     except OSError as error:
         raise DriftbandError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
     with file:
-        yield Input(name, file)
+        yield Input(name, file, encoding)
 
 
-def locate(path: str | os.PathLike[str]) -> Path:
+def locate(path: FilePath) -> Path:
     """The ordinary file that holds an input's bytes."""
     if str(path) == "-":
         if sys.stdin is None or sys.stdin.isatty():

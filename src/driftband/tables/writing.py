@@ -1,14 +1,11 @@
 """Write a result in the format that its extension names, atomically."""
 
 import io
-import os
 import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
-from queue import Full, Queue
 from typing import IO, Any
 
 import polars as pl
@@ -16,13 +13,13 @@ from isal import igzip
 from polars.io.plugins import register_io_source
 
 from driftband.errors import DriftbandError
+from driftband.tables import FilePath
 from driftband.tables.atomic import atomic, check_writable
 from driftband.tables.delimited import FORMULA
 from driftband.tables.values import is_text
 
 __all__ = ["atomic", "check_destination", "write_pieces", "write_table"]
 
-FilePath = str | os.PathLike[str]
 
 SHEET_ROWS = 1_048_575  # below the header
 _SHEET_COLUMNS = 16_384
@@ -91,7 +88,7 @@ def _extension(path: FilePath, known: Iterable[str]) -> str:
         if str(path).lower().endswith(extension):
             return extension
     plain = ", ".join(extension for extension in known if not extension.endswith(".gz"))
-    packed = ", or add .gz to a text format" * (".csv.gz" in known)
+    packed = ", or add .gz to a text format" if ".csv.gz" in known else ""
     raise DriftbandError(f"Cannot tell what format to write from {path}. Use {plain}{packed}.")
 
 
@@ -159,29 +156,10 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     first, second = next(frames), next(frames, None)
     if second is None:
         first.write_parquet(path)
-        return
-    # Polars pulls frames from a thread of its own. Making them here keeps their errors and Ctrl-C.
-    handed: Queue[pl.DataFrame | None] = Queue(1)
-
-    def receive(*_: object) -> Iterator[pl.DataFrame]:
-        while (frame := handed.get()) is not None:
-            yield frame
-
-    with ThreadPoolExecutor(1) as pool:
-        sink = pool.submit(register_io_source(receive, schema=first.schema).sink_parquet, path)
-
-        def hand_over(frame: pl.DataFrame | None) -> None:
-            while not sink.done():
-                with suppress(Full):
-                    return handed.put(frame, timeout=0.1)
-            return sink.result()
-
-        try:
-            for frame in chain([first, second], frames):
-                hand_over(frame)
-        finally:
-            hand_over(None)
-        sink.result()
+    else:
+        # Polars pulls the later frames from its own threads, and passes their errors on.
+        pieces = chain([first, second], frames)
+        register_io_source(lambda *_: pieces, schema=first.schema).sink_parquet(path)
 
 
 def _write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
