@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from driftband.errors import DriftbandError
+from driftband.kernels.learner.layout import Codes, Floats
 from driftband.learners.columns import Columns
 from driftband.tables.clocks import to_clock
 from driftband.tables.values import (
@@ -18,8 +19,6 @@ from driftband.tables.values import (
     to_numbers,
     to_scores,
 )
-
-Codes = NDArray[np.int32]
 
 SKILL_SEPARATOR = "~~"
 NO_BREAK_SPACE = "\xa0"
@@ -63,10 +62,10 @@ class Answers:
     student: Codes
     skill: Codes
     item: Codes
-    score: NDArray[np.float64]
+    score: Floats
     more: NDArray[np.bool_]
-    time: NDArray[np.float64] | None
-    order: NDArray[np.float64] | None
+    time: Floats | None
+    order: Floats | None
     clock: pl.Series | None
     copies: pl.DataFrame | None
     skipped: dict[str, int]
@@ -188,7 +187,7 @@ def tidy(names: pl.Series) -> pl.Series:
     return names.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ")
 
 
-def seconds(clock: pl.Series) -> NDArray[np.float64]:
+def seconds(clock: pl.Series) -> Floats:
     """A clock as numbers, with NaN for null. Dates and durations count seconds."""
     if clock.dtype.is_numeric():
         return clock.cast(pl.Float64).to_numpy()
@@ -285,7 +284,7 @@ def _number_items(names: pl.Series, item: Codes, skill: Codes) -> tuple[pl.DataF
     ), item
 
 
-def _scores(log: pl.DataFrame, columns: Columns, noted: dict[str, int]) -> NDArray[np.float64]:
+def _scores(log: pl.DataFrame, columns: Columns, noted: dict[str, int]) -> Floats:
     if columns.correct not in log:
         return np.full(len(log), np.nan)
     results = log[columns.correct]
@@ -337,7 +336,7 @@ def _merge_by_order(
     return kept, entries.filter("repeats").select("row", "answer")
 
 
-def _filled(times: NDArray[np.float64], student: Codes) -> NDArray[np.float64]:
+def _filled(times: Floats, student: Codes) -> Floats:
     """Missing times take the student's time before, so that those rows keep their place."""
     if not np.isnan(times).any():
         return times

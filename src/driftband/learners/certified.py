@@ -5,24 +5,22 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.streams import Readings, Streams
 from driftband.errors import DriftbandError
+from driftband.kernels.learner.layout import Codes, Floats, Integers
 from driftband.learners.answers import Answers
 from driftband.learners.events import PIECE_SIZE, Piece, pieces
 from driftband.learners.standard import Standard
-
-Floats = NDArray[np.float64]
 
 # A class's band is kept at about this many moments for each skill.
 CLASS_POINTS = 200
 
 
 def student_bands(
-    piece: Piece, stream: NDArray[np.int64], channels: pl.DataFrame, standard: Standard, at: float
+    piece: Piece, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float
 ) -> list[pl.Series]:
     """The latest band of each `stream`, which numbers the piece's pairs."""
     answers, drift = piece.answers, standard.drift
@@ -94,7 +92,7 @@ def band_subjects(channels: pl.DataFrame) -> pl.Series:
 
 
 def _streams(
-    channels: pl.DataFrame, skill: NDArray[np.int32], drift: Drift | None, confidence: float
+    channels: pl.DataFrame, skill: Codes, drift: Drift | None, confidence: float
 ) -> tuple[Streams, dict[str, Any]]:
     """Streams for these events, and each event's guess and slip where skills differ in them."""
     noise = channels.select(pl.col("guess", "slip") * (pl.col("source") == "declared"))

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from driftband.kernels.learner import layout as k
 from driftband.kernels.learner import walk as learner
+from driftband.kernels.learner.layout import EVENT, Floats, Integers
 from driftband.learners.answers import Answers
 
 # Answers held with their features at once, at about 0.5 kB each.
@@ -24,22 +23,22 @@ class Piece:
     """
 
     answers: Answers
-    events: NDArray[np.float64]
-    states: NDArray[np.float64]
+    events: Floats
+    states: Floats
 
-    def offsets(self, column: int) -> NDArray[np.int64]:
+    def offsets(self, column: int) -> Integers:
         """Where each event's student, pair or repeat lies in `states`."""
         return self.events[:, column].astype(np.int64)
 
-    def latest(self, column: int) -> NDArray[np.int64]:
+    def latest(self, column: int) -> Integers:
         """The last event of each student, pair or repeat."""
         last = np.full(len(self.states), -1)
         np.maximum.at(last, self.offsets(column), np.arange(len(self.events)))
         return last[1:][last[1:] >= 0]
 
-    def attempts(self) -> NDArray[np.int64]:
+    def attempts(self) -> Integers:
         """Each event's number among its pair's, from 1."""
-        pairs = pl.DataFrame({"pair": self.offsets(k.PAIR)})
+        pairs = pl.DataFrame({"pair": self.offsets(EVENT.pair)})
         return pairs.select(pl.int_range(1, pl.len() + 1).over("pair")).to_series().to_numpy()
 
 
@@ -60,9 +59,9 @@ def _piece(answers: Answers) -> Piece:
     step = np.diff(answers.student)
     if (step < 0).any() or any(((key[1:] < key[:-1]) & (step == 0)).any() for key in keys):
         answers = answers.take(np.lexsort([*keys, answers.student]))
-    events = np.zeros((len(answers), k.EVENT_SIZE))
-    events[:, k.SCORE], events[:, k.MORE] = answers.score, answers.more
-    events[:, k.TIME] = np.nan if answers.time is None else answers.time
+    events = np.zeros((len(answers), len(EVENT)))
+    events[:, EVENT.score], events[:, EVENT.continues] = answers.score, answers.more
+    events[:, EVENT.time] = np.nan if answers.time is None else answers.time
     codes = (
         np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)
     )

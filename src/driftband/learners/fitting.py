@@ -4,16 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from driftband.kernels.learner import layout as k
 from driftband.kernels.learner import walk as learner
+from driftband.kernels.learner.layout import (
+    COMMON,
+    CONTEXTS,
+    EVENT,
+    FEATURE,
+    SHIFT,
+    SIZE,
+    SKILL,
+    Codes,
+    Floats,
+    Integers,
+    Singles,
+)
 from driftband.learners.answers import Answers, as_text
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters
-from driftband.learners.regression import Context, Floats, Regression, Shared, Singles
-
-Codes = NDArray[np.int32]
+from driftband.learners.regression import Context, Regression, Shared
 
 # A mean's parent (the log's for a skill, the skill's for an item) counts as this many answers.
 _SMOOTHING = 7.0
@@ -49,7 +58,7 @@ class _Features:
     shared: Singles
     local: Singles
     practice: Singles
-    contexts: NDArray[np.int64]
+    contexts: Integers
 
 
 def fit_parameters(answers: Answers) -> Parameters:
@@ -59,21 +68,21 @@ def fit_parameters(answers: Answers) -> Parameters:
     items and contexts by one Bayesian update, so memory does not grow with the log.
     """
     means = _Means(answers)
-    common = np.zeros((5, k.FEATURES))
+    common = np.zeros((5, SIZE.shared))
     remaining = pieces(answers)
     first = next(remaining)
-    common[k.GAP_SCALES, :3], common[k.GAP_MEANS, :3] = _gap_scales(first)
+    common[COMMON.gap_scales, :3], common[COMMON.gap_means, :3] = _gap_scales(first)
     features = _describe(first, means, common)
-    common[k.LOCAL_MEANS, 1 : k.LOCAL] = features.local[::7, 1:].mean(axis=0, dtype=float)
-    features.local[:] -= common[k.LOCAL_MEANS, : k.LOCAL].astype(np.float32)
+    common[COMMON.local_means, 1 : SIZE.local] = features.local[::7, 1:].mean(axis=0, dtype=float)
+    features.local[:] -= common[COMMON.local_means, : SIZE.local].astype(np.float32)
 
     weights = _Weights(features, means)
     del first, features
     for piece in remaining:
         weights.refine(_describe(piece, means, common))
 
-    common[k.MASTERY_WEIGHTS, : k.LASTING] = weights.mastery.weights
-    common[k.FORECAST_WEIGHTS] = weights.forecast.weights
+    common[COMMON.mastery_weights, : SIZE.lasting] = weights.mastery.weights
+    common[COMMON.forecast_weights] = weights.forecast.weights
     skills, difficulty = weights.skills(means)
     keys, context_weights = weights.by_key()
     seen = np.bincount(answers.student, minlength=len(answers.students)) > 0
@@ -114,14 +123,14 @@ class _Means:
 
     def ease_for_others(self, piece: Piece) -> Floats:
         """Each item's ease without this student's answers, as it will be for a new student."""
-        answers, repeat = piece.answers, piece.offsets(k.REPEAT) // 2
+        answers, repeat = piece.answers, piece.offsets(EVENT.repeat) // 2
         item, known = answers.item + 1, answers.item >= 0
         sums = self.item_sums[item] - np.bincount(repeat, answers.score)[repeat] * known
         counts = self.item_counts[item] - np.bincount(repeat)[repeat] * known
         return (sums + _SMOOTHING * self.skill_ease[answers.skill + 1]) / (counts + _SMOOTHING)
 
 
-def _totals(codes: Codes, scores: Floats, size: int) -> tuple[NDArray[np.int64], Floats]:
+def _totals(codes: Codes, scores: Floats, size: int) -> tuple[Integers, Floats]:
     """The count and the sum of scores for each code, with -1 first."""
     counts, sums = np.zeros(size + 1, np.int64), np.zeros(size + 1)
     np.add.at(counts, codes, 1)
@@ -133,7 +142,7 @@ def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
     """Three lengths of gap between a pair's answers, in the log's own unit, and the usual fade."""
     if piece.answers.time is not None:
         timed = piece.events[:100_000][np.isfinite(piece.answers.time[:100_000])]
-        pair, time = timed[:, k.PAIR], timed[:, k.TIME]
+        pair, time = timed[:, EVENT.pair], timed[:, EVENT.time]
         by_pair = np.argsort(pair, kind="stable")
         gaps = np.diff(time[by_pair])[np.diff(pair[by_pair]) == 0]
         if gaps.any():
@@ -144,12 +153,15 @@ def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
 
 def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
     events, size = piece.events, len(piece.events)
-    events[:, k.SKILL], events[:, k.ITEM] = piece.answers.skill + 1, piece.answers.item + 1
-    events[:, k.EASE] = means.ease_for_others(piece)
-    shared, local = np.empty((size, k.FEATURES), np.float32), np.empty((size, k.LOCAL), np.float32)
-    contexts = np.empty((k.N_CONTEXTS, size), np.int64)
+    events[:, EVENT.skill], events[:, EVENT.item] = piece.answers.skill + 1, piece.answers.item + 1
+    events[:, EVENT.ease] = means.ease_for_others(piece)
+    shared, local = (
+        np.empty((size, SIZE.shared), np.float32),
+        np.empty((size, SIZE.local), np.float32),
+    )
+    contexts = np.empty((SIZE.contexts, size), np.int64)
     learner.describe(events, piece.states, common, shared, local, contexts)
-    practice = np.take(shared, [0, k.PRACTICE, k.PRACTICE + 1], axis=1)
+    practice = np.take(shared, [0, FEATURE.practice, FEATURE.practice + 1], axis=1)
     return _Features(piece.answers.score, shared, local, practice, contexts)
 
 
@@ -160,10 +172,10 @@ class _Weights:
         sizes = {"skill": len(means.skill_ease), "item": len(means.item_ease)}
         sizes["previous_item"] = sizes["item"]
         self.keys = {
-            name: (kind << k.CONTEXT_SHIFT) + np.arange(1, sizes[name])
+            name: (kind << SHIFT.kind) + np.arange(1, sizes[name])
             if name in sizes
             else np.unique(_run_starts(features.contexts[kind])[1])
-            for kind, name in enumerate(k.CONTEXTS)
+            for kind, name in enumerate(CONTEXTS)
         }
         self.numbered = set(sizes)
         levels = self._levels(features)
@@ -187,7 +199,7 @@ class _Weights:
         for sweep in range(_MASTERY_SWEEPS):
             regression.step_shared(self.mastery)
             # No skill's own learning curve may slope down.
-            skill.floors[1:] = -self.mastery.weights[k.PRACTICE : k.GAPS]
+            skill.floors[1:] = -self.mastery.weights[FEATURE.practice : FEATURE.gaps]
             for name, context in self.lasting.items():
                 regression.step_context(context, levels[name], features.practice)
                 if 0 < sweep < _MASTERY_SWEEPS - 1:
@@ -198,10 +210,10 @@ class _Weights:
         self, features: _Features, levels: dict[str, Codes], regression: Regression
     ) -> None:
         """Go on from mastery's fit, with every feature and context, and no floors."""
-        start = np.pad(self.mastery.weights, (0, k.FEATURES - k.LASTING))
-        precisions = np.array([0.5, *[_FORECAST_PRECISION] * (k.FEATURES - 1)])
-        self.forecast = Shared(start, start, precisions, np.full(k.FEATURES, -np.inf))
-        self.passing = {name: self._context(name, _PRECISIONS) for name in k.CONTEXTS}
+        start = np.pad(self.mastery.weights, (0, SIZE.shared - SIZE.lasting))
+        precisions = np.array([0.5, *[_FORECAST_PRECISION] * (SIZE.shared - 1)])
+        self.forecast = Shared(start, start, precisions, np.full(SIZE.shared, -np.inf))
+        self.passing = {name: self._context(name, _PRECISIONS) for name in CONTEXTS}
         for name, context in self.lasting.items():
             self.passing[name].precisions[0] = context.precisions[0]
         # The forecast has no late learning curve for each skill, so take its mean instead.
@@ -243,18 +255,18 @@ class _Weights:
         totals = np.bincount(means.owner, effects * means.item_counts, size)
         average = totals / np.maximum(means.skill_counts, 1)
         skills = np.empty((size, 5))
-        skills[:, k.LEVEL] = weights[0] + skill.weights[:, 0] + average
-        gains = weights[k.PRACTICE : k.GAPS] + skill.weights[:, 1:]
-        skills[:, [k.EARLY_GAIN, k.LATE_GAIN]] = np.maximum(gains, 0)
-        skills[:, k.DOUBT] = 1 / (skill.information[:, 0] + skill.precisions[0])
-        skills[0, k.DOUBT] = 1 / skill.precisions[0]
-        skills[:, k.SKILL_EASE] = means.skill_ease
+        skills[:, SKILL.level] = weights[0] + skill.weights[:, 0] + average
+        gains = weights[FEATURE.practice : FEATURE.gaps] + skill.weights[:, 1:]
+        skills[:, [SKILL.early_gain, SKILL.late_gain]] = np.maximum(gains, 0)
+        skills[:, SKILL.doubt] = 1 / (skill.information[:, 0] + skill.precisions[0])
+        skills[0, SKILL.doubt] = 1 / skill.precisions[0]
+        skills[:, SKILL.ease] = means.skill_ease
         return skills, average[means.owner] - effects
 
-    def by_key(self) -> tuple[NDArray[np.int64], Singles]:
+    def by_key(self) -> tuple[Integers, Singles]:
         """The forecast's context weights in one table, under sorted keys, after a row of zeros."""
         keys = np.concatenate([[-1], *self.keys.values()])
-        weights, row = np.zeros((len(keys), k.LOCAL), np.float32), 1
+        weights, row = np.zeros((len(keys), SIZE.local), np.float32), 1
         for context in self.passing.values():
             own = context.weights[1:]
             weights[row : row + len(own), : own.shape[1]] = own
@@ -278,7 +290,7 @@ class _Weights:
         return levels
 
 
-def _run_starts(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _run_starts(values: Integers) -> tuple[Integers, Integers]:
     starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
     return starts, values[starts]
 

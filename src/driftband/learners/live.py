@@ -14,15 +14,15 @@ import polars as pl
 
 from driftband.core.channel import is_null
 from driftband.errors import DriftbandError
-from driftband.kernels.learner import layout as k
 from driftband.kernels.learner import walk as learner
+from driftband.kernels.learner.layout import EVENT, JOB, OUT, SIZE, SKILL, TALLY
 from driftband.learners.answers import BLANK_NAMES, NO_BREAK_SPACE, SKILL_SEPARATOR, as_text
 from driftband.learners.parameters import Parameters
 from driftband.learners.replay import Replay
 from driftband.learners.standard import VERDICTS, Standard
 
 MAX_SKILLS = 256
-_EVENT = struct.Struct(f"{k.EVENT_SIZE}d")
+_EVENT = struct.Struct(f"{len(EVENT)}d")
 _PACK, _EVENT_BYTES = _EVENT.pack_into, _EVENT.size
 
 
@@ -84,9 +84,9 @@ class LiveLearners:
         self.standard = standard
         self._parameters, self._clock_kind, self._rule = parameters, clock_kind, standard.rule
         self._common, self._skill_weights = parameters.common, parameters.skills
-        self._events = np.zeros((MAX_SKILLS, k.EVENT_SIZE))
+        self._events = np.zeros((MAX_SKILLS, len(EVENT)))
         self._buffer = self._events.data.cast("B")
-        self._states, self._used = np.zeros(1024), k.SCRATCH_END
+        self._states, self._used = np.zeros(1024), learner.SCRATCH_END
         self._students: dict[Any, _Student] = {}
         self._skills: dict[Any, tuple[_Skill, ...]] = {}
         self._lock = threading.Lock()
@@ -110,8 +110,8 @@ class LiveLearners:
             skills = self._write(student, skill, item, time, correct)
             chance = self._absorb(self._events, self._states, self._common, self._skill_weights)
             if len(skills) > 1:
-                self._events[: len(skills), k.SCORE] = math.nan
-                chances = self._walk(len(skills), k.JUDGE)[:, k.CHANCE]
+                self._events[: len(skills), EVENT.score] = math.nan
+                chances = self._walk(len(skills), JOB.judge)[:, OUT.chance]
                 return min(map(_scaled, chances.tolist(), skills))
         finally:
             self._lock.release()
@@ -121,7 +121,7 @@ class LiveLearners:
         """The chance that the student's next answer, to this question, is right."""
         with self._lock:
             skills = self._write(student, skill, item, time, None)
-            return float(self._walk(len(skills), k.FORECAST)[0, k.CHANCE])
+            return float(self._walk(len(skills), JOB.forecast)[0, OUT.chance])
 
     def mastery(self, student: Any, skill: Any, *, at: Any = None) -> Judgement:
         """Judge one skill. One without answers gets the prior for this student."""
@@ -130,9 +130,9 @@ class LiveLearners:
             if others:
                 raise DriftbandError(f"Ask about one skill at a time, not {skill!r}.")
             if at is None:
-                self._events[0, k.TIME] = math.nan
-            chance, low, high, above, verdict, *runs = self._walk(1, k.PLAN)[0].tolist()
-            answers = self._states[int(self._events[0, k.PAIR]) + k.COUNT]
+                self._events[0, EVENT.time] = math.nan
+            chance, low, high, above, verdict, *runs = self._walk(1, JOB.plan)[0].tolist()
+            answers = self._states[int(self._events[0, EVENT.pair]) + TALLY.answers]
         to_settle, to_master = (None if math.isnan(run) else int(run) for run in runs)
         return Judgement(
             mastery=_scaled(chance, one),
@@ -153,17 +153,20 @@ class LiveLearners:
         names, items = as_text(answers.students), as_text(answers.items["item"]).to_list()
         skills = [self._find_skills(name)[0] for name in as_text(answers.skills)]
         for piece in replay.pieces(answers):
-            replay.walk(piece.events, piece.states, k.NOTHING)
+            replay.walk(piece.events, piece.states, JOB.nothing)
             base = self._allot(len(piece.states))
             self._states[base : self._used] = piece.states
             students = {}
-            for row in piece.latest(k.STUDENT).tolist():
-                offset, time = piece.events[row, [k.STUDENT, k.TIME]].tolist()
+            for row in piece.latest(EVENT.student).tolist():
+                offset, time = piece.events[row, [EVENT.student, EVENT.time]].tolist()
                 student = _Student(base + int(offset), -math.inf if math.isnan(time) else time)
                 code = int(piece.answers.student[row])
                 students[code] = self._students[names[code]] = student
-            rows = np.concatenate([piece.latest(k.PAIR), piece.latest(k.REPEAT)])
-            chosen, offsets = piece.answers.take(rows), piece.events[rows][:, [k.PAIR, k.REPEAT]]
+            rows = np.concatenate([piece.latest(EVENT.pair), piece.latest(EVENT.repeat)])
+            chosen, offsets = (
+                piece.answers.take(rows),
+                piece.events[rows][:, [EVENT.pair, EVENT.repeat]],
+            )
             entries = np.column_stack([chosen.student, chosen.skill, chosen.item, base + offsets])
             for code, skill, item, pair, repeat in entries.astype(int).tolist():
                 repeats = students[code].pairs.setdefault(skills[skill], (pair, {}))[1]
@@ -193,7 +196,7 @@ class LiveLearners:
             pair, repeats = student.pairs.get(one) or self._new_pair(student, one, score)
             repeat = repeats.get(item_name, 0)
             if not (repeat or item_name is None or score is None):
-                repeat = repeats[item_name] = self._allot(k.REPEAT_SIZE)
+                repeat = repeats[item_name] = self._allot(SIZE.repeat)
             _PACK(
                 self._buffer, at, student.offset, pair, repeat, one.row, row, ease,
                 math.nan if score is None else score, time, one is not skills[-1], one.bar,
@@ -216,7 +219,7 @@ class LiveLearners:
     ) -> tuple[int, dict[str | None, int]]:
         if score is None:
             return _UNPRACTISED
-        return student.pairs.setdefault(skill, (self._allot(k.PAIR_SIZE), {}))
+        return student.pairs.setdefault(skill, (self._allot(SIZE.pair), {}))
 
     def _find_student(self, spelling: Any, score: float | None) -> _Student:
         if (name := _name(spelling)) is None:
@@ -224,7 +227,7 @@ class LiveLearners:
         if name not in self._students:
             if score is None:
                 return _NOBODY
-            self._students[name] = _Student(self._allot(k.STUDENT_SIZE))
+            self._students[name] = _Student(self._allot(SIZE.student))
         return self._students.setdefault(spelling, self._students[name])
 
     def _find_skills(self, spelling: Any) -> tuple[_Skill, ...]:
@@ -262,7 +265,7 @@ class LiveLearners:
         for name, row, (floor, span, bar) in zip(
             names, rows, scales.select("floor", "span", "bar").rows(), strict=True
         ):
-            ease = float(self._skill_weights[row, k.SKILL_EASE])
+            ease = float(self._skill_weights[row, SKILL.ease])
             added[row] = _Skill(row, floor, span, bar, ease, {None: (None, 0, ease)})
             self._skills[name] = (added[row],)
         return added

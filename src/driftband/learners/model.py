@@ -10,7 +10,7 @@ import polars as pl
 from driftband.core.checks import whole
 from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, warn_skipped
-from driftband.kernels.learner import layout as k
+from driftband.kernels.learner.layout import EVENT, JOB, OUT, SIZE, SKILL
 from driftband.learners.answers import Answers, read_answers, require_graded, seconds
 from driftband.learners.columns import Choice, Columns, recognise, repeats_of
 from driftband.learners.fitting import fit_parameters
@@ -160,8 +160,8 @@ class LearnerModel:
         """
         skills = self.parameters.skills[1:]
         return self.parameters.skill_table.with_columns(
-            start=1 / (1 + np.exp(-skills[:, k.LEVEL])),
-            gain=skills[:, k.EARLY_GAIN] + skills[:, k.LATE_GAIN],
+            start=1 / (1 + np.exp(-skills[:, SKILL.level])),
+            gain=skills[:, SKILL.early_gain] + skills[:, SKILL.late_gain],
         ).filter(pl.col("answers") > 0)
 
     @property
@@ -177,16 +177,21 @@ class LearnerModel:
         The student is new, meets average items, and answers exactly as well as expected.
         """
         names = self.parameters.skill_table.with_row_index(offset=1).filter(pl.col("answers") > 0)
-        rows, size = names["index"].to_numpy(), k.STUDENT_SIZE + k.PAIR_SIZE
-        events, states = np.zeros((len(rows), k.EVENT_SIZE)), np.zeros((len(rows) + 1) * size)
-        events[:, k.STUDENT] = size * np.arange(1, len(rows) + 1)
-        events[:, k.PAIR] = events[:, k.STUDENT] + k.STUDENT_SIZE
-        events[:, k.SKILL], events[:, k.EASE] = rows, self.parameters.skills[rows, k.SKILL_EASE]
-        events[:, [k.SCORE, k.TIME]] = np.nan
+        rows, size = names["index"].to_numpy(), SIZE.student + SIZE.pair
+        events, states = np.zeros((len(rows), len(EVENT))), np.zeros((len(rows) + 1) * size)
+        events[:, EVENT.student] = size * np.arange(1, len(rows) + 1)
+        events[:, EVENT.pair] = events[:, EVENT.student] + SIZE.student
+        events[:, EVENT.skill], events[:, EVENT.ease] = (
+            rows,
+            self.parameters.skills[rows, SKILL.ease],
+        )
+        events[:, [EVENT.score, EVENT.time]] = np.nan
         curves = []
         for attempt in range(1, whole("attempts", attempts) + 1):
-            chances = self.parameters.walk(events, states, Standard().rule, k.JUDGE)[:, k.CHANCE]
-            events[:, k.SCORE] = chances
+            chances = self.parameters.walk(events, states, Standard().rule, JOB.judge)[
+                :, OUT.chance
+            ]
+            events[:, EVENT.score] = chances
             curves.append(names.select("skill", attempt=attempt, p_correct=chances))
         return pl.concat(curves).sort("skill", "attempt")
 

@@ -4,10 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from driftband.kernels.learner import layout as k
 from driftband.kernels.learner import walk as learner
+from driftband.kernels.learner.layout import (
+    COMMON,
+    JOB,
+    OUT,
+    SIZE,
+    SKILL,
+    Floats,
+    Integers,
+    Singles,
+)
 
 
 @dataclass(frozen=True)
@@ -30,20 +38,20 @@ class Parameters:
     students: pl.DataFrame
     skill_table: pl.DataFrame
     item_table: pl.DataFrame
-    common: NDArray[np.float64]
-    skills: NDArray[np.float64]
-    keys: NDArray[np.int64]
-    weights: NDArray[np.float32]
+    common: Floats
+    skills: Floats
+    keys: Integers
+    weights: Singles
 
     def walk(
         self,
-        events: NDArray[np.float64],
-        states: NDArray[np.float64],
-        rule: NDArray[np.float64],
+        events: Floats,
+        states: Floats,
+        rule: Floats,
         job: int,
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """Take `events` into `states`, and return what the kernel writes for this `job`."""
-        out = np.empty((len(events), k.TO_MASTER + 1 if job >= k.JUDGE else 1))
+        out = np.empty((len(events), OUT.to_master + 1 if job >= JOB.judge else 1))
         learner.walk(
             events, states, self.common, self.skills, self.keys, self.weights, rule, job, out
         )
@@ -52,10 +60,10 @@ class Parameters:
     def check(self) -> None:
         """Raise `ValueError` unless the arrays fit together, as the kernels check no index."""
         expected = {
-            "common": ((k.GAP_MEANS + 1, k.FEATURES), np.float64),
-            "skills": ((len(self.skill_table) + 1, k.SKILL_EASE + 1), np.float64),
+            "common": ((COMMON.gap_means + 1, SIZE.shared), np.float64),
+            "skills": ((len(self.skill_table) + 1, SKILL.ease + 1), np.float64),
             "keys": ((max(len(self.keys), 1),), np.int64),
-            "weights": ((len(self.keys), k.LOCAL), np.float32),
+            "weights": ((len(self.keys), SIZE.local), np.float32),
         }
         for name, (shape, dtype) in expected.items():
             array = getattr(self, name)

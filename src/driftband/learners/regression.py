@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftband.kernels.learner import fit as steps
-
-Singles = NDArray[np.float32]
-Floats = NDArray[np.float64]
+from driftband.kernels.learner.layout import Codes, Floats, Singles
 
 # The shared Hessian only sets the size of a step, so a sample of this many rows serves.
 _HESSIAN_ROWS = 15_000
@@ -89,7 +87,7 @@ class Regression:
     def step_context(
         self,
         context: Context,
-        levels: NDArray[np.int32],
+        levels: Codes,
         x: Singles,
         *,
         measure: bool = True,
@@ -117,7 +115,7 @@ class Regression:
             self.logits,
         )
 
-    def add_contexts(self, uses: Sequence[tuple[Context, NDArray[np.int32], Singles]]) -> None:
+    def add_contexts(self, uses: Sequence[tuple[Context, Codes, Singles]]) -> None:
         """Add the effect of contexts' weights to the logits."""
         for context, levels, x in uses:
             width = context.weights.shape[1]

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from driftband.errors import DriftbandError
-from driftband.kernels.learner import layout as k
+from driftband.kernels.learner.layout import EVENT, JOB, OUT, SKILL, TALLY, Floats, Integers
 from driftband.learners.answers import Answers, as_text
 from driftband.learners.certified import band_subjects, student_bands
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters
 from driftband.learners.standard import VERDICTS, Standard
-
-Floats = NDArray[np.float64]
 
 
 class Replay:
@@ -43,10 +40,10 @@ class Replay:
         new = {name: np.zeros(size, bool) for name in ("new_student", "new_skill", "new_item")}
         for piece in self.pieces(self.answers):
             answers, events = piece.answers, piece.events
-            chances[answers.row] = self.walk(events, piece.states, k.FORECAST)[:, k.CHANCE]
+            chances[answers.row] = self.walk(events, piece.states, JOB.forecast)[:, OUT.chance]
             new["new_student"][answers.row] = self.new_students[answers.student]
-            new["new_skill"][answers.row[events[:, k.SKILL] == 0]] = True
-            new["new_item"][answers.row[(events[:, k.ITEM] == 0) & (answers.item >= 0)]] = True
+            new["new_skill"][answers.row[events[:, EVENT.skill] == 0]] = True
+            new["new_item"][answers.row[(events[:, EVENT.item] == 0) & (answers.item >= 0)]] = True
         if self.answers.copies is not None:
             row, answer = self.answers.copies.to_numpy().T
             for values in (chances, *new.values()):
@@ -64,13 +61,18 @@ class Replay:
     def pieces(self, answers: Answers) -> Iterator[Piece]:
         """Pieces whose events are complete."""
         item_ease = np.append(np.nan, self.parameters.item_table["ease"].to_numpy())[self.item_rows]
-        skill_ease = self.parameters.skills[self.skill_rows, k.SKILL_EASE]
+        skill_ease = self.parameters.skills[self.skill_rows, SKILL.ease]
         bars = self.channels["bar"].to_numpy()
         for piece in pieces(answers):
             events, skill, item = piece.events, piece.answers.skill, piece.answers.item
-            events[:, k.SKILL], events[:, k.ITEM] = self.skill_rows[skill], self.item_rows[item]
-            events[:, k.EASE] = np.where(events[:, k.ITEM], item_ease[item], skill_ease[skill])
-            events[:, k.BAR] = bars[skill]
+            events[:, EVENT.skill], events[:, EVENT.item] = (
+                self.skill_rows[skill],
+                self.item_rows[item],
+            )
+            events[:, EVENT.ease] = np.where(
+                events[:, EVENT.item], item_ease[item], skill_ease[skill]
+            )
+            events[:, EVENT.bar] = bars[skill]
             yield piece
 
     def walk(self, events: Floats, states: Floats, job: int) -> Floats:
@@ -79,7 +81,7 @@ class Replay:
 
     def _history(self, piece: Piece) -> pl.DataFrame:
         answers = piece.answers
-        judged = self._judged(self.walk(piece.events, piece.states, k.JUDGE), answers)
+        judged = self._judged(self.walk(piece.events, piece.states, JOB.judge), answers)
         columns: dict[str, Any] = self._names(answers)
         if len(answers.items):
             known = pl.Series(answers.item).replace(-1, None)
@@ -90,25 +92,27 @@ class Replay:
         return pl.DataFrame({**columns, "score": answers.score, **judged, "row": answers.row})
 
     def _mastery(self, piece: Piece, at: float) -> pl.DataFrame:
-        if (piece.events[:, k.TIME] > at).any():
+        if (piece.events[:, EVENT.time] > at).any():
             raise DriftbandError(
                 "at lies before some of the answers. Give a later time, or leave those rows out."
             )
-        self.walk(piece.events, piece.states, k.NOTHING)
-        last, pair = piece.latest(k.PAIR), piece.offsets(k.PAIR)
+        self.walk(piece.events, piece.states, JOB.nothing)
+        last, pair = piece.latest(EVENT.pair), piece.offsets(EVENT.pair)
         last = last[np.lexsort((piece.answers.skill[last], piece.answers.student[last]))]
         questions, answers = piece.events[last], piece.answers.take(last)
-        questions[:, [k.SCORE, k.TIME, k.MORE]] = np.nan, at, 0
-        out = self.walk(questions, piece.states, k.PLAN)
+        questions[:, [EVENT.score, EVENT.time, EVENT.continues]] = np.nan, at, 0
+        out = self.walk(questions, piece.states, JOB.plan)
         judged = self._judged(out, answers)
         columns = {
             **self._names(answers),
             "mastery": judged.pop("mastery"),
             "verdict": judged.pop("verdict"),
             **judged,
-            "questions_to_settle": pl.Series(out[:, k.TO_SETTLE], nan_to_null=True).cast(pl.Int32),
-            "right_to_master": pl.Series(out[:, k.TO_MASTER], nan_to_null=True).cast(pl.Int32),
-            "answers": piece.states[pair[last] + k.COUNT].astype(np.int64),
+            "questions_to_settle": pl.Series(out[:, OUT.to_settle], nan_to_null=True).cast(
+                pl.Int32
+            ),
+            "right_to_master": pl.Series(out[:, OUT.to_master], nan_to_null=True).cast(pl.Int32),
+            "answers": piece.states[pair[last] + TALLY.answers].astype(np.int64),
             "right": np.bincount(pair, piece.answers.score)[pair[last]],
         }
         if answers.clock is not None:
@@ -130,12 +134,12 @@ class Replay:
 
     def _judged(self, out: Floats, answers: Answers) -> dict[str, Any]:
         floor, span = (self.channels[name].to_numpy()[answers.skill] for name in ("floor", "span"))
-        scaled = {"mastery": k.CHANCE, "mastery_low": k.LOW, "mastery_high": k.HIGH}
+        scaled = {"mastery": OUT.chance, "mastery_low": OUT.low, "mastery_high": OUT.high}
         return {
             **{name: np.clip((out[:, at] - floor) / span, 0, 1) for name, at in scaled.items()},
-            "p_mastered": out[:, k.ABOVE_BAR],
-            "p_correct": out[:, k.CHANCE],
-            "verdict": pl.Series(VERDICTS).gather(out[:, k.VERDICT].astype(np.uint32)),
+            "p_mastered": out[:, OUT.above_bar],
+            "p_correct": out[:, OUT.chance],
+            "verdict": pl.Series(VERDICTS).gather(out[:, OUT.verdict].astype(np.uint32)),
         }
 
 
@@ -148,7 +152,7 @@ def _by_student(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.DataFrame([table.drop_in_place(name).gather(order) for name in table.columns])
 
 
-def _rows_of(names: pl.DataFrame, table: pl.DataFrame, known: pl.Expr) -> NDArray[np.int64]:
+def _rows_of(names: pl.DataFrame, table: pl.DataFrame, known: pl.Expr) -> Integers:
     """Each name's row in `table`, counting from 1, or 0 if it is not a `known` one."""
     rows = table.with_row_index("at", offset=1).filter(known).select(*names.columns, "at")
     found = names.join(rows, on=names.columns, how="left", maintain_order="left")

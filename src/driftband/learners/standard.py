@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from driftband.core.channel import Channel
 from driftband.core.checks import probability, risk, whole
 from driftband.core.drift import Drift
 from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, listing
+from driftband.kernels.learner.layout import Floats
 from driftband.learners.answers import as_text, tidy
 from driftband.tables.frames import column_names, to_polars
 from driftband.tables.values import to_numbers
@@ -90,7 +90,7 @@ class Standard:
         return probability("guess", guess), probability("slip", self.slip or 0)
 
     @property
-    def rule(self) -> NDArray[np.float64]:
+    def rule(self) -> Floats:
         """As the kernels take it."""
         score = NormalDist().inv_cdf
         sure = score(self.certainty)

@@ -1,12 +1,12 @@
-"""Newton steps for a logistic regression whose weights come in blocks, one block per context."""
+"""Newton steps for a logistic regression whose weights come in blocks, one block per context.
+
+`x` has a row of features for each answer.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from driftband.kernels.learner.layout import Codes, Floats, Singles
 from driftband.kernels.runtime.jit import inlined, kernel
-
-Singles = NDArray[np.float32]
-Floats = NDArray[np.float64]
 
 # A floor under each answer's curvature, which keeps a step short where the model is very sure.
 _LEAST_CURVATURE = np.float32(0.003)
@@ -32,26 +32,27 @@ def residuals(logits: Singles, scores: Singles, errors: Singles, curvatures: Sin
 def shared_slopes(
     x: Singles, errors: Singles, curvatures: Singles, every: int, gradient: Floats, hessian: Floats
 ) -> None:
-    """Sum the gradient over all rows and the Hessian over one row in `every` (none, if 0)."""
+    """Sum the gradient over all rows and the Hessian over one row in `every`."""
     width = x.shape[1]
-    part = np.zeros((width + 1, width), np.float32)
+    block_gradient = np.zeros(width, np.float32)
+    block_hessian = np.zeros((width, width), np.float32)
     for block in range(0, len(x), 4096):
         for row in range(block, min(block + 4096, len(x))):
             error = errors[row]
             for j in range(width):
-                part[width, j] += error * x[row, j]
-            if every and row % every == 0:
+                block_gradient[j] += error * x[row, j]
+            if row % every == 0:
                 for i in range(len(gradient)):
                     scale = curvatures[row] * x[row, i]
                     for j in range(width):
-                        part[i, j] += scale * x[row, j]
+                        block_hessian[i, j] += scale * x[row, j]
         # Single precision serves a block; the total needs double.
         for j in range(len(gradient)):
-            gradient[j] += part[width, j]
-            part[width, j] = 0
+            gradient[j] += block_gradient[j]
+            block_gradient[j] = 0
             for i in range(len(gradient)):
-                hessian[i, j] += every * part[i, j]
-                part[i, j] = 0
+                hessian[i, j] += every * block_hessian[i, j]
+                block_hessian[i, j] = 0
 
 
 @kernel(fastmath=_FAST)
@@ -65,40 +66,6 @@ def shared_move(x: Singles, step: Singles, logits: Singles) -> None:
 
 
 @inlined
-def _local_sums(
-    levels: NDArray[np.int32],
-    x: Singles,
-    errors: Singles,
-    curvatures: Singles,
-    gradients: Singles,
-    hessians: Singles,
-    width: int,
-    measure: bool,
-) -> None:
-    for row in range(len(levels)):
-        level, error, at = np.uint32(levels[row]), errors[row], 0
-        for i in range(width):
-            gradients[level, i] += error * x[row, i]
-        if measure:
-            for i in range(width):
-                scale = curvatures[row] * x[row, i]
-                for j in range(i + 1):
-                    hessians[level, at + j] += scale * x[row, j]
-                at += i + 1
-
-
-@inlined
-def _local_move(
-    levels: NDArray[np.int32], x: Singles, steps: Singles, logits: Singles, width: int
-) -> None:
-    for row in range(len(levels)):
-        level, change = np.uint32(levels[row]), np.float32(0)
-        for i in range(width):
-            change += steps[level, i] * x[row, i]
-        logits[row] += change
-
-
-@inlined
 def _solve(
     hessian: Singles,
     precisions: Singles,
@@ -106,9 +73,9 @@ def _solve(
     floors: Singles,
     gradient: Singles,
     step: Singles,
-    width: int,
 ) -> None:
     """Climb one level's quadratic by coordinates, keeping each weight at or above its floor."""
+    width = len(step)
     for _ in range(1 if width == 1 else 3):
         for i in range(width):
             own = i * (i + 1) // 2
@@ -123,7 +90,7 @@ def _solve(
 
 @kernel(fastmath=_FAST)
 def local_step(
-    levels: NDArray[np.int32],
+    levels: Codes,
     x: Singles,
     errors: Singles,
     curvatures: Singles,
@@ -142,23 +109,43 @@ def local_step(
     """
     width = weights.shape[1]
     gradients, steps = np.zeros(weights.shape, np.float32), np.zeros(weights.shape, np.float32)
+
+    def sum_slopes(width: int) -> None:
+        for row in range(len(levels)):
+            level, error, packed = np.uint32(levels[row]), errors[row], 0
+            for i in range(width):
+                gradients[level, i] += error * x[row, i]
+            if measure:
+                for i in range(width):
+                    scale = curvatures[row] * x[row, i]
+                    for j in range(i + 1):
+                        hessians[level, packed + j] += scale * x[row, j]
+                    packed += i + 1
+
+    def move_logits(width: int) -> None:
+        for row in range(len(levels)):
+            level, change = np.uint32(levels[row]), np.float32(0)
+            for i in range(width):
+                change += steps[level, i] * x[row, i]
+            logits[row] += change
+
     # A constant width lets the compiler unroll the loops.
     if width == 8:
-        _local_sums(levels, x, errors, curvatures, gradients, hessians, 8, measure)
+        sum_slopes(8)
     elif width == 1:
-        _local_sums(levels, x, errors, curvatures, gradients, hessians, 1, measure)
+        sum_slopes(1)
     else:
-        _local_sums(levels, x, errors, curvatures, gradients, hessians, 3, measure)
+        sum_slopes(3)
     for level in range(1, len(weights)):
         for i in range(width):
             gradients[level, i] -= pull * precisions[i] * weights[level, i]
         own = weights[level]
-        _solve(hessians[level], precisions, own, floors, gradients[level], steps[level], width)
+        _solve(hessians[level], precisions, own, floors, gradients[level], steps[level])
         for i in range(width):
             own[i] += steps[level, i]
     if width == 8:
-        _local_move(levels, x, steps, logits, 8)
+        move_logits(8)
     elif width == 1:
-        _local_move(levels, x, steps, logits, 1)
+        move_logits(1)
     else:
-        _local_move(levels, x, steps, logits, 3)
+        move_logits(3)

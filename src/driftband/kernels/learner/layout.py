@@ -1,9 +1,12 @@
 """Where the learner kernels keep each number.
 
 An *event* is one answer on one skill. Its student, its (student, skill) pair and its (student,
-item) pair each own a stretch of `states`. A saved model's weights mean what these constants and
+item) *repeat* each own a record in `states`. A saved model's weights mean what these places and
 the features say, so a change to either needs a new version of its file.
 """
+
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,37 +14,55 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
+Codes = NDArray[np.int32]
+
+
+def _named(**constants: Any) -> Any:
+    """A group of constants, which Numba folds into the code that uses them."""
+    return namedtuple("Constants", constants)(**constants)
+
+
+def _numbered(names: str, start: int = 0) -> Any:
+    return _named(**{name: place for place, name in enumerate(names.split(), start)})
+
 
 # Columns of `events`. The first three are offsets into `states`; skill and item 0 are unknown.
-# A NaN score only asks. MORE is 1 where the next event is another skill of the same answer.
-STUDENT, PAIR, REPEAT, SKILL, ITEM, EASE, SCORE, TIME, MORE, BAR = range(10)
-EVENT_SIZE = 10
+# A NaN score only asks. `continues` is 1 where the next event is another skill of the same answer.
+EVENT = _numbered("student pair repeat skill item ease score time continues bar")
 
-# The share of a trace that one unit of evidence replaces.
-PAIR_RATES = (1.0, 0.4, 0.12, 0.02)
-STUDENT_RATES = (1.0, 0.25, 0.05, 0.01)
-REPEAT_RATES = (1.0, 0.1)
-# Fields after the traces: of both a student and a pair, of a student, and of a pair.
-COUNT, RIGHT_RUN, WRONG_RUN, LAST_TIME = range(8, 12)
-SURPRISE, SURPRISE_BEFORE, LAST_SKILL, OTHER_SKILL, FIRST_SKILL, LAST_ITEM = range(12, 18)
-TURN, PATTERN, PEAK, PAST_GAPS = range(12, 16)
-STUDENT_SIZE, PAIR_SIZE, REPEAT_SIZE = 18, 16, 4
+# A record begins with right and then wrong traces. A unit of evidence replaces this share of each.
+RATES = _named(pair=(1.0, 0.4, 0.12, 0.02), student=(1.0, 0.25, 0.05, 0.01), repeat=(1.0, 0.1))
+# A student's and a pair's records go on with a tally, and end with fields of their own.
+TALLY = _numbered("answers right_run wrong_run last_time", 8)
+STUDENT = _numbered("surprise surprise_before last_skill other_skill first_skill last_item", 12)
+PAIR = _numbered("turn pattern peak past_gaps", 12)
 
-# Features: a constant, pair traces, slow student traces, a long run, practice and gaps, which
-# last; then the passing ones.
-STUDENT_TRACES, LONG_RUN, PRACTICE, GAPS, LASTING, FEATURES = 9, 13, 14, 16, 19, 48
-SCRATCH_END = STUDENT_SIZE + LASTING
-# Each of an event's contexts has weights of its own on a few local features.
+# Where each kind of feature begins, after a constant. Mastery uses those before the passing ones.
+# All answers share the weights of those before the local ones; each context has its own for these.
+FEATURE = _named(
+    pair_traces=1, student_traces=9, long_run=13, practice=14, gaps=16, passing=19, local=48
+)
 CONTEXTS = ("skill", "item", "route", "cohort", "pattern", "previous_item")
-N_CONTEXTS, LOCAL = len(CONTEXTS), 8
-CONTEXT_SHIFT, SKILL_SHIFT = 58, 29
+# The bits at which a context's key holds its kind, and what it joins to the skill.
+SHIFT = _named(kind=58, joined=29)
+
+# The lengths of the records, and the numbers of features and contexts.
+SIZE = _named(
+    student=18,
+    pair=16,
+    repeat=4,
+    lasting=FEATURE.passing,
+    shared=FEATURE.local,
+    local=8,
+    contexts=len(CONTEXTS),
+)
 
 # Rows of `common`, columns of `skills`, and entries of `rule`.
-MASTERY_WEIGHTS, FORECAST_WEIGHTS, LOCAL_MEANS, GAP_SCALES, GAP_MEANS = range(5)
-LEVEL, EARLY_GAIN, LATE_GAIN, DOUBT, SKILL_EASE = range(5)
-INTERVAL_SCORE, MASTERED_SCORE, NOT_YET_SCORE, LEAST_ANSWERS = range(4)
+COMMON = _numbered("mastery_weights forecast_weights local_means gap_scales gap_means")
+SKILL = _numbered("level early_gain late_gain doubt ease")
+RULE = _numbered("interval_score mastered_score not_yet_score least_answers")
 
-# What `walk` writes for each event: one number, or the columns below.
-NOTHING, FORECAST, JUDGE, PLAN = range(4)
-CHANCE, LOW, HIGH, ABOVE_BAR, VERDICT, TO_SETTLE, TO_MASTER = range(7)
-MASTERED, NOT_YET, DECLINING, UNSURE = range(4)
+# What `walk` does beyond taking answers in, and the columns that it writes for each event.
+JOB = _numbered("nothing forecast judge plan")
+OUT = _numbered("chance low high above_bar verdict to_settle to_master")
+VERDICT = _numbered("mastered not_yet declining unsure")

@@ -1,18 +1,32 @@
 """The learner model, one answer at a time: its features, its two logits, and its update.
 
-Every stretch of `states` begins with *traces*: fading sums of right and of wrong answers, at
+Every record in `states` begins with *traces*: fading sums of right and of wrong answers, at
 several memories. A right answer weighs its item's rate of wrong answers, and the reverse, so the
 log ratio of two traces estimates a Rasch ability. A trace fades in step with what is added, so a
 right answer never lowers a right trace, nor raises a wrong one.
 
-Two logistic models read the states. *Mastery* uses the first `LASTING` features with weights of at
-least 0, and so never falls on a right answer. The *forecast* of one answer uses them all.
+Two logistic models read the states. *Mastery* uses the lasting features with weights of at least 0,
+and so never falls on a right answer. The *forecast* of one answer uses them all. Throughout, `x`
+holds one event's features, and `record`, `student`, `pair` and `repeat` are offsets into `states`.
 """
 
 import math
 
-from driftband.kernels.learner import layout as k
-from driftband.kernels.learner.layout import Floats, Integers, Singles
+from driftband.kernels.learner.layout import (
+    COMMON,
+    EVENT,
+    FEATURE,
+    PAIR,
+    RATES,
+    SHIFT,
+    SIZE,
+    SKILL,
+    STUDENT,
+    TALLY,
+    Floats,
+    Integers,
+    Singles,
+)
 from driftband.kernels.runtime.jit import inlined
 
 _LOG_IMPLAUSIBLE = math.log(1 / 200)
@@ -24,54 +38,62 @@ def logistic(logit: float) -> float:
 
 
 @inlined
-def _soft_log(x: float) -> float:
-    """Close to log(1 + x), and several times cheaper."""
-    return 4 * (math.sqrt(math.sqrt(1 + x)) - 1)
+def _soft_log(value: float) -> float:
+    """Close to log(1 + value), and several times cheaper."""
+    return 4 * (math.sqrt(math.sqrt(1 + value)) - 1)
 
 
 @inlined
-def _fade(states: Floats, at: int, rates: tuple[float, ...], ease: float, score: float) -> None:
+def _fade(states: Floats, record: int, rates: tuple[float, ...], ease: float, score: float) -> None:
     for j in range(len(rates)):
         # The shortest memory takes answers at face value, whatever the item.
         usual = ease if j else 0.5
         right, wrong = score * (1 - usual), (1 - score) * usual
         kept = 1 - rates[j] * (right + wrong)
-        states[at + j] = states[at + j] * kept + right
-        states[at + len(rates) + j] = states[at + len(rates) + j] * kept + wrong
+        states[record + j] = states[record + j] * kept + right
+        states[record + len(rates) + j] = states[record + len(rates) + j] * kept + wrong
 
 
 @inlined
-def practise(states: Floats, at: int, rates: tuple[float, ...], ease: float, score: float) -> None:
-    _fade(states, at, rates, ease, score)
-    states[at + k.COUNT] += 1
+def practise(
+    states: Floats, record: int, rates: tuple[float, ...], ease: float, score: float
+) -> None:
+    _fade(states, record, rates, ease, score)
+    states[record + TALLY.answers] += 1
     # An answer shortens the opposite run by 40%. An expected one adds little to its own.
     right, wrong = score * min(5 * (1 - ease), 1.0), (1 - score) * min(2 * ease, 1.0)
-    states[at + k.RIGHT_RUN] = states[at + k.RIGHT_RUN] * (0.6 + 0.4 * score) + right
-    states[at + k.WRONG_RUN] = states[at + k.WRONG_RUN] * (1 - 0.4 * score) + wrong
+    states[record + TALLY.right_run] = (
+        states[record + TALLY.right_run] * (0.6 + 0.4 * score) + right
+    )
+    states[record + TALLY.wrong_run] = states[record + TALLY.wrong_run] * (1 - 0.4 * score) + wrong
 
 
 @inlined
-def freshness(states: Floats, at: int, time: float, common: Floats, j: int) -> float:
+def freshness(states: Floats, record: int, time: float, common: Floats, scale: int) -> float:
     """Above 0 after a short gap, below 0 after a long one, and 0 where the gap is unknown."""
-    gap = time - states[at + k.LAST_TIME]
-    if states[at + k.COUNT] == 0 or not 0 <= gap < math.inf or common[k.GAP_SCALES, j] == 0:
+    gap = time - states[record + TALLY.last_time]
+    if (
+        states[record + TALLY.answers] == 0
+        or not 0 <= gap < math.inf
+        or common[COMMON.gap_scales, scale] == 0
+    ):
         return 0.0
-    return common[k.GAP_MEANS, j] - gap / (gap + common[k.GAP_SCALES, j])
+    return common[COMMON.gap_means, scale] - gap / (gap + common[COMMON.gap_scales, scale])
 
 
 @inlined
 def lasting_features(states: Floats, student: int, pair: int, x: Floats) -> None:
     x[0] = 1.0
     for j in range(4):
-        x[1 + j] = _soft_log(2 * states[pair + j])
-        x[5 + j] = -_soft_log(2 * states[pair + 4 + j])
+        x[FEATURE.pair_traces + j] = _soft_log(2 * states[pair + j])
+        x[FEATURE.pair_traces + 4 + j] = -_soft_log(2 * states[pair + 4 + j])
     for j in range(2):
-        x[k.STUDENT_TRACES + j] = _soft_log(states[student + 2 + j])
-        x[k.STUDENT_TRACES + 2 + j] = -_soft_log(states[student + 6 + j])
-    x[k.LONG_RUN] = _soft_log(max(states[pair + k.RIGHT_RUN] - 12, 0.0) / 2)
-    count = states[pair + k.COUNT]
-    x[k.PRACTICE] = count / (count + 3)
-    x[k.PRACTICE + 1] = count / (count + 20)
+        x[FEATURE.student_traces + j] = _soft_log(states[student + 2 + j])
+        x[FEATURE.student_traces + 2 + j] = -_soft_log(states[student + 6 + j])
+    x[FEATURE.long_run] = _soft_log(max(states[pair + TALLY.right_run] - 12, 0.0) / 2)
+    count = states[pair + TALLY.answers]
+    x[FEATURE.practice] = count / (count + 3)
+    x[FEATURE.practice + 1] = count / (count + 20)
 
 
 @inlined
@@ -83,11 +105,11 @@ def _least_plausible(run: float) -> float:
 @inlined
 def pooled_logit(common: Floats, skills: Floats, skill: int, x: Floats) -> float:
     """Log odds of a right answer on the skill's average item, after a typical gap."""
-    logit = skills[skill, k.LEVEL]
-    for j in range(1, k.PRACTICE):
-        logit += common[k.MASTERY_WEIGHTS, j] * x[j]
-    early, late = skills[skill, k.EARLY_GAIN], skills[skill, k.LATE_GAIN]
-    return logit + early * x[k.PRACTICE] + late * x[k.PRACTICE + 1]
+    logit = skills[skill, SKILL.level]
+    for j in range(1, FEATURE.practice):
+        logit += common[COMMON.mastery_weights, j] * x[j]
+    early, late = skills[skill, SKILL.early_gain], skills[skill, SKILL.late_gain]
+    return logit + early * x[FEATURE.practice] + late * x[FEATURE.practice + 1]
 
 
 @inlined
@@ -96,63 +118,64 @@ def plausible(logit: float, states: Floats, pair: int) -> float:
 
     Weights from a class that never changes suddenly would not follow a student who does.
     """
-    logit = max(logit, _least_plausible(states[pair + k.RIGHT_RUN]))
-    return min(logit, -_least_plausible(states[pair + k.WRONG_RUN]))
+    logit = max(logit, _least_plausible(states[pair + TALLY.right_run]))
+    return min(logit, -_least_plausible(states[pair + TALLY.wrong_run]))
 
 
 @inlined
 def fill_features(events: Floats, row: int, states: Floats, common: Floats, x: Floats) -> None:
     """Fill `x` with the shared features and, after them, the local ones."""
-    student, pair = int(events[row, k.STUDENT]), int(events[row, k.PAIR])
-    repeat, time = int(events[row, k.REPEAT]), events[row, k.TIME]
+    student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
+    repeat, time = int(events[row, EVENT.repeat]), events[row, EVENT.time]
     lasting_features(states, student, pair, x)
     for j in range(3):
-        x[k.GAPS + j] = freshness(states, pair, time, common, j)
+        x[FEATURE.gaps + j] = freshness(states, pair, time, common, j)
     for j in range(2):
-        x[k.LASTING + j] = _soft_log(states[student + j])
-        x[k.LASTING + 2 + j] = -_soft_log(states[student + 4 + j])
-        x[k.LASTING + 4 + j] = _soft_log(2 * states[repeat + j])
-        x[k.LASTING + 6 + j] = -_soft_log(2 * states[repeat + 2 + j])
+        x[FEATURE.passing + j] = _soft_log(states[student + j])
+        x[FEATURE.passing + 2 + j] = -_soft_log(states[student + 4 + j])
+        x[FEATURE.passing + 4 + j] = _soft_log(2 * states[repeat + j])
+        x[FEATURE.passing + 6 + j] = -_soft_log(2 * states[repeat + 2 + j])
 
-    first = 1.0 * (states[pair + k.COUNT] == 0)
-    same = (1 - first) * (states[pair + k.TURN] == states[student + k.COUNT])
+    first = 1.0 * (states[pair + TALLY.answers] == 0)
+    same = (1 - first) * (states[pair + PAIR.turn] == states[student + TALLY.answers])
     again = 1.0 * (states[repeat] + states[repeat + 2] > 0)
-    last, before = states[student + k.SURPRISE], states[student + k.SURPRISE_BEFORE]
+    last, before = states[student + STUDENT.surprise], states[student + STUDENT.surprise_before]
+    # Right less wrong: of the pair's two middle memories, and of the student's two slow ones.
     form = (x[2] + x[3] + x[6] + x[7]) / 2
     ability = (x[9] + x[10] + x[11] + x[12]) / 2
-    mood, novelty, fresh = x[k.LASTING + 1] + x[k.LASTING + 3], 1 - x[k.PRACTICE], x[k.GAPS + 1]
-    newcomer, rested = (
-        10 / (10 + states[student + k.COUNT]),
-        freshness(states, student, time, common, 1),
-    )
+    mood = x[FEATURE.passing + 1] + x[FEATURE.passing + 3]
+    novelty, fresh = 1 - x[FEATURE.practice], x[FEATURE.gaps + 1]
+    newcomer = 10 / (10 + states[student + TALLY.answers])
+    rested = freshness(states, student, time, common, 1)
     others = (
-        same, last, before, first, again, newcomer, states[pair + k.PAST_GAPS], rested,
+        same, last, before, first, again, newcomer, states[pair + PAIR.past_gaps], rested,
         same * last, same * form, same * ability, novelty * form, novelty * mood, novelty * ability,
         form * form, form * ability, ability * ability, last * form, last * ability,
         fresh * form, fresh * again,
     )  # fmt: skip
     for j in range(len(others)):
-        x[k.LASTING + 8 + j] = others[j]
+        x[FEATURE.passing + 8 + j] = others[j]
     local = (1.0, last, same, ability, novelty, form, again, before)
-    for j in range(k.LOCAL):
-        x[k.FEATURES + j] = local[j] - common[k.LOCAL_MEANS, j]
+    for j in range(SIZE.local):
+        x[FEATURE.local + j] = local[j] - common[COMMON.local_means, j]
 
 
 @inlined
 def contexts_of(events: Floats, row: int, states: Floats) -> tuple[int, ...]:
     """A number for each of CONTEXTS, within its kind."""
-    student, pair = int(events[row, k.STUDENT]), int(events[row, k.PAIR])
-    skill = int(events[row, k.SKILL])
-    stayed = states[student + k.LAST_SKILL] == skill
-    came_from = states[student + (k.OTHER_SKILL if stayed else k.LAST_SKILL)]
-    began_with = states[student + k.FIRST_SKILL] if states[student + k.COUNT] else float(skill)
+    student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
+    skill = int(events[row, EVENT.skill])
+    stayed = states[student + STUDENT.last_skill] == skill
+    came_from = states[student + (STUDENT.other_skill if stayed else STUDENT.last_skill)]
+    has_begun = states[student + TALLY.answers] > 0
+    began_with = states[student + STUDENT.first_skill] if has_begun else float(skill)
     return (
         skill,
-        int(events[row, k.ITEM]),
-        int(came_from) << k.SKILL_SHIFT | skill,
-        int(began_with) << k.SKILL_SHIFT | skill,
-        int(states[pair + k.PATTERN]) << k.SKILL_SHIFT | skill,
-        int(states[student + k.LAST_ITEM]),
+        int(events[row, EVENT.item]),
+        int(came_from) << SHIFT.joined | skill,
+        int(began_with) << SHIFT.joined | skill,
+        int(states[pair + PAIR.pattern]) << SHIFT.joined | skill,
+        int(states[student + STUDENT.last_item]),
     )
 
 
@@ -179,21 +202,21 @@ def forecast_logit(
     x: Floats,
 ) -> float:
     fill_features(events, row, states, common, x)
-    pooled = pooled_logit(common, skills, int(events[row, k.SKILL]), x)
-    logit = plausible(pooled, states, int(events[row, k.PAIR])) - pooled
-    for j in range(k.FEATURES):
-        logit += common[k.FORECAST_WEIGHTS, j] * x[j]
+    pooled = pooled_logit(common, skills, int(events[row, EVENT.skill]), x)
+    logit = plausible(pooled, states, int(events[row, EVENT.pair])) - pooled
+    for j in range(SIZE.shared):
+        logit += common[COMMON.forecast_weights, j] * x[j]
     contexts = contexts_of(events, row, states)
-    for kind in range(k.N_CONTEXTS):
-        at = _weights_row(keys, kind << k.CONTEXT_SHIFT | contexts[kind])
-        for j in range(k.LOCAL):
-            logit += weights[at, j] * x[k.FEATURES + j]
+    for kind in range(SIZE.contexts):
+        level = _weights_row(keys, kind << SHIFT.kind | contexts[kind])
+        for j in range(SIZE.local):
+            logit += weights[level, j] * x[FEATURE.local + j]
     return logit
 
 
 @inlined
 def answer_end(events: Floats, start: int) -> int:
-    while events[start, k.MORE]:
+    while events[start, EVENT.continues]:
         start += 1
     return start + 1
 
@@ -201,32 +224,34 @@ def answer_end(events: Floats, start: int) -> int:
 @inlined
 def take(events: Floats, start: int, end: int, states: Floats, common: Floats) -> None:
     """Take in one answer: once for each of its skills, and once for its student."""
-    student, time = int(events[start, k.STUDENT]), events[start, k.TIME]
+    student, time = int(events[start, EVENT.student]), events[start, EVENT.time]
     mean_ease = mean_score = 0.0
     for row in range(start, end):
-        pair, ease, score = int(events[row, k.PAIR]), events[row, k.EASE], events[row, k.SCORE]
+        pair = int(events[row, EVENT.pair])
+        ease, score = events[row, EVENT.ease], events[row, EVENT.score]
         fresh = freshness(states, pair, time, common, 1)
-        states[pair + k.PAST_GAPS] = 0.6 * states[pair + k.PAST_GAPS] + fresh
-        practise(states, pair, k.PAIR_RATES, ease, score)
-        states[pair + k.LAST_TIME] = time
-        states[pair + k.TURN] = states[student + k.COUNT] + 1
+        states[pair + PAIR.past_gaps] = 0.6 * states[pair + PAIR.past_gaps] + fresh
+        practise(states, pair, RATES.pair, ease, score)
+        states[pair + TALLY.last_time] = time
+        states[pair + PAIR.turn] = states[student + TALLY.answers] + 1
         # The last three results as digits in base 3, where 0 is no answer.
-        states[pair + k.PATTERN] = int(states[pair + k.PATTERN]) % 9 * 3 + 1 + (score >= 0.5)
-        if events[row, k.REPEAT]:
-            _fade(states, int(events[row, k.REPEAT]), k.REPEAT_RATES, ease, score)
+        states[pair + PAIR.pattern] = int(states[pair + PAIR.pattern]) % 9 * 3 + 1 + (score >= 0.5)
+        if events[row, EVENT.repeat]:
+            _fade(states, int(events[row, EVENT.repeat]), RATES.repeat, ease, score)
         mean_ease += ease / (end - start)
         mean_score += score / (end - start)
 
-    skill = events[start, k.SKILL]
-    if states[student + k.COUNT] == 0:
-        states[student + k.FIRST_SKILL] = skill
-    if states[student + k.LAST_SKILL] != skill:
-        states[student + k.OTHER_SKILL] = states[student + k.LAST_SKILL]
-    practise(states, student, k.STUDENT_RATES, mean_ease, mean_score)
-    states[student + k.SURPRISE_BEFORE] = states[student + k.SURPRISE]
-    states[student + k.SURPRISE] = mean_score - mean_ease
-    states[student + k.LAST_SKILL], states[student + k.LAST_ITEM] = skill, events[start, k.ITEM]
-    states[student + k.LAST_TIME] = time
+    skill = events[start, EVENT.skill]
+    if states[student + TALLY.answers] == 0:
+        states[student + STUDENT.first_skill] = skill
+    if states[student + STUDENT.last_skill] != skill:
+        states[student + STUDENT.other_skill] = states[student + STUDENT.last_skill]
+    practise(states, student, RATES.student, mean_ease, mean_score)
+    states[student + STUDENT.surprise_before] = states[student + STUDENT.surprise]
+    states[student + STUDENT.surprise] = mean_score - mean_ease
+    states[student + STUDENT.last_skill] = skill
+    states[student + STUDENT.last_item] = events[start, EVENT.item]
+    states[student + TALLY.last_time] = time
 
 
 @inlined
@@ -234,9 +259,9 @@ def note_peak(
     events: Floats, row: int, states: Floats, common: Floats, skills: Floats, x: Floats
 ) -> float:
     """Mastery's logit after an answer. The pair remembers its best, fading over 20 answers."""
-    student, pair = int(events[row, k.STUDENT]), int(events[row, k.PAIR])
+    student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
     lasting_features(states, student, pair, x)
-    logit = plausible(pooled_logit(common, skills, int(events[row, k.SKILL]), x), states, pair)
-    faded = 0.95 * states[pair + k.PEAK] + 0.05 * logit
-    states[pair + k.PEAK] = max(logit, faded) if states[pair + k.COUNT] > 3 else logit
+    logit = plausible(pooled_logit(common, skills, int(events[row, EVENT.skill]), x), states, pair)
+    faded = 0.95 * states[pair + PAIR.peak] + 0.05 * logit
+    states[pair + PAIR.peak] = max(logit, faded) if states[pair + TALLY.answers] > 3 else logit
     return logit

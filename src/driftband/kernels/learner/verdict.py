@@ -2,8 +2,21 @@
 
 import math
 
-from driftband.kernels.learner import layout as k
-from driftband.kernels.learner.layout import Floats
+from driftband.kernels.learner.layout import (
+    COMMON,
+    EVENT,
+    FEATURE,
+    JOB,
+    OUT,
+    PAIR,
+    RATES,
+    RULE,
+    SIZE,
+    SKILL,
+    TALLY,
+    VERDICT,
+    Floats,
+)
 from driftband.kernels.learner.steps import (
     freshness,
     lasting_features,
@@ -20,16 +33,16 @@ _LEAST_SHAPE = 0.2
 
 
 @inlined
-def _copy(source: Floats, student: int, pair: int, target: Floats, at: int) -> None:
-    for j in range(k.LAST_TIME):
-        target[at + j] = source[student + j]
-        target[at + k.STUDENT_SIZE + j] = source[pair + j]
+def _copy(source: Floats, student: int, pair: int, target: Floats, start: int) -> None:
+    for j in range(TALLY.last_time):
+        target[start + j] = source[student + j]
+        target[start + SIZE.student + j] = source[pair + j]
 
 
 @inlined
-def _imagine(trial: Floats, at: int, ease: float, score: float) -> None:
-    practise(trial, at, k.STUDENT_RATES, ease, score)
-    practise(trial, at + k.STUDENT_SIZE, k.PAIR_RATES, ease, score)
+def _imagine(trial: Floats, start: int, ease: float, score: float) -> None:
+    practise(trial, start, RATES.student, ease, score)
+    practise(trial, start + SIZE.student, RATES.pair, ease, score)
 
 
 @inlined
@@ -41,25 +54,25 @@ def _belief(
     The more one answer would move the model, the less it knows: for an exact posterior, the
     variance is p·(1 − p) times the chance after a right answer less that after a wrong one.
     """
-    lasting_features(trial, 0, k.STUDENT_SIZE, x)
+    lasting_features(trial, 0, SIZE.student, x)
     pooled = pooled_logit(common, skills, skill, x)
-    logit = plausible(pooled, trial, k.STUDENT_SIZE) - lost
+    logit = plausible(pooled, trial, SIZE.student) - lost
     right, wrong = logistic(logit), logistic(-logit)
-    spare, swing, trend = 2 * k.STUDENT_SIZE, 0.0, -pooled
+    spare, swing, trend = 2 * SIZE.student, 0.0, -pooled
     for score in range(2):
-        _copy(trial, 0, k.STUDENT_SIZE, trial, spare)
-        _imagine(trial, spare, skills[skill, k.SKILL_EASE], score)
-        lasting_features(trial, spare, spare + k.STUDENT_SIZE, x)
+        _copy(trial, 0, SIZE.student, trial, spare)
+        _imagine(trial, spare, skills[skill, SKILL.ease], score)
+        lasting_features(trial, spare, spare + SIZE.student, x)
         trend += (right if score else wrong) * pooled_logit(common, skills, skill, x)
-        for j in range(1, k.LONG_RUN):
-            counted = 1.0 if j < k.STUDENT_TRACES else 0.6
-            swing += (2 * score - 1) * counted * common[k.MASTERY_WEIGHTS, j] * x[j]
+        for j in range(1, FEATURE.long_run):
+            counted = 1.0 if j < FEATURE.student_traces else 0.6
+            swing += (2 * score - 1) * counted * common[COMMON.mastery_weights, j] * x[j]
     moved = logistic(logit + wrong * swing) - logistic(logit - right * swing)
     # The model is no exact posterior: it moves too little near 0 and 1, and too much with the
     # student's other skills. The corrections here and above were chosen on simulated classes.
     share = 0.82 * moved + 0.07 * swing / (1 + swing) + 0.001
     # Add doubt about the skill's level, and about how much the last answer taught.
-    share += (skills[skill, k.DOUBT] + 3 * trend**2) * right * wrong
+    share += (skills[skill, SKILL.doubt] + 3 * trend**2) * right * wrong
     size = max(1 / min(share, 0.5) - 1, _LEAST_SHAPE / min(right, wrong))
     return logit, right * size, wrong * size
 
@@ -86,11 +99,11 @@ def _beta_upper(a: float, b: float, score: float) -> float:
 
 @inlined
 def _verdict(margin: float, count: float, rule: Floats) -> int:
-    if count >= rule[k.LEAST_ANSWERS] and margin >= rule[k.MASTERED_SCORE]:
-        return k.MASTERED
-    if count >= rule[k.LEAST_ANSWERS] and margin <= rule[k.NOT_YET_SCORE]:
-        return k.NOT_YET
-    return k.UNSURE
+    if count >= rule[RULE.least_answers] and margin >= rule[RULE.mastered_score]:
+        return VERDICT.mastered
+    if count >= rule[RULE.least_answers] and margin <= rule[RULE.not_yet_score]:
+        return VERDICT.not_yet
+    return VERDICT.unsure
 
 
 @inlined
@@ -120,40 +133,42 @@ def judge(
     out: Floats,
 ) -> None:
     x, trial = scratch
-    student, pair = int(events[row, k.STUDENT]), int(events[row, k.PAIR])
-    skill, bar = int(events[row, k.SKILL]), events[row, k.BAR]
+    student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
+    skill, bar = int(events[row, EVENT.skill]), events[row, EVENT.bar]
     lost = 0.0
     for j in range(3):
-        fresh = freshness(states, pair, events[row, k.TIME], common, j)
-        lost -= common[k.MASTERY_WEIGHTS, k.GAPS + j] * min(fresh, 0.0)
+        fresh = freshness(states, pair, events[row, EVENT.time], common, j)
+        lost -= common[COMMON.mastery_weights, FEATURE.gaps + j] * min(fresh, 0.0)
 
     # First the states as they are; then, to plan, after a run of right and of wrong answers.
-    verdict, to_master, to_fail = k.UNSURE, 0.0, 0.0
-    for run in range(3 if job == k.PLAN else 1):
-        if run and (verdict == k.MASTERED or (run == 2 and verdict != k.UNSURE)):
+    verdict, to_master, to_fail = VERDICT.unsure, 0.0, 0.0
+    for run in range(3 if job == JOB.plan else 1):
+        if run and (verdict == VERDICT.mastered or (run == 2 and verdict != VERDICT.unsure)):
             break
         _copy(states, student, pair, trial, 0)
         length, reached = 0.0, False
         while not reached and length < LONGEST_RUN:
             if run:
-                _imagine(trial, 0, skills[skill, k.SKILL_EASE], 2.0 - run)
+                _imagine(trial, 0, skills[skill, SKILL.ease], 2.0 - run)
                 length += 1
             logit, a, b = _belief(trial, common, skills, skill, lost * (run == 0), x)
             margin = _beta_score(a, b, bar - logit)
-            found = _verdict(margin, trial[k.STUDENT_SIZE + k.COUNT], rule)
-            reached = run == 0 or found == (k.MASTERED if run == 1 else k.NOT_YET)
+            found = _verdict(margin, trial[SIZE.student + TALLY.answers], rule)
+            reached = run == 0 or found == (VERDICT.mastered if run == 1 else VERDICT.not_yet)
         if run == 0:
-            high, peak = _beta_upper(a, b, rule[k.INTERVAL_SCORE]), states[pair + k.PEAK]
-            fell = found == k.NOT_YET and peak > bar and logistic(peak) > high
-            verdict = k.DECLINING if fell else found
-            out[row, k.CHANCE], out[row, k.VERDICT] = logistic(logit), verdict
-            out[row, k.LOW], out[row, k.HIGH] = 1 - _beta_upper(b, a, rule[k.INTERVAL_SCORE]), high
-            out[row, k.ABOVE_BAR] = 0.5 * math.erfc(-margin / math.sqrt(2))
+            high, peak = _beta_upper(a, b, rule[RULE.interval_score]), states[pair + PAIR.peak]
+            fell = found == VERDICT.not_yet and peak > bar and logistic(peak) > high
+            verdict = VERDICT.declining if fell else found
+            out[row, OUT.chance], out[row, OUT.verdict] = logistic(logit), verdict
+            out[row, OUT.low] = 1 - _beta_upper(b, a, rule[RULE.interval_score])
+            out[row, OUT.high] = high
+            out[row, OUT.above_bar] = 0.5 * math.erfc(-margin / math.sqrt(2))
         elif run == 1:
             to_master = length if reached else math.nan
         else:
             to_fail = length if reached else math.nan
-    if job == k.PLAN:
-        out[row, k.TO_MASTER] = to_master
-        owed = rule[k.LEAST_ANSWERS] - states[pair + k.COUNT]
-        out[row, k.TO_SETTLE] = _settling(to_master, to_fail, owed) if verdict == k.UNSURE else 0.0
+    if job == JOB.plan:
+        out[row, OUT.to_master] = to_master
+        owed = rule[RULE.least_answers] - states[pair + TALLY.answers]
+        is_open = verdict == VERDICT.unsure
+        out[row, OUT.to_settle] = _settling(to_master, to_fail, owed) if is_open else 0.0

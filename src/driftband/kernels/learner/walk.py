@@ -3,10 +3,19 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftband.kernels.learner import layout as k
-from driftband.kernels.learner.layout import Floats, Integers, Singles
+from driftband.kernels.learner.layout import (
+    EVENT,
+    FEATURE,
+    JOB,
+    OUT,
+    SHIFT,
+    SIZE,
+    Codes,
+    Floats,
+    Integers,
+    Singles,
+)
 from driftband.kernels.learner.steps import (
     answer_end,
     contexts_of,
@@ -18,6 +27,9 @@ from driftband.kernels.learner.steps import (
 )
 from driftband.kernels.learner.verdict import judge
 from driftband.kernels.runtime.jit import kernel
+
+# A live tracker's `states` keep the stretch after the blank record for `absorb`'s features.
+SCRATCH_END = SIZE.student + SIZE.lasting
 
 
 @kernel
@@ -33,23 +45,23 @@ def walk(
     out: Floats,
 ) -> None:
     """Take in answers in order. Write each one's forecast before it, or its judgement after."""
-    x, trial = np.empty(k.FEATURES + k.LOCAL), np.empty(4 * k.STUDENT_SIZE)
+    x, trial = np.empty(SIZE.shared + SIZE.local), np.empty(4 * SIZE.student)
     start = 0
     while start < len(events):
         end = answer_end(events, start)
-        if job == k.FORECAST:
+        if job == JOB.forecast:
             logit = 0.0
             for row in range(start, end):
                 logit += forecast_logit(events, row, states, common, skills, keys, weights, x)
             for row in range(start, end):
-                out[row, k.CHANCE] = logistic(logit / (end - start))
-        graded = not math.isnan(events[start, k.SCORE])
+                out[row, OUT.chance] = logistic(logit / (end - start))
+        graded = not math.isnan(events[start, EVENT.score])
         if graded:
             take(events, start, end, states, common)
         for row in range(start, end):
-            if graded and job != k.FORECAST:
+            if graded and job != JOB.forecast:
                 note_peak(events, row, states, common, skills, x)
-            if job >= k.JUDGE:
+            if job >= JOB.judge:
                 judge(events, row, states, common, skills, rule, job, (x, trial), out)
         start = end
 
@@ -61,7 +73,7 @@ def absorb(events: Floats, states: Floats, common: Floats, skills: Floats) -> fl
     The time of a live update goes on the call itself, so this takes the fewest arguments,
     allocates nothing, and works in the stretch of `states` that ends at SCRATCH_END.
     """
-    x, logit, end = states[k.STUDENT_SIZE : k.SCRATCH_END], 0.0, answer_end(events, 0)
+    x, logit, end = states[SIZE.student : SCRATCH_END], 0.0, answer_end(events, 0)
     take(events, 0, end, states, common)
     for row in range(end):
         logit = note_peak(events, row, states, common, skills, x)
@@ -78,27 +90,27 @@ def describe(
     contexts: Integers,
 ) -> None:
     """Take in graded answers in order, and write the features and contexts before each."""
-    x, start = np.empty(k.FEATURES + k.LOCAL), 0
+    x, start = np.empty(SIZE.shared + SIZE.local), 0
     while start < len(events):
         end = answer_end(events, start)
         for row in range(start, end):
             fill_features(events, row, states, common, x)
-            for j in range(k.FEATURES):
+            for j in range(SIZE.shared):
                 shared[row, j] = x[j]
-            for j in range(k.LOCAL):
-                local[row, j] = x[k.FEATURES + j]
+            for j in range(SIZE.local):
+                local[row, j] = x[FEATURE.local + j]
             found = contexts_of(events, row, states)
-            for kind in range(k.N_CONTEXTS):
-                contexts[kind, row] = kind << k.CONTEXT_SHIFT | found[kind]
+            for kind in range(SIZE.contexts):
+                contexts[kind, row] = kind << SHIFT.kind | found[kind]
         take(events, start, end, states, common)
         start = end
 
 
 @kernel
 def allot(
-    students: NDArray[np.int32],
-    skills: NDArray[np.int32],
-    items: NDArray[np.int32],
+    students: Codes,
+    skills: Codes,
+    items: Codes,
     latest_pair: Integers,
     latest_repeat: Integers,
     events: Floats,
@@ -106,17 +118,17 @@ def allot(
     """Give events, grouped by student, their offsets into `states`, and return its length.
 
     `latest_pair` and `latest_repeat` are zeros, one for each skill and item. A negative item is
-    none. The stretch at offset 0 stays zero, and stands for anything without answers.
+    none. The record at offset 0 stays zero, and stands for anything without answers.
     """
-    size, student = k.STUDENT_SIZE, 0
+    size, student = SIZE.student, 0
     for row in range(len(students)):
         if row == 0 or students[row] != students[row - 1]:
-            student, size = size, size + k.STUDENT_SIZE
+            student, size = size, size + SIZE.student
         skill, item = skills[row], items[row]
         if latest_pair[skill] < student:
-            latest_pair[skill], size = size, size + k.PAIR_SIZE
+            latest_pair[skill], size = size, size + SIZE.pair
         if item >= 0 and latest_repeat[item] < student:
-            latest_repeat[item], size = size, size + k.REPEAT_SIZE
-        events[row, k.STUDENT], events[row, k.PAIR] = student, latest_pair[skill]
-        events[row, k.REPEAT] = latest_repeat[item] if item >= 0 else 0
+            latest_repeat[item], size = size, size + SIZE.repeat
+        events[row, EVENT.student], events[row, EVENT.pair] = student, latest_pair[skill]
+        events[row, EVENT.repeat] = latest_repeat[item] if item >= 0 else 0
     return size
