@@ -10,6 +10,7 @@ from scipy import stats
 
 import driftband as db
 from driftband import DriftbandError, learners
+from driftband.core.meaning import meaning_of
 from driftband.learners import certified
 from tests.learners.logs import classroom, classroom_model, plain, run_of
 
@@ -71,9 +72,9 @@ def test_a_drift_per_day_needs_dates_and_widens_the_band_until_at():
         expected
     )
     assert model.mastery(log, drift=daily)["lower"].item() == pytest.approx(expected + 0.1)
-    with pytest.raises(DriftbandError, match="per duration"):
+    with pytest.raises(DriftbandError, match="needs a unit of time"):
         model.mastery(log, drift=db.Drift(0.001))
-    with pytest.raises(DriftbandError, match="needs a time column of dates"):
+    with pytest.raises(DriftbandError, match="times are plain numbers"):
         analyse(drift=daily)
 
 
@@ -111,6 +112,13 @@ def test_pybkts_estimates_shape_mastery_and_certify_nothing():
     assert any("pyBKT are estimates" in line for line in found.assumptions)
 
 
+def test_pybkts_guess_and_slip_may_add_up_to_one():
+    rows = ("skill 1", "guesses", 1.0), ("skill 1", "slips", 0.0)
+    found = analyse(channel=plain(*rows, columns=["skill", "param", "value"]))
+    assert found.mastery["mastery"].equals(analyse().mastery["mastery"])
+    assert any("add up to about 1" in line for line in found.warnings)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -124,6 +132,8 @@ def test_pybkts_estimates_shape_mastery_and_certify_nothing():
         ({"channel": PER_SKILL.head(3)}, "no row for the skills 'skill 4'"),
         ({"channel": PER_SKILL.with_columns(skill=pl.lit("a"))}, "'a' twice"),
         ({"channel": PER_SKILL.with_columns(slip=0.6)}, "for the skill 'skill 3'"),
+        ({"channel": PER_SKILL.with_columns(slip=0.5)}, "'skill 3'.*no information"),
+        ({"channel": PER_SKILL.with_columns(slip=None)}, "'skill 1'.*'slip' is missing"),
     ],
 )
 def test_a_bad_standard_is_refused(options, message):
@@ -158,6 +168,18 @@ def test_without_a_clock_the_class_is_followed_by_attempt():
     bands = learners.analyse(classroom().drop("time")).class_bands.filter(skill="skill 1")
     assert bands["attempt"].to_list() == list(range(1, 20))
     assert bands["answers"][0] == 80 and bands["estimate"][-1] > bands["estimate"][0] + 0.2
+
+
+def test_tables_over_time_carry_their_meaning():
+    log, model, analysis = classroom(), classroom_model(), analyse()
+    for history in (analysis.history, *map(model.history, (log, log.to_pandas(), log.to_arrow()))):
+        meaning = meaning_of(history)
+        assert (meaning.keys, meaning.time, meaning.band) == (tuple(PAIR), "attempt", "model")
+    untimed = learners.analyse(log.drop("time"))
+    for bands, time in ((analysis.class_bands, "time"), (untimed.class_bands, "attempt")):
+        meaning = meaning_of(bands)
+        assert (meaning.keys, meaning.time, meaning.band) == (("skill",), time, "recent")
+        assert {time, meaning.estimate, meaning.visits} <= set(bands.columns)
 
 
 def test_the_papers_window_uses_each_skills_visit_rate_and_channel():

@@ -99,6 +99,12 @@ def test_any_table_works_with_named_columns():
     assert_frame_equal(model.mastery(log), classroom_model().mastery(classroom()))
 
 
+def test_a_misspelt_option_is_refused():
+    for entry in (learners.fit, learners.analyse, learners.backtest):
+        with pytest.raises(TypeError, match="'pupil'"):
+            entry(classroom(), pupil="student")
+
+
 def test_unseen_spaces_make_no_new_skill():
     log = plain(("a", "long division", 1), ("a ", " long\xa0division", 1))
     assert learners.analyse(log).mastery["answers"].to_list() == [2]

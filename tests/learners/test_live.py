@@ -48,6 +48,20 @@ def test_live_equals_batch(dated, known):
         assert judgement == {name: row[name] for name in judgement}
 
 
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ns"), pl.Duration("ms")])
+def test_live_goes_on_from_a_table_on_any_clock(dtype):
+    days = pl.duration(days=pl.col("time").floor())
+    times = days if dtype == pl.Duration else pl.date(2024, 1, 1) + days
+    log = classroom("forgetting").with_columns(time=times.cast(dtype))
+    model = learners.fit(log)
+    live, forecasts = model.live(log[:-30]), []
+    for student, skill, item, time, correct, _ in log[-30:].rows():
+        forecasts.append(live.predict(student, skill, item=item, time=time))
+        live.update(student, skill, correct, item=item, time=time)
+    assert model.clock_kind == "dates"
+    assert forecasts == model.predict(log)["p_correct"][-30:].to_list()
+
+
 def test_right_to_master_is_the_run_that_reaches_mastery():
     live = learners.fit(classroom(), item=False, time=False).live()
     for score in (0, 0, 1):
@@ -87,6 +101,7 @@ def test_asking_changes_nothing_and_a_refused_answer_is_not_taken():
         "score from 0 to 1, not 'yes'": lambda: live.update("Ada", "skill 1", "yes"),
         "before the last answer": lambda: live.update("Ada", "skill 1", 1, time=4),
         "must be a number": lambda: live.update("Ada", "skill 1", 1, time=datetime(2024, 1, 1)),
+        "a finite number": lambda: live.update("Ada", "skill 1", 1, time=np.nan),
         "needs a student": lambda: live.update(None, "skill 1", 1),
         "needs 1 to 256 skills": lambda: live.update("Ada", " ", 1),
         "one skill at a time": lambda: live.mastery("Ada", ["skill 1", "skill 2"]),

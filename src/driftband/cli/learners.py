@@ -1,7 +1,7 @@
 """`driftband learners` and `driftband learners backtest`."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,8 +12,8 @@ from driftband.cli.options import DriftOptions
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
-    from driftband.learners import Analysis, Backtest, LearnerModel
-    from driftband.tables.source import Source
+    from driftband.learners import Analysis, Backtest, LearnerModel, Standard
+    from driftband.learners.answers import Answers
 
 app = App(
     name="learners",
@@ -58,9 +58,9 @@ class Naming:
     skill_model: str | None = None
     date_order: str | None = None
 
-    def options(self) -> dict[str, Any]:
+    def keywords(self) -> Any:
         """The library's options."""
-        return {name: False if v in ("", [""]) else v for name, v in _given(self).items()}
+        return {name: False if v in ("", [""]) else v for name, v in asdict(self).items()}
 
 
 @Parameter(name="*", group="Mastery")
@@ -80,7 +80,7 @@ class Judging:
         The chance that a novice is right.
     slip
         The chance that a master is wrong.
-    choices
+    options
         The number of options in each question, which sets the guess.
     channel
         A file of skill, guess and slip, or pyBKT's params() table.
@@ -91,17 +91,18 @@ class Judging:
     min_answers: int | None = None
     guess: float | None = None
     slip: float | None = None
-    choices: Annotated[int | None, Parameter(name="--options")] = None
+    options: int | None = None
     channel: Path | None = None
 
-    def options(self) -> dict[str, Any]:
-        """The library's options."""
+    def standard(self, **others: Any) -> "Standard":
+        """The library's form of these options and `others`."""
+        from driftband.learners import Standard
         from driftband.tables.reading import read_table
 
-        table = read_table(self.channel).frame if self.channel else None
-        given = _given(self) | {"options": self.choices, "channel": table}
-        given.pop("choices", None)
-        return given
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.channel:
+            given["channel"] = read_table(self.channel).frame
+        return Standard(**given, **others)
 
 
 @app.default
@@ -153,7 +154,8 @@ def learners(
     history_out
         Write each answer, with mastery after it.
     """
-    from driftband.learners import Standard, analyse, load
+    from driftband.learners.analysis import analyse_answers
+    from driftband.learners.model import load
     from driftband.tables.writing import check_destination, write_table
 
     naming, judging = naming or Naming(), judging or Judging()
@@ -173,24 +175,21 @@ def learners(
         from driftband.report.reports import check_report, title_for, write_report
 
         check_report(report, [*taken, save_model])
-    standard = judging.options()
-    standard.update(drift=drift.build() if drift else None, confidence=confidence)
-    Standard(**standard)  # refuses a bad option before the long work
+    standard = judging.standard(drift=drift.build() if drift else None, confidence=confidence)
 
     saved = load(model) if model else None
-    source = _read(files, naming, saved)
-    with console.compile_notice(), source.locating():
-        options = standard | naming.options()
-        analysis = analyse(source.frame, model=saved, at=at, lipschitz=window_lipschitz, **options)
+    with console.compile_notice():
+        answers = _read(files, naming, saved)
+        analysis = analyse_answers(answers, saved, standard, at, window_lipschitz)
         for name, destination in outputs.items():
             if destination:
                 write_table(getattr(analysis, name), destination)
     if save_model:
         analysis.model.save(save_model)
     if report:
-        write_report(analysis, report, title=title_for("Mastery", files), skipped=source.skipped)
+        write_report(analysis, report, title=title_for("Mastery", files))
     _print_analysis(analysis, tables=out is None)
-    _print_counts(source.skipped | analysis.skipped, analysis.noted)
+    _print_counts(analysis)
 
 
 @app.command
@@ -218,48 +217,41 @@ def backtest(
         Write each held-out answer with its forecast and verdict.
     """
     from driftband.learners.backtesting import backtest_answers
-    from driftband.learners.model import read_log
-    from driftband.learners.standard import Standard
     from driftband.tables.writing import check_destination, write_table
 
     naming, judging = naming or Naming(), judging or Judging()
     if out:
         check_destination(out, inputs=[*files, test, judging.channel])
-    standard, logs = Standard(**judging.options()), []
-    for paths in [files, [test]] if test else [files]:
-        source = _read(paths, naming, None)
-        with source.locating():
-            logs.append(read_log(source.frame, None, **naming.options()))
+    standard = judging.standard()
     with console.compile_notice():
-        result = backtest_answers(*logs[0], logs[1][1] if test else None, folds, standard)
+        answers = _read(files, naming, None)
+        held = _read([test], naming, None) if test else None
+        result = backtest_answers(answers, held, folds, standard)
     if out:
         write_table(result.verdicts, out)
     _print_backtest(result)
-    _print_counts(source.skipped | result.skipped, result.noted)
+    _print_counts(result)
 
 
-def _given(options: Any) -> dict[str, Any]:
-    return {name: value for name, value in asdict(options).items() if value is not None}
-
-
-def _read(files: list[Path], naming: Naming, model: "LearnerModel | None") -> "Source":
-    """Only the columns in use: an export has dozens."""
-    from driftband.learners.columns import USUAL_NAMES, skill_models
-    from driftband.learners.model import choose_columns
+def _read(files: list[Path], naming: Naming, model: "LearnerModel | None") -> "Answers":
+    """The graded answers, from only the columns in use: an export has dozens."""
+    from driftband.learners.columns import USUAL_NAMES, choose_columns, skill_models
+    from driftband.learners.model import read_log
     from driftband.tables.reading import read_header, read_table
 
-    named = {part: name for part, name in naming.options().items() if part != "date_order"}
     hints = [naming.student, naming.correct, *(naming.skill or ()), *USUAL_NAMES]
     header = read_header(files[0], columns=filter(None, hints))
     try:
-        columns = choose_columns(header, model, **named)
+        columns = choose_columns(header, model.columns if model else None, naming.keywords())
     except DriftbandError as error:
         raise DriftbandError(f"{files[0]}: {error}") from None
-    if others := [
-        name for name, own in skill_models(header).items() if own[0] not in columns.skill
-    ]:
+    others = [name for name, own in skill_models(header).items() if own[0] not in columns.skill]
+    if others:
         console.notice(f"Other skill models, for --skill-model: {', '.join(others)}.")
-    return read_table(files, columns=columns.names)
+    source = read_table(files, columns=columns.names)
+    with source.locating():
+        answers = read_log(source.frame, model, naming.keywords()).graded()
+    return replace(answers, skipped=source.skipped | answers.skipped)
 
 
 def _print_analysis(analysis: "Analysis", *, tables: bool) -> None:
@@ -307,7 +299,9 @@ def _print_backtest(result: "Backtest") -> None:
     )
 
 
-def _print_counts(skipped: dict[str, int], noted: dict[str, int]) -> None:
-    console.report_skipped(skipped)
-    if noted:
-        console.notice(f"Rows kept by rule ({'; '.join(f'{r}: {n:,}' for r, n in noted.items())}).")
+def _print_counts(result: "Analysis | Backtest") -> None:
+    from driftband.learners.answers import by_reason
+
+    console.report_skipped(result.skipped)
+    if result.noted:
+        console.notice(f"Rows kept by rule ({by_reason(result.noted)}).")

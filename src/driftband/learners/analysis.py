@@ -1,5 +1,6 @@
 """Everything that `driftband learners` shows about a log, from one call."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,16 +9,26 @@ import numpy as np
 import polars as pl
 
 from driftband.core.channel import Channel
-from driftband.errors import listing
-from driftband.learners.answers import Answers, require_graded
+from driftband.errors import counted, listing, percent
+from driftband.learners.answers import Answers
 from driftband.learners.certified import class_bands
 from driftband.learners.model import LearnerModel, read_log
-from driftband.learners.replay import Replay
-from driftband.learners.standard import NEARLY_UNIDENTIFIABLE, UNIDENTIFIABLE, VERDICTS, Standard
+from driftband.learners.replay import HISTORY_MEANING, Replay
+from driftband.learners.standard import (
+    NEARLY_UNIDENTIFIABLE,
+    UNIDENTIFIABLE,
+    VERDICT_COUNTS,
+    VERDICTS,
+    Standard,
+)
 from driftband.theory.assumptions import Assumptions
 from driftband.theory.upper_bounds import choose_window
 
 _FEW_STUDENTS = 10
+_COUNT_VERDICTS = [
+    (pl.col("verdict") == verdict).sum().alias(name)
+    for verdict, name in zip(VERDICTS, VERDICT_COUNTS, strict=True)
+]
 _WINDOW_SCHEMA = {"paper_window": pl.Int64, "paper_visits": pl.Float64, "paper_regime": pl.String}
 
 
@@ -57,7 +68,7 @@ class Analysis:
     @cached_property
     def history(self) -> pl.DataFrame:
         """Each student's answers in order with mastery after each, as `LearnerModel.history`."""
-        return self._replay.history()
+        return HISTORY_MEANING.attach(self._replay.history())
 
     @cached_property
     def students(self) -> pl.DataFrame:
@@ -65,7 +76,7 @@ class Analysis:
         settled = pl.col("verdict").is_in(["not yet", "declining"])
         return self.mastery.group_by("student", maintain_order=True).agg(
             pl.col("answers").sum(),
-            *_verdict_counts(),
+            *_COUNT_VERDICTS,
             weakest=pl.col("skill")
             .filter(settled)
             .sort_by(pl.col("mastery").filter(settled))
@@ -73,21 +84,18 @@ class Analysis:
         )
 
     @property
+    def extent(self) -> str:
+        """The log's size, in a sentence."""
+        answers, skills = counted(self.answers, "answer"), counted(len(self.skills), "skill")
+        students = counted(self.mastery["student"].n_unique(), "student")
+        return f"{answers} from {students} on {skills}."
+
+    @property
     def summary(self) -> str:
         """The log's size and its verdicts, in two sentences."""
-        sizes = (
-            (self.answers, "answer"),
-            (self.mastery["student"].n_unique(), "student"),
-            (len(self.skills), "skill"),
-            (len(self.mastery), "pair"),
-        )
-        answers, students, skills, pairs = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in sizes)
-        counts = self.mastery.select(_verdict_counts()).row(0)
+        counts, pairs = self.mastery.select(_COUNT_VERDICTS).row(0), len(self.mastery)
         verdicts = ", ".join(f"{n:,} {name}" for n, name in zip(counts, VERDICTS, strict=True))
-        return (
-            f"{answers} from {students} on {skills}. "
-            f"Of {pairs} of a student and a skill: {verdicts}."
-        )
+        return f"{self.extent} Of {counted(pairs, 'pair')} of a student and a skill: {verdicts}."
 
 
 def analyse(
@@ -118,13 +126,19 @@ def analyse(
     [30, 30]
     """
     standard, naming = Standard.split(options)
-    columns, answers = read_log(table, model, **naming)
-    graded = require_graded(answers)
-    model = model or LearnerModel.from_answers(graded, columns, naming.get("date_order"))
-    replay = model.replay(graded, standard)
-    mastery = replay.mastery(model.moment(at, graded))
-    bands = class_bands(graded, replay.channels, standard.confidence)
-    size = int(np.count_nonzero(~graded.more))
+    answers = read_log(table, model, naming).graded()
+    return analyse_answers(answers, model, standard, at, lipschitz)
+
+
+def analyse_answers(
+    answers: Answers, model: LearnerModel | None, standard: Standard, at: Any, lipschitz: float
+) -> Analysis:
+    """`analyse`, of graded answers."""
+    model = model or LearnerModel.from_answers(answers)
+    replay = model.replay(answers, standard)
+    mastery = replay.mastery(model.moment(at, answers))
+    bands = class_bands(answers, replay.channels, standard.confidence)
+    size = int(np.count_nonzero(~answers.more))
     skills = _skills(replay, mastery, bands, size, lipschitz)
     return Analysis(
         model=model,
@@ -132,17 +146,13 @@ def analyse(
         mastery=mastery,
         skills=skills,
         class_bands=bands,
-        assumptions=(f"Columns used. {columns}.", *_assumptions(model, graded, standard, skills)),
-        warnings=tuple(_warnings(model, graded, mastery, skills)),
+        assumptions=tuple(_assumptions(model, answers, standard, skills)),
+        warnings=tuple(_warnings(model, answers, mastery, skills)),
         skipped=answers.skipped,
         noted=answers.noted,
         answers=size,
         _replay=replay,
     )
-
-
-def _verdict_counts() -> list[pl.Expr]:
-    return [(pl.col("verdict") == name).sum().alias(name.replace(" ", "_")) for name in VERDICTS]
 
 
 def _skills(
@@ -161,7 +171,7 @@ def _skills(
         pl.col("answers").sum(),
         (pl.col("right").sum() / pl.col("answers").sum()).alias("share_right"),
         pl.col("mastery").mean().alias("mean_mastery"),
-        *_verdict_counts(),
+        *_COUNT_VERDICTS,
     )
     skills = skills.join(latest, on="skill").join(channels, on="skill").sort("skill")
     skills = skills.with_columns(visit_rate=pl.col("answers") / size)
@@ -182,37 +192,41 @@ def _paper_window(
 
 def _assumptions(
     model: LearnerModel, answers: Answers, standard: Standard, skills: pl.DataFrame
-) -> list[str]:
+) -> Iterator[str]:
+    yield f"Columns used. {answers.columns}."
     sources = set(skills["channel"])
     meaning = "the chance of a right answer on the skill's average item"
     if sources != {"none"}:
         alike = skills.select("guess", "slip").n_unique() == 1
         values = "guess {:.3g} and slip {:.3g}".format(*skills.select("guess", "slip").row(0))
         meaning += f", corrected for {values if alike else 'its guess and slip'}"
-    subject = "mastery" if sources == {"declared"} else "the chance of a right answer"
-    subject += " (mastery, where guess and slip are declared)" * (sources > {"declared"})
-    band = f"recent_lower and recent_upper bound {subject}, averaged over recent_visits answers"
-    if standard.drift:
-        unit = "unit of time" if answers.clock_kind else "answer"
-        band += f"; a student's lower and upper bound it now, if it {standard.drift.describe(unit)}"
-    timed = answers.clock_kind and model.clock_kind
-    return [
+    yield (
         f'Estimated: mastery is {meaning}. "Mastered" needs {standard.min_answers} or more answers '
         f"and a chance of {standard.certainty:.0%} that it is above {standard.threshold:g}. "
-        f"mastery_low to mastery_high is a {standard.interval:.0%} model-based interval.",
-        f"Certified at {100 * standard.confidence:g}%, for each row at all times at once: {band}.",
-        *["Guess and slip from pyBKT are estimates, so no certified column uses them."]
-        * ("estimated" in sources),
-        "The model uses the time since each skill was last practised."
-        if timed
-        else "There is no clock, so time away from a skill is not modelled, and the class is "
-        "followed by attempt number, with students taken to work independently.",
-    ]
+        f"Its likely range, from low to high, is a {standard.interval:.0%} model-based interval."
+    )
+    subject = "mastery" if sources == {"declared"} else "the chance of a right answer"
+    if sources > {"declared"}:
+        subject += " (mastery, where guess and slip are declared)"
+    band = f"the band, from lower to upper, bounds {subject}, averaged over recent answers"
+    if standard.drift:
+        unit = "unit of time" if answers.clock_kind else "answer"
+        band += f"; a student's own band bounds it now, if it {standard.drift.describe(unit)}"
+    yield f"Certified at {percent(standard.confidence)}, for each row at all times at once: {band}."
+    if "estimated" in sources:
+        yield "Guess and slip from pyBKT are estimates, so no certified column uses them."
+    if answers.clock_kind and model.clock_kind:
+        yield "The model uses the time since each skill was last practised."
+    else:
+        yield (
+            "There is no clock, so time away from a skill is not modelled, and the class is "
+            "followed by attempt number, with students taken to work independently."
+        )
 
 
 def _warnings(
     model: LearnerModel, answers: Answers, mastery: pl.DataFrame, skills: pl.DataFrame
-) -> list[str]:
+) -> Iterator[str]:
     gap, share = 1 - pl.col("guess") - pl.col("slip"), pl.col("share_right")
     # Hoeffding's inequality, at 1 in 1,000.
     margin = (3.45 / pl.col("answers")).sqrt()
@@ -230,21 +244,20 @@ def _warnings(
     found = {text: skills.filter(test)["skill"] for text, test in about_skills.items()}
     unseen = "Not seen in fitting, so judged from the population's prior"
     found[unseen] = mastery.filter("new_skill")["skill"].unique().sort()
-    warnings = [f"{text}: {listing(names, most=8)}." for text, names in found.items() if len(names)]
+    yield from (f"{text}: {listing(names, 8)}." for text, names in found.items() if len(names))
 
     if (students := len(model.parameters.students)) < _FEW_STUDENTS:
-        warnings.append(
-            f"The model was fitted on {students} student{'s' * (students > 1)}, so it leans on "
+        yield (
+            f"The model was fitted on {counted(students, 'student')}, so it leans on "
             "typical weights, and can hardly tell a hard item from a weak student."
         )
     if answers.score.min() == answers.score.max():
-        warnings.append(
+        yield (
             f"Every answer scores {answers.score[0]:g}, so the log cannot tell students apart. "
             "Check that the export holds first attempts, right and wrong."
         )
     if "drift_exceeded" in mastery and (alarms := mastery["drift_exceeded"].sum()):
-        warnings.append(
+        yield (
             f"The answers contradict the declared drift or channel for {alarms:,} of the pairs of "
-            "a student and a skill; see drift_exceeded."
+            "a student and a skill. Each is marked as having exceeded the drift."
         )
-    return warnings

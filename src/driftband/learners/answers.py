@@ -1,16 +1,19 @@
 """Turn a tutoring log into numbered answers, and count every row that a rule touched."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from driftband.core.clock import Clock
 from driftband.errors import DriftbandError
-from driftband.kernels.learner.layout import Codes, Floats
+from driftband.kernels.learner.arrays import Codes, Floats
 from driftband.learners.columns import Columns
 from driftband.tables.clocks import to_clock
+from driftband.tables.keys import as_text, sorted_names
+from driftband.tables.ticks import kind_of, to_ticks
 from driftband.tables.values import (
     is_text,
     plain_text,
@@ -21,8 +24,14 @@ from driftband.tables.values import (
 )
 
 SKILL_SEPARATOR = "~~"
-NO_BREAK_SPACE = "\xa0"
-BLANK_NAMES = ("", ".")
+ITEM_SEPARATOR = " / "
+#: By `Clock.kind`: the kind that a model records, and the ticks in its unit: for dates, a second.
+MODEL_CLOCKS = {
+    "rows": (None, 1.0),
+    "numbers": ("numbers", 1.0),
+    "dates": ("dates", 1e6),
+    "durations": ("dates", 1e6),
+}
 # Outcomes of DataShop logs, beyond the usual words for right and wrong.
 _HINTS = ("hint", "initial_hint", "hint_level_change", "hint_request")
 _OUTCOMES = {"ok": "1", "error": "0", "bug": "0", "study": "", "unknown": "", "ungraded": ""}
@@ -35,6 +44,8 @@ class Answers:
 
     Attributes
     ----------
+    columns, date_order, height
+        How the table was read, and its number of rows.
     students, skills
         The distinct names, sorted. `student` and `skill` index them.
     items
@@ -45,9 +56,9 @@ class Answers:
         In [0, 1], or NaN where the answer is not graded.
     more
         Whether the next entry is another skill of the same answer.
-    time, order
-        Numbers to sort by, where the log has them. Dates count seconds.
-    clock
+    ticks, order
+        The time on `clock`, and another number to sort by, where the log has them.
+    times
         The table's time column, as read.
     copies
         Each ``row`` that repeats another, with the first row of its ``answer``.
@@ -55,6 +66,9 @@ class Answers:
         Rows left out, and rows kept under a rule, by reason.
     """
 
+    columns: Columns
+    date_order: str | None
+    height: int
     students: pl.Series
     skills: pl.Series
     items: pl.DataFrame
@@ -64,9 +78,9 @@ class Answers:
     item: Codes
     score: Floats
     more: NDArray[np.bool_]
-    time: Floats | None
+    ticks: Floats | None
     order: Floats | None
-    clock: pl.Series | None
+    times: pl.Series | None
     copies: pl.DataFrame | None
     skipped: dict[str, int]
     noted: dict[str, int]
@@ -76,21 +90,35 @@ class Answers:
 
     def take(self, entries: NDArray[np.generic]) -> Self:
         """These entries, under the same names."""
-        fields = ("row", "student", "skill", "item", "score", "more", "time", "order")
+        fields = ("row", "student", "skill", "item", "score", "more", "ticks", "order")
         arrays = {name: getattr(self, name) for name in fields}
         return replace(self, **{n: a[entries] for n, a in arrays.items() if a is not None})
 
     def graded(self) -> Self:
-        """Without the entries that have no score."""
+        """The entries that have a score, of which there must be one."""
         blank = np.isnan(self.score)
+        if blank.all():
+            why = f"Every row was left out ({by_reason(self.skipped)})"
+            raise DriftbandError(
+                f"The log has nothing gradable. {why if self.skipped else 'It has no rows'}. An "
+                "answer needs a student, a skill and a result such as 1, 0, 0.5, correct or "
+                "incorrect."
+            )
         return self.take(~blank) if blank.any() else self
+
+    @property
+    def clock(self) -> Clock:
+        """It has no origin, as live updates go on from its times."""
+        return Clock("rows" if self.times is None else kind_of(self.times.dtype))
 
     @property
     def clock_kind(self) -> str | None:
         """``"dates"``, ``"numbers"``, or None without a clock."""
-        if self.clock is None:
-            return None
-        return "numbers" if self.clock.dtype.is_numeric() else "dates"
+        return MODEL_CLOCKS[self.clock.kind][0]
+
+    def in_model_units(self, ticks: Floats | float | None) -> Floats | float:
+        """Ticks of `clock` as the learner kernels count time, where NaN is none."""
+        return np.nan if ticks is None else ticks / MODEL_CLOCKS[self.clock.kind][1]
 
 
 def read_answers(
@@ -102,9 +130,9 @@ def read_answers(
     """
     skipped: dict[str, int] = {}
     noted: dict[str, int] = {}
-    students, student = _number(log[columns.student])
+    students, student = sorted_names(log[columns.student])
     skills, row, skill = _skills(log, columns)
-    item_names, item = _number(_item_names(log, columns))
+    item_names, item = _items(log, columns)
     score = _scores(log, columns, noted)
 
     usable = np.ones(len(log), bool)
@@ -119,7 +147,7 @@ def read_answers(
         usable &= passes
     skipped["not graded"] = int(np.count_nonzero(usable & np.isnan(score)))
 
-    clock = to_clock(log[columns.time], date_order=date_order) if columns.time else None
+    times = to_clock(log[columns.time], date_order=date_order) if columns.time else None
     order = to_clock(log[columns.order], date_order=date_order) if columns.order else None
     if not usable.all():
         row, skill = row[usable[row]], skill[usable[row]]
@@ -140,11 +168,14 @@ def read_answers(
     lead = pick if answer is row else answer
     student = student[pick]
     items, item = _number_items(item_names, item[pick], skill)
-    if clock is not None and clock.min() == clock.max() and not (is_timed and clock.count()):
-        clock = None
-    if clock is not None and clock.has_nulls():
-        noted["no time, kept in file order"] = int(clock.is_null().to_numpy()[usable].sum())
+    if times is not None and times.min() == times.max() and not (is_timed and times.count()):
+        times = None
+    if times is not None and times.has_nulls():
+        noted["no time, kept in file order"] = int(times.is_null().to_numpy()[usable].sum())
     return Answers(
+        columns=columns,
+        date_order=date_order,
+        height=len(log),
         students=students,
         skills=skills,
         items=items,
@@ -154,101 +185,41 @@ def read_answers(
         item=item,
         score=score[pick],
         more=more,
-        time=None if clock is None else _filled(seconds(clock)[lead], student),
-        order=None if order is None else _filled(seconds(order)[lead], student),
-        clock=clock,
+        ticks=None if times is None else _filled_ticks(times, lead, student),
+        order=None if order is None else _filled_ticks(order, lead, student),
+        times=times,
         copies=copies,
         skipped={reason: count for reason, count in skipped.items() if count},
         noted={rule: count for rule, count in noted.items() if count},
     )
 
 
-def require_graded(answers: Answers) -> Answers:
-    """The graded answers, of which there must be one."""
-    graded = answers.graded()
-    if not len(graded):
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in answers.skipped.items())
-        why = f"Every row was left out ({reasons})" if reasons else "It has no rows"
-        raise DriftbandError(
-            f"The log has nothing gradable. {why}. An answer needs a student, a skill and a result "
-            "such as 1, 0, 0.5, correct or incorrect."
-        )
-    return graded
-
-
-def as_text(names: pl.Series) -> pl.Series:
-    """Names as a model stores them, so that 7, 7.0 and ``"7"`` match, and ``"007"`` does not."""
-    text = names.cast(pl.String)
-    return text.str.strip_suffix(".0") if names.dtype.is_float() else text
-
-
-def tidy(names: pl.Series) -> pl.Series:
-    """Names without the differences that nobody can see."""
-    return names.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ")
-
-
-def seconds(clock: pl.Series) -> Floats:
-    """A clock as numbers, with NaN for null. Dates and durations count seconds."""
-    if clock.dtype.is_numeric():
-        return clock.cast(pl.Float64).to_numpy()
-    ticks = clock.dt.total_microseconds() if clock.dtype == pl.Duration else clock.dt.epoch("us")
-    return ticks.to_numpy() / 1e6
-
-
-def _number(column: pl.Series) -> tuple[pl.Series, Codes]:
-    """A column's distinct names, sorted, and each row's index among them, or -1 if it is blank."""
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise DriftbandError(f"Column {column.name!r} holds {column.dtype}, not names or numbers.")
-    if column.null_count() == len(column):
-        return pl.Series(dtype=pl.String), np.full(len(column), -1, np.int32)
-    if is_text(column):
-        spelled, codes = _spellings(column.cast(pl.String))
-        names = tidy(spelled)
-        names, merged = _spellings(names.set(names.is_in(BLANK_NAMES), None))
-        return names, np.append(merged, np.int32(-1))[codes]
-    column = column.fill_nan(None) if column.dtype.is_float() else column
-    if column.dtype.is_integer() and not column.has_nulls():
-        values = column.to_numpy()
-        if 0 <= values.min() <= values.max() < 4 * len(values) + 1000:
-            present = np.zeros(int(values.max()) + 1, bool)
-            present[values] = True
-            names = pl.Series(np.flatnonzero(present)).cast(column.dtype)
-            return names, (np.cumsum(present, dtype=np.int32) - 1)[values]
-    names = column.drop_nulls().unique().sort()
-    indices = pl.int_range(len(names), dtype=pl.Int32, eager=True)
-    return names, column.replace_strict(names, indices, default=-1).cast(pl.Int32).to_numpy()
-
-
-def _spellings(text: pl.Series) -> tuple[pl.Series, Codes]:
-    names = text.drop_nulls().unique().sort()
-    codes = text.cast(pl.Enum(names)).to_physical().cast(pl.Int32)
-    return names, codes.fill_null(-1).to_numpy(writable=True)
+def by_reason(counts: dict[str, int]) -> str:
+    """Counts of rows, for a sentence."""
+    return "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
 
 
 def _skills(log: pl.DataFrame, columns: Columns) -> tuple[pl.Series, NDArray[np.uint32], Codes]:
     """The skills' names, and a row and a skill's index for each skill of each row."""
     cells = [_joined(log[name]) for name in columns.skill]
     if columns.skill_fallback:
-        blank = pl.Series(_number(cells[0])[1] < 0)
+        blank = pl.Series(sorted_names(cells[0])[1] < 0)
         fallback = as_text(log[columns.skill_fallback])
         cells[0] = fallback.zip_with(blank, as_text(cells[0])) if blank.any() else cells[0]
     cell = cells[0]
     if len(cells) > 1:
         joined = pl.concat_str(map(as_text, cells), separator=SKILL_SEPARATOR, ignore_nulls=True)
         cell = pl.select(joined).to_series()
-    names, codes = _number(cell)
+    names, codes = sorted_names(cell)
     if not is_text(names) or not names.str.contains(f"{SKILL_SEPARATOR}|^nan$|^NaN$").any():
         rows = np.arange(len(log), dtype=np.uint32)
-        return (
-            (names, rows, codes)
-            if (codes >= 0).all()
-            else (names, rows[codes >= 0], codes[codes >= 0])
-        )
+        named = slice(None) if (codes >= 0).all() else codes >= 0
+        return names, rows[named], codes[named]
 
     parts = pl.DataFrame({"name": names.str.split(SKILL_SEPARATOR)}).with_row_index("cell")
     parts = parts.explode("name")
     # Text written from a float column spells its blanks "nan".
-    names, skill = _number(parts["name"].replace(["nan", "NaN"], None))
+    names, skill = sorted_names(parts["name"].replace(["nan", "NaN"], None))
     parts = parts.select(pl.col("cell").cast(pl.Int32), skill=skill).filter(pl.col("skill") >= 0)
     entries = pl.DataFrame({"cell": codes}).with_row_index("row")
     entries = entries.join(parts.unique().sort("skill"), on="cell", maintain_order="left_right")
@@ -261,11 +232,14 @@ def _joined(cell: pl.Series) -> pl.Series:
     return cell.cast(pl.List(pl.String)).list.join(SKILL_SEPARATOR) if is_list else cell
 
 
-def _item_names(log: pl.DataFrame, columns: Columns) -> pl.Series:
-    if len(columns.item) < 2:
-        return log[columns.item[0]] if columns.item else pl.Series(dtype=pl.Null).clear(len(log))
+def _items(log: pl.DataFrame, columns: Columns) -> tuple[pl.Series, Codes]:
+    if not columns.item:
+        return pl.Series(dtype=pl.String), np.full(len(log), -1, np.int32)
+    if len(columns.item) == 1:
+        return sorted_names(log[columns.item[0]])
     parts = (as_text(log[name]).str.strip_chars() for name in columns.item)
-    return pl.select(pl.concat_str(parts, separator=" / ", ignore_nulls=True)).to_series()
+    joined = pl.concat_str(parts, separator=ITEM_SEPARATOR, ignore_nulls=True)
+    return sorted_names(pl.select(joined).to_series())
 
 
 def _number_items(names: pl.Series, item: Codes, skill: Codes) -> tuple[pl.DataFrame, Codes]:
@@ -278,10 +252,9 @@ def _number_items(names: pl.Series, item: Codes, skill: Codes) -> tuple[pl.DataF
         return pl.DataFrame({"skill": owner[:-1], "item": names}), item
     size = int(skill.max()) + 1
     keys = pl.Series(item).cast(pl.Int64) * size + pl.Series(skill)
-    pairs, item = _number(keys.set(keys < 0, None))
-    return pl.DataFrame(
-        {"skill": (pairs % size).cast(pl.Int32), "item": names[pairs // size]}
-    ), item
+    pairs, item = sorted_names(keys.set(keys < 0, None))
+    owners = (pairs % size).cast(pl.Int32)
+    return pl.DataFrame({"skill": owners, "item": names[pairs // size]}), item
 
 
 def _scores(log: pl.DataFrame, columns: Columns, noted: dict[str, int]) -> Floats:
@@ -336,10 +309,11 @@ def _merge_by_order(
     return kept, entries.filter("repeats").select("row", "answer")
 
 
-def _filled(times: Floats, student: Codes) -> Floats:
-    """Missing times take the student's time before, so that those rows keep their place."""
-    if not np.isnan(times).any():
-        return times
-    frame = pl.DataFrame({"time": pl.Series(times, nan_to_null=True), "student": student})
-    filled = pl.col("time").forward_fill().over("student").fill_null(-np.inf)
+def _filled_ticks(times: pl.Series, rows: Any, student: Codes) -> Floats:
+    """These rows' ticks. A missing one takes the student's before, so its row keeps its place."""
+    ticks = to_ticks(times, Clock(kind_of(times.dtype)))[rows]
+    if not times.has_nulls():
+        return ticks
+    frame = pl.DataFrame({"tick": ticks, "student": student}, nan_to_null=True)
+    filled = pl.col("tick").forward_fill().over("student").fill_null(-np.inf)
     return frame.select(filled).to_series().to_numpy()

@@ -1,7 +1,6 @@
 """Test the learner model on students that it was not fitted on."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,7 @@ import polars as pl
 
 from driftband.core.checks import whole
 from driftband.errors import DriftbandError
-from driftband.learners.answers import Answers, require_graded
-from driftband.learners.columns import Columns
+from driftband.learners.answers import Answers
 from driftband.learners.model import LearnerModel, read_log
 from driftband.learners.standard import Standard
 
@@ -72,24 +70,23 @@ def backtest(table: Any, *, test: Any = None, folds: int = 5, **options: Any) ->
     True
     """
     standard, naming = Standard.split(options)
-    columns, answers = read_log(table, None, **naming)
-    held = None if test is None else read_log(test, None, **naming)[1]
-    return backtest_answers(columns, answers, held, folds, standard)
+    answers = read_log(table, None, naming).graded()
+    held = None if test is None else read_log(test, None, naming).graded()
+    return backtest_answers(answers, held, folds, standard)
 
 
 def backtest_answers(
-    columns: Columns, answers: Answers, held: Answers | None, folds: int, standard: Standard
+    answers: Answers, held: Answers | None, folds: int, standard: Standard
 ) -> Backtest:
-    """`backtest`, of logs that have been read."""
-    graded, fit = require_graded(answers), partial(LearnerModel.from_answers, columns=columns)
+    """`backtest`, of graded answers."""
     if held is not None:
-        return _summary([_try(fit(graded), require_graded(held), standard)], held)
-    present, place = np.unique(graded.student, return_inverse=True)
+        return _summary([_try(answers, held, standard)], held)
+    present, place = np.unique(answers.student, return_inverse=True)
     if len(present) < 2:
         raise DriftbandError("A backtest holds students out, so it needs at least two; this has 1.")
     folds = min(whole("folds", folds, least=2), len(present))
     helds = (place % folds == fold for fold in range(folds))
-    return _summary([_try(fit(graded.take(~h)), graded.take(h), standard) for h in helds], answers)
+    return _summary([_try(answers.take(~h), answers.take(h), standard) for h in helds], answers)
 
 
 def forecast_figures(scores: pl.Series, chances: pl.Series) -> dict[str, Any]:
@@ -109,12 +106,12 @@ def forecast_figures(scores: pl.Series, chances: pl.Series) -> dict[str, Any]:
     }
 
 
-def _try(model: LearnerModel, held: Answers, standard: Standard) -> pl.DataFrame:
-    replay = model.replay(held, standard)
+def _try(fitted: Answers, held: Answers, standard: Standard) -> pl.DataFrame:
+    replay = LearnerModel.from_answers(fitted).replay(held, standard)
     history = replay.history()
     leads = held.row[np.append(True, ~held.more[:-1])]
     return history.with_columns(
-        forecast=replay.forecasts(int(held.row.max()) + 1)["p_correct"].gather(history["row"]),
+        forecast=replay.forecasts()["p_correct"].gather(history["row"]),
         scored=pl.col("row").is_in(pl.Series(leads).implode()) & pl.col("row").is_first_distinct(),
     )
 

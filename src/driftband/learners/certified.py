@@ -1,42 +1,43 @@
 """The core's certified bands, for each student and skill and for each skill's whole class."""
 
-import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from driftband.core.channel import Channel
+from driftband.core.clock import start_clock
 from driftband.core.drift import Drift
+from driftband.core.meaning import Meaning
 from driftband.core.streams import Readings, Streams
-from driftband.errors import DriftbandError
-from driftband.kernels.learner.layout import Codes, Floats, Integers
+from driftband.kernels.learner.arrays import Codes, Floats, Integers
 from driftband.learners.answers import Answers
-from driftband.learners.events import PIECE_SIZE, Piece, pieces
+from driftband.learners.events import PIECE_SIZE, pieces
 from driftband.learners.standard import Standard
+from driftband.tracking.results import reading_columns
 
 # A class's band is kept at about this many moments for each skill.
 CLASS_POINTS = 200
 
 
+def class_meaning(time: str) -> Meaning:
+    """The meaning of `class_bands`, whose clock is the column ``time`` or ``attempt``."""
+    return Meaning(keys=("skill",), time=time, band="recent", visits="answers")
+
+
 def student_bands(
-    piece: Piece, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float
-) -> list[pl.Series]:
-    """The latest band of each `stream`, which numbers the piece's pairs."""
-    answers, drift = piece.answers, standard.drift
-    ticks = _ticks_per_unit(answers, drift)
-    time = None if answers.time is None else _finite(answers.time) * ticks
-    scores = answers.score
-    if drift and not drift.is_timeless and answers.clock is not None:
+    answers: Answers, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float | None
+) -> pl.DataFrame:
+    """The band of each `stream`, which numbers the pairs: its latest, or at the tick `at`."""
+    drift, scores = standard.drift, answers.score
+    start_clock(answers.clock.kind, 0, drift)  # refuses a drift that does not suit the clock
+    if drift and not drift.is_timeless and answers.times is not None:
         # An answer at an unknown time has no known age.
-        scores = np.where(answers.clock.gather(answers.row).is_null(), np.nan, scores)
-    streams, noise = _streams(channels, answers.skill, drift, standard.confidence)
-    streams.update(stream, scores, time=time, **noise)
-    readings = streams.read(time=None if math.isnan(at) else at * ticks)
-    if drift is None:
-        return _recent(readings)
-    bounds = {"lower": readings.lower[:, 0], "upper": readings.upper[:, 0]}
-    return pl.DataFrame({**bounds, "drift_exceeded": readings.alarms}).get_columns()
+        scores = np.where(answers.times.gather(answers.row).is_null(), np.nan, scores)
+    time = None if answers.ticks is None else _finite(answers.ticks)
+    events = stream, answers.skill, scores, time
+    readings = _track(events, channels, standard.confidence, drift=drift, at=at)
+    return pl.DataFrame(reading_columns(readings)).drop("estimate", "visits")
 
 
 def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> pl.DataFrame:
@@ -44,90 +45,64 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
 
     It averages over answers, not students: those who master a skill stop answering.
     """
-    if answers.time is None:
+    if answers.ticks is None:
         laid = [
             (p.answers.skill, p.answers.score.astype(np.float32), p.attempts().astype(np.int32))
             for p in pieces(answers)
         ]
         skill, score, time = map(np.concatenate, zip(*laid, strict=True))
     else:
-        skill, score, time = answers.skill, answers.score, _finite(answers.time)
+        skill, score, time = answers.skill, answers.score, _finite(answers.ticks)
 
     counts, parts = np.bincount(skill), []
     group_of = (np.cumsum(counts) // PIECE_SIZE).astype(np.uint16)
     group = group_of[skill]
     for number in np.unique(group_of[counts > 0]):
         entries = np.flatnonzero(group == number)
-        streams, noise = _streams(channels, skill[entries], None, confidence)
-        found = streams.update(
-            skill[entries], score[entries], time=time[entries], history=True, **noise
-        )
-        assert found is not None
+        events = skill[entries], skill[entries], score[entries], time[entries]
+        found = _track(events, channels, confidence, history=True)
         entries = entries if found.rows is None else entries[found.rows]
-        rounds = pl.DataFrame({"skill": skill[entries], "entry": entries}).with_columns(
-            pl.Series("estimate", found.estimate[:, 0]), *_recent(found), answers=found.visits
-        )
+        rounds = pl.DataFrame({"skill": skill[entries], "entry": entries, **reading_columns(found)})
         # The last round always stays.
         stride, place = (pl.len() - 1) // CLASS_POINTS + 1, pl.int_range(pl.len()).reverse()
-        parts.append(rounds.sort("skill", "answers").filter((place % stride == 0).over("skill")))
+        parts.append(rounds.sort("skill", "visits").filter((place % stride == 0).over("skill")))
 
-    bands = pl.concat(parts)
+    bands = pl.concat(parts).rename({"visits": "answers"})
     entries = bands["entry"].to_numpy()
-    if answers.clock is None:
+    if answers.times is None:
         moment = pl.Series("attempt", time[entries]).cast(pl.Int64)
     else:
-        moment = answers.clock.gather(answers.row[entries]).alias("time")
-    return bands.select(
+        moment = answers.times.gather(answers.row[entries]).alias("time")
+    bands = bands.select(
         answers.skills.gather(bands["skill"]).alias("skill"),
         moment,
         pl.exclude("skill", "entry"),
-        band_subjects(channels).gather(bands["skill"]),
+        channels["band_on"].gather(bands["skill"]),
     )
+    return class_meaning(moment.name).attach(bands)
 
 
-def band_subjects(channels: pl.DataFrame) -> pl.Series:
-    """What each skill's certified columns bound: only a declared channel leads to mastery."""
-    declared = (channels["source"] == "declared").cast(pl.UInt8)
-    return pl.Series("band_on", ["right answer", "mastery"]).gather(declared)
-
-
-def _streams(
-    channels: pl.DataFrame, skill: Codes, drift: Drift | None, confidence: float
-) -> tuple[Streams, dict[str, Any]]:
-    """Streams for these events, and each event's guess and slip where skills differ in them."""
+def _track(
+    events: tuple[Integers | Codes, Codes, Floats, Floats | None],
+    channels: pl.DataFrame,
+    confidence: float,
+    *,
+    drift: Drift | None = None,
+    at: float | None = None,
+    history: bool = False,
+) -> Readings:
+    """Each stream's reading, or each round's, from events' streams, skills, scores and times."""
+    stream, skill, scores, time = events
     noise = channels.select(pl.col("guess", "slip") * (pl.col("source") == "declared"))
     varies = noise.n_unique() > 1
     channel = Channel.direct() if varies else Channel.guess_slip(*noise.row(0))
+    rates: dict[str, Any] = {column.name: column.to_numpy()[skill] for column in noise if varies}
     streams = Streams(channel, drift=drift, confidence=confidence, per_row=varies, only=1)
-    return streams, {column.name: column.to_numpy()[skill] for column in noise if varies}
-
-
-def _recent(readings: Readings) -> list[pl.Series]:
-    return [
-        pl.Series("recent_lower", readings.lower[:, 0]),
-        pl.Series("recent_upper", readings.upper[:, 0]),
-        pl.Series("recent_visits", readings.recent_visits),
-    ]
+    rounds = streams.update(stream, scores, time=time, history=history, **rates)
+    return rounds or streams.read(time=at)
 
 
 def _finite(times: Floats) -> Floats:
     """Answers from before a student's first known time join the log's first moment."""
     known = np.isfinite(times)
     return times if known.all() else np.where(known, times, min(times[known], default=0.0))
-
-
-def _ticks_per_unit(answers: Answers, drift: Drift | None) -> float:
-    """The core counts microseconds where a drift is stated per duration."""
-    if drift is None or drift.is_timeless:
-        return 1.0
-    if (drift.per is not None) != (answers.clock_kind == "dates"):
-        raise DriftbandError(
-            "This log's clock holds dates, so state the drift per duration, such as 0.02/1d "
-            '(Drift(0.02, per="1d") in Python).'
-            if drift.per is None
-            else "A drift per duration needs a time column of dates. Without one, give a plain "
-            "rate: per unit of a numeric clock, or else per answer on the skill."
-        )
-    if drift.needs_time and answers.clock is None:
-        raise DriftbandError("This drift counts rounds on a clock, and the log has no time column.")
-    return 1.0 if drift.per is None else 1e6

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict, Unpack
 
 from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, listing
@@ -45,6 +45,19 @@ USUAL_NAMES = [
     for spelled in (name, name.replace(" ", "_"))
 ]
 _GENERATED_MODELS = ("single-kc", "unique-step")
+
+
+class Naming(TypedDict, total=False):
+    """What a caller can say about a log's columns. `fit` describes each."""
+
+    student: str | None
+    skill: Choice
+    correct: str | None
+    item: Choice
+    time: str | Literal[False] | None
+    order: str | Literal[False] | None
+    skill_model: str | None
+    date_order: str | None
 
 
 @dataclass(frozen=True)
@@ -89,47 +102,52 @@ class Columns:
             "skill": self.skill[:3],
             "item": self.item,
             "result": [self.correct],
-            "time": [self.time] * bool(self.time),
-            "order": [self.order] * bool(self.order),
+            "time": _as_list(self.time),
+            "order": _as_list(self.order),
         }
         return "; ".join(f"{part}: {listing(names)}" for part, names in parts.items() if names)
 
 
-def recognise(
-    names: Sequence[str],
-    *,
-    student: str | None = None,
-    skill: Choice = None,
-    correct: str | None = None,
-    item: Choice = None,
-    time: str | Literal[False] | None = None,
-    order: str | Literal[False] | None = None,
-    skill_model: str | None = None,
-) -> Columns:
+def choose_columns(names: Sequence[str], fitted: Columns | None, naming: Naming) -> Columns:
+    """The columns that a model was `fitted` on, unless there are none or `naming` names some."""
+    for option in naming.keys() - Naming.__optional_keys__:
+        raise TypeError(f"There is no option {option!r}.")
+    if fitted is None or any(naming.get(part) is not None for part in (*_USUAL, "skill_model")):
+        return recognise(names, **naming)
+    # Without these, rows keep the table's order, and every row is an answer.
+    optional, present = ("time", "order", "attempt", "skill_fallback"), set(map(loose_name, names))
+    absent: dict[str, Any] = {
+        part: None for part in optional if loose_name(getattr(fitted, part)) not in present
+    }
+    # An export has as many columns for a skill model as its widest answer needs.
+    skill = fitted.skill
+    if len(_repeats_of(skill, skill[0])) == len(skill):
+        skill = tuple(_repeats_of(names, find_column(names, skill[0])))
+    return replace(fitted, skill=skill, **absent)
+
+
+def recognise(names: Sequence[str], **naming: Unpack[Naming]) -> Columns:
     """Find each part's column among `names`, where the caller has not named it.
 
     >>> print(recognise(["order_id", "user_id", "skill_name", "correct"]))
     student: 'user_id'; skill: 'skill_name'; result: 'correct'; order: 'order_id'
     """
-    asked = {
-        "student": student, "skill": skill, "correct": correct,
-        "item": item, "time": time, "order": order,
-    }  # fmt: skip
+    asked: dict[str, Any] = {part: choice for part, choice in naming.items() if choice is not None}
     found = {
-        part: [find_column(names, name) for name in _as_list(choice)]
-        for part, choice in asked.items()
-        if choice is not None
+        part: [find_column(names, name) for name in _as_list(asked[part])]
+        for part in _USUAL
+        if part in asked
     }
     taken = {name for columns in found.values() for name in columns}
     free = {_plain(name): name for name in reversed(names) if name not in taken}
 
-    if skill is not None and skill_model is not None:
+    if {"skill", "skill_model"} <= asked.keys():
         raise DriftbandError("Give either a skill column or a skill model, not both.")
-    if skill is None and (model := _skill_model(names, skill_model)):
+    if "skill" not in asked and (model := _skill_model(names, asked.get("skill_model"))):
         found["skill"] = model
-    if item is None and {"problem name", "step name"} <= free.keys():
+    if "item" not in asked and {"problem name", "step name"} <= free.keys():
         found["item"] = [free["problem name"], free["step name"]]
-    for part in asked.keys() - found.keys():
+    for part in _USUAL.keys() - found.keys():
         found[part] = [free[name] for name in _USUAL[part] if name in free][:1]
     for part in ("student", "skill", "correct"):
         if not found[part]:
@@ -138,12 +156,12 @@ def recognise(
                 f"with --{part} ({part}= in Python). The columns are "
                 f"{listing((name[:60] for name in names), most=50) or 'none'}."
             )
-    is_datashop = _plain(found["student"][0]) == "anon student id"
-    if order is None and is_datashop and "row" in free and not found["time"] + found["order"]:
+    numbers_rows = _plain(found["student"][0]) == "anon student id" and "row" in free
+    if numbers_rows and "order" not in asked and not found["time"] + found["order"]:
         found["order"] = [free["row"]]
     if len(found["skill"]) == 1:
-        found["skill"] = repeats_of(names, found["skill"][0])
-    by_name = skill is None and _plain(found["skill"][0]) == "skill name"
+        found["skill"] = _repeats_of(names, found["skill"][0])
+    by_name = "skill" not in asked and _plain(found["skill"][0]) == "skill name"
     return Columns(
         student=found["student"][0],
         skill=tuple(found["skill"]),
@@ -156,7 +174,7 @@ def recognise(
     )
 
 
-def repeats_of(names: Sequence[str], header: str) -> list[str]:
+def _repeats_of(names: Sequence[str], header: str) -> list[str]:
     """The columns that had this header in the file."""
     return [name for name in names if re.fullmatch(re.escape(header) + _SUFFIX, name)]
 
@@ -193,6 +211,6 @@ def _plain(name: str) -> str:
 
 
 def _as_list(choice: Choice) -> list[str]:
-    if choice is False:
+    if choice is False or choice is None:
         return []
     return list(choice) if isinstance(choice, list | tuple) else [str(choice)]

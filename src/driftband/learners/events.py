@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from driftband.kernels.learner import walk as learner
-from driftband.kernels.learner.layout import EVENT, Floats, Integers
+from driftband.kernels.learner.arrays import Floats, Integers
+from driftband.kernels.learner.layout import EVENT
 from driftband.learners.answers import Answers
 
 # Answers held with their features at once, at about 0.5 kB each.
@@ -55,13 +56,13 @@ def pieces(answers: Answers) -> Iterator[Piece]:
 
 
 def _piece(answers: Answers) -> Piece:
-    keys: list[Any] = [key for key in (answers.order, answers.time) if key is not None]
+    keys: list[Any] = [key for key in (answers.order, answers.ticks) if key is not None]
     step = np.diff(answers.student)
     if (step < 0).any() or any(((key[1:] < key[:-1]) & (step == 0)).any() for key in keys):
         answers = answers.take(np.lexsort([*keys, answers.student]))
     events = np.zeros((len(answers), len(EVENT)))
     events[:, EVENT.score], events[:, EVENT.continues] = answers.score, answers.more
-    events[:, EVENT.time] = np.nan if answers.time is None else answers.time
+    events[:, EVENT.time] = answers.in_model_units(answers.ticks)
     codes = (
         np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)
     )

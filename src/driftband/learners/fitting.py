@@ -6,23 +6,13 @@ import numpy as np
 import polars as pl
 
 from driftband.kernels.learner import walk as learner
-from driftband.kernels.learner.layout import (
-    COMMON,
-    CONTEXTS,
-    EVENT,
-    FEATURE,
-    SHIFT,
-    SIZE,
-    SKILL,
-    Codes,
-    Floats,
-    Integers,
-    Singles,
-)
-from driftband.learners.answers import Answers, as_text
+from driftband.kernels.learner.arrays import Codes, Floats, Integers, Singles
+from driftband.kernels.learner.layout import COMMON, CONTEXTS, EVENT, FEATURE, SHIFT, SIZE, SKILL
+from driftband.learners.answers import Answers
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters
 from driftband.learners.regression import Context, Regression, Shared
+from driftband.tables.keys import as_text
 
 # A mean's parent (the log's for a skill, the skill's for an item) counts as this many answers.
 _SMOOTHING = 7.0
@@ -68,13 +58,14 @@ def fit_parameters(answers: Answers) -> Parameters:
     items and contexts by one Bayesian update, so memory does not grow with the log.
     """
     means = _Means(answers)
-    common = np.zeros((5, SIZE.shared))
+    common = np.zeros((len(COMMON), SIZE.shared))
     remaining = pieces(answers)
     first = next(remaining)
     common[COMMON.gap_scales, :3], common[COMMON.gap_means, :3] = _gap_scales(first)
     features = _describe(first, means, common)
-    common[COMMON.local_means, 1 : SIZE.local] = features.local[::7, 1:].mean(axis=0, dtype=float)
-    features.local[:] -= common[COMMON.local_means, : SIZE.local].astype(np.float32)
+    local_means = common[COMMON.local_means, : SIZE.local]
+    local_means[1:] = features.local[::7, 1:].mean(axis=0, dtype=float)
+    features.local[:] -= local_means.astype(np.float32)
 
     weights = _Weights(features, means)
     del first, features
@@ -140,8 +131,8 @@ def _totals(codes: Codes, scores: Floats, size: int) -> tuple[Integers, Floats]:
 
 def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
     """Three lengths of gap between a pair's answers, in the log's own unit, and the usual fade."""
-    if piece.answers.time is not None:
-        timed = piece.events[:100_000][np.isfinite(piece.answers.time[:100_000])]
+    if piece.answers.ticks is not None:
+        timed = piece.events[:100_000][np.isfinite(piece.answers.ticks[:100_000])]
         pair, time = timed[:, EVENT.pair], timed[:, EVENT.time]
         by_pair = np.argsort(pair, kind="stable")
         gaps = np.diff(time[by_pair])[np.diff(pair[by_pair]) == 0]
@@ -155,10 +146,8 @@ def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
     events, size = piece.events, len(piece.events)
     events[:, EVENT.skill], events[:, EVENT.item] = piece.answers.skill + 1, piece.answers.item + 1
     events[:, EVENT.ease] = means.ease_for_others(piece)
-    shared, local = (
-        np.empty((size, SIZE.shared), np.float32),
-        np.empty((size, SIZE.local), np.float32),
-    )
+    shared = np.empty((size, SIZE.shared), np.float32)
+    local = np.empty((size, SIZE.local), np.float32)
     contexts = np.empty((SIZE.contexts, size), np.int64)
     learner.describe(events, piece.states, common, shared, local, contexts)
     practice = np.take(shared, [0, FEATURE.practice, FEATURE.practice + 1], axis=1)
@@ -219,7 +208,7 @@ class _Weights:
         # The forecast has no late learning curve for each skill, so take its mean instead.
         skill, level = self.lasting["skill"], levels["skill"]
         counts = np.maximum(np.bincount(level, minlength=len(skill.weights)), 1)
-        own = np.einsum("ij,ij->i", skill.weights[level], features.practice)
+        own = skill.effect(level, features.practice)
         mean = (np.bincount(level, own, len(counts)) / counts).astype(np.float32)
         regression.logits += mean[level] - own
         self.passing["skill"].weights[:, 0] = mean
@@ -244,7 +233,8 @@ class _Weights:
         ):
             regression = Regression(features.shared, features.scores, np.zeros(len(x)))
             regression.add(shared.weights)
-            regression.add_contexts([(c, levels[name], x) for name, c in contexts.items()])
+            for name, context in contexts.items():
+                regression.logits += context.effect(levels[name], x)
             for name, context in contexts.items():
                 regression.step_context(context, levels[name], x, further=True)
 
@@ -254,7 +244,7 @@ class _Weights:
         size, weights = len(skill.weights), self.mastery.weights
         totals = np.bincount(means.owner, effects * means.item_counts, size)
         average = totals / np.maximum(means.skill_counts, 1)
-        skills = np.empty((size, 5))
+        skills = np.empty((size, len(SKILL)))
         skills[:, SKILL.level] = weights[0] + skill.weights[:, 0] + average
         gains = weights[FEATURE.practice : FEATURE.gaps] + skill.weights[:, 1:]
         skills[:, [SKILL.early_gain, SKILL.late_gain]] = np.maximum(gains, 0)

@@ -3,23 +3,24 @@
 import math
 import struct
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
-from numbers import Real
 from typing import Any
 
-import numba
 import numpy as np
 import polars as pl
 
-from driftband.core.channel import is_null
+from driftband.core.clock import Clock, clock_for
+from driftband.core.labels import key_text
 from driftband.errors import DriftbandError
 from driftband.kernels.learner import walk as learner
 from driftband.kernels.learner.layout import EVENT, JOB, OUT, SIZE, SKILL, TALLY
-from driftband.learners.answers import BLANK_NAMES, NO_BREAK_SPACE, SKILL_SEPARATOR, as_text
+from driftband.kernels.runtime.jit import bound_to
+from driftband.learners.answers import ITEM_SEPARATOR, MODEL_CLOCKS, SKILL_SEPARATOR
 from driftband.learners.parameters import Parameters
 from driftband.learners.replay import Replay
 from driftband.learners.standard import VERDICTS, Standard
+from driftband.tables.keys import as_text
 
 MAX_SKILLS = 256
 _EVENT = struct.Struct(f"{len(EVENT)}d")
@@ -89,9 +90,12 @@ class LiveLearners:
         self._states, self._used = np.zeros(1024), learner.SCRATCH_END
         self._students: dict[Any, _Student] = {}
         self._skills: dict[Any, tuple[_Skill, ...]] = {}
+        # For each type of time met so far: what reads it as ticks, and the ticks in a unit.
+        self._time_readers: dict[type, tuple[Callable[[Any], float], float]] = {}
         self._lock = threading.Lock()
         self._enrol_skills()
-        self._absorb = _typed_absorb(self._events, self._states, parameters)
+        arrays = self._events, self._states, self._common, self._skill_weights
+        self._absorb = bound_to(learner.absorb, *arrays)
 
     def update(
         self, student: Any, skill: Any, correct: float, *, item: Any = None, time: Any = None
@@ -149,11 +153,11 @@ class LiveLearners:
 
     def resume(self, replay: Replay) -> None:
         """Take in a whole log, of students who have no answers yet."""
-        answers = replay.answers.graded()
+        answers = replay.answers
         names, items = as_text(answers.students), as_text(answers.items["item"]).to_list()
         skills = [self._find_skills(name)[0] for name in as_text(answers.skills)]
-        for piece in replay.pieces(answers):
-            replay.walk(piece.events, piece.states, JOB.nothing)
+        for piece in replay.pieces():
+            replay.walk(piece, JOB.nothing)
             base = self._allot(len(piece.states))
             self._states[base : self._used] = piece.states
             students = {}
@@ -163,10 +167,8 @@ class LiveLearners:
                 code = int(piece.answers.student[row])
                 students[code] = self._students[names[code]] = student
             rows = np.concatenate([piece.latest(EVENT.pair), piece.latest(EVENT.repeat)])
-            chosen, offsets = (
-                piece.answers.take(rows),
-                piece.events[rows][:, [EVENT.pair, EVENT.repeat]],
-            )
+            chosen = piece.answers.take(rows)
+            offsets = piece.events[rows][:, [EVENT.pair, EVENT.repeat]]
             entries = np.column_stack([chosen.student, chosen.skill, chosen.item, base + offsets])
             for code, skill, item, pair, repeat in entries.astype(int).tolist():
                 repeats = students[code].pairs.setdefault(skills[skill], (pair, {}))[1]
@@ -183,14 +185,14 @@ class LiveLearners:
             skills, student = self._find_skills(skill), self._find_student(name, score)
         if time is None:
             time = student.time
-        elif (time := self._seconds(time)) < student.time:
+        elif (time := self._model_time(time)) < student.time:
             raise DriftbandError(
                 f"This time is before the last answer of student {name!r}. Give each student's "
                 "answers in order, or start again with model.live(history)."
             )
         elif score is not None:
             student.time = time
-        at = 0
+        written = 0
         for one in skills:
             item_name, row, ease = one.items.get(item) or _find_item(one, item)
             pair, repeats = student.pairs.get(one) or self._new_pair(student, one, score)
@@ -198,10 +200,10 @@ class LiveLearners:
             if not (repeat or item_name is None or score is None):
                 repeat = repeats[item_name] = self._allot(SIZE.repeat)
             _PACK(
-                self._buffer, at, student.offset, pair, repeat, one.row, row, ease,
+                self._buffer, written, student.offset, pair, repeat, one.row, row, ease,
                 math.nan if score is None else score, time, one is not skills[-1], one.bar,
             )  # fmt: skip
-            at += _EVENT_BYTES
+            written += _EVENT_BYTES
         return skills
 
     def _walk(self, size: int, job: int) -> np.ndarray:
@@ -246,13 +248,10 @@ class LiveLearners:
 
     def _enrol_skills(self) -> None:
         """Index the model's skills and items now, so that no update waits for it."""
-        table = self._parameters.skill_table.with_row_index("row", offset=1)
-        table = table.filter(pl.col("answers") > 0)
-        by_row = self._add_skills(table["skill"].to_list(), table["row"].to_list())
-        items = self._parameters.item_table.with_row_index("row", offset=1)
-        items = items.filter(pl.col("answers") > 0)
+        skills, items = self._parameters.known_skills, self._parameters.known_items
+        by_row = self._add_skills(skills["skill"].to_list(), skills["row"].to_list())
         number = pl.col("item").cast(pl.Int64, strict=False)
-        number = pl.when(number.cast(pl.String) == pl.col("item")).then(number).otherwise(None)
+        number = pl.when(number.cast(pl.String) == pl.col("item")).then(number)
         columns = items.select("skill", "item", "row", "ease", number=number)
         for skill, name, row, ease, as_number in columns.iter_rows():
             by_row[skill].items[name] = entry = (name, row, ease)
@@ -260,41 +259,25 @@ class LiveLearners:
                 by_row[skill].items[as_number] = entry
 
     def _add_skills(self, names: list[str], rows: list[int]) -> dict[int, _Skill]:
-        scales = self.standard.channels(pl.Series(names, dtype=pl.String))
-        added = {}
-        for name, row, (floor, span, bar) in zip(
-            names, rows, scales.select("floor", "span", "bar").rows(), strict=True
-        ):
+        channels = self.standard.channels(pl.Series(names, dtype=pl.String))
+        scales, added = channels.select("floor", "span", "bar").rows(), {}
+        for name, row, (floor, span, bar) in zip(names, rows, scales, strict=True):
             ease = float(self._skill_weights[row, SKILL.ease])
             added[row] = _Skill(row, floor, span, bar, ease, {None: (None, 0, ease)})
             self._skills[name] = (added[row],)
         return added
 
-    def _seconds(self, time: Any) -> float:
-        if type(time) is float or type(time) is int or isinstance(time, Real):
-            if self._clock_kind != "dates" and math.isfinite(time):
-                return time  # type: ignore[return-value]
-        elif self._clock_kind != "numbers":
-            if isinstance(time, np.datetime64):
-                time = time.astype("datetime64[us]").item()
-            if isinstance(time, timedelta):
-                return time.total_seconds()
-            if isinstance(time, datetime):
-                return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-            if isinstance(time, date):
-                return datetime(time.year, time.month, time.day, tzinfo=UTC).timestamp()
-        wanted = {"dates": "a date or datetime", "numbers": "a number", None: "a number or a date"}
-        raise DriftbandError(f"time must be {wanted[self._clock_kind]} here, not {time!r}.")
-
-
-def _typed_absorb(events: np.ndarray, states: np.ndarray, parameters: Parameters) -> Any:
-    """The kernel compiled for these arrays, which spares each call Numba's check of their types."""
-    arrays = events, states, parameters.common, parameters.skills
-    return (
-        learner.absorb
-        if numba.config.DISABLE_JIT
-        else learner.absorb.compile(tuple(map(numba.typeof, arrays)))
-    )
+    def _model_time(self, time: Any) -> float:
+        reader = self._time_readers.get(type(time))
+        if reader and math.isfinite(ticks := reader[0](time)):
+            return ticks / reader[1]
+        clock = Clock(clock_for(time, None).kind)
+        kind, unit = MODEL_CLOCKS[clock.kind]
+        if self._clock_kind not in (None, kind):
+            wanted = "a date or datetime" if self._clock_kind == "dates" else "a number"
+            raise DriftbandError(f"time must be {wanted} here, not {time!r}.")
+        self._time_readers[type(time)] = clock.shortcuts().get(type(time), clock.ticks), unit
+        return clock.ticks(time) / unit
 
 
 def _scaled(chance: float, skill: _Skill) -> float:
@@ -307,12 +290,7 @@ def _find_item(skill: _Skill, spelling: Any) -> tuple[str | None, int, float]:
 
 
 def _name(value: Any) -> str | None:
-    """One name as `as_text` spells a column's, or None for a blank. A tuple is an item's parts."""
+    """One name, or None for a blank. A tuple is an item's parts."""
     if isinstance(value, tuple):
-        return " / ".join(filter(None, map(_name, value))) or None
-    if type(value) is int:
-        return str(value)
-    if is_null(value):
-        return None
-    text = str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
-    return None if text.strip() in BLANK_NAMES else text.strip().replace(NO_BREAK_SPACE, " ")
+        return ITEM_SEPARATOR.join(filter(None, map(_name, value))) or None
+    return key_text(value)

@@ -1,44 +1,35 @@
 """The pooled learner model: fit it, use it on a table, and save it."""
 
 import os
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from driftband.core.checks import whole
+from driftband.core.clock import Clock
 from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, warn_skipped
 from driftband.kernels.learner.layout import EVENT, JOB, OUT, SIZE, SKILL
-from driftband.learners.answers import Answers, read_answers, require_graded, seconds
-from driftband.learners.columns import Choice, Columns, recognise, repeats_of
+from driftband.learners.answers import MODEL_CLOCKS, Answers, read_answers
+from driftband.learners.columns import Columns, Naming, choose_columns
 from driftband.learners.fitting import fit_parameters
 from driftband.learners.live import LiveLearners
 from driftband.learners.parameters import Parameters
-from driftband.learners.replay import Replay
+from driftband.learners.replay import HISTORY_MEANING, Replay
 from driftband.learners.standard import Standard
 from driftband.tables import archive
 from driftband.tables.clocks import to_clock
-from driftband.tables.frames import column_names, find_column, like, to_polars
+from driftband.tables.frames import column_names, like, to_polars
+from driftband.tables.ticks import kind_of, to_ticks
 
 _KIND, _VERSION = "learner model", 1
 _ARRAYS = ("common", "skills", "keys", "weights")
 _TABLES = ("students", "skill_table", "item_table")
 
 
-def fit(
-    table: Any,
-    *,
-    student: str | None = None,
-    skill: Choice = None,
-    correct: str | None = None,
-    item: Choice = None,
-    time: str | Literal[False] | None = None,
-    order: str | Literal[False] | None = None,
-    skill_model: str | None = None,
-    date_order: str | None = None,
-) -> "LearnerModel":
+def fit(table: Any, **naming: Unpack[Naming]) -> "LearnerModel":
     """Fit a model that shares strength across students, skills and items. Nothing is random.
 
     Parameters
@@ -69,19 +60,8 @@ def fit(
     >>> learners.fit(log).mastery(log).columns[:4]
     ['student', 'skill', 'mastery', 'verdict']
     """
-    columns, answers = read_log(
-        table,
-        None,
-        student=student,
-        skill=skill,
-        correct=correct,
-        item=item,
-        time=time,
-        order=order,
-        skill_model=skill_model,
-        date_order=date_order,
-    )
-    model = LearnerModel.from_answers(answers, columns, date_order)
+    answers = read_log(table, None, naming).graded()
+    model = LearnerModel.from_answers(answers)
     warn_skipped(answers.skipped)
     return model
 
@@ -100,11 +80,9 @@ class LearnerModel:
     date_order: str | None
 
     @classmethod
-    def from_answers(
-        cls, answers: Answers, columns: Columns, date_order: str | None = None
-    ) -> Self:
-        """Fit a log that has been read."""
-        return cls(fit_parameters(require_graded(answers)), columns, answers.clock_kind, date_order)
+    def from_answers(cls, answers: Answers) -> Self:
+        """Fit graded answers."""
+        return cls(fit_parameters(answers), answers.columns, answers.clock_kind, answers.date_order)
 
     def predict(self, table: Any) -> Any:
         """The table's rows in order, with the chance of each answer from earlier rows only.
@@ -113,13 +91,9 @@ class LearnerModel:
         prior: ``new_student``, ``new_skill`` and ``new_item``. A row without a result is predicted,
         and teaches nothing. A row without a student or a skill gets null.
         """
-        names = column_names(table)
-        columns = choose_columns(names, self)
-        answered = loose_name(columns.correct) in map(loose_name, names)
-        log = to_polars(table, [n for n in columns.names if answered or n != columns.correct])
-        answers = read_answers(log, columns, self.date_order, is_timed=bool(self.clock_kind))
+        answers = read_log(table, self, {}, needs_results=False)
         warn_skipped({why: count for why, count in answers.skipped.items() if why != "not graded"})
-        return _beside(table, self.replay(answers, Standard()).forecasts(len(log)))
+        return _beside(table, self.replay(answers, Standard()).forecasts())
 
     def mastery(self, table: Any, *, at: Any = None, **standard: Any) -> Any:
         """A row for each student and skill, with ``mastery``, its interval and a ``verdict``.
@@ -142,7 +116,8 @@ class LearnerModel:
 
     def history(self, table: Any, **standard: Any) -> Any:
         """A row for each answer and skill, by student and in order, with mastery after it."""
-        return like(self.replay(self._read(table), Standard(**standard)).history(), table)
+        history = self.replay(self._read(table), Standard(**standard)).history()
+        return HISTORY_MEANING.attach(like(history, table))
 
     def live(self, history: Any = None, **standard: Any) -> LiveLearners:
         """Students to update one answer at a time, starting from the answers in `history`."""
@@ -158,16 +133,17 @@ class LearnerModel:
         ``start`` is the chance of a right first answer on its average item. ``gain`` is what long
         practice adds to the log odds, beyond what the student's own answers show.
         """
-        skills = self.parameters.skills[1:]
-        return self.parameters.skill_table.with_columns(
+        known = self.parameters.known_skills
+        skills = self.parameters.skills[known["row"].to_numpy()]
+        return known.drop("row").with_columns(
             start=1 / (1 + np.exp(-skills[:, SKILL.level])),
             gain=skills[:, SKILL.early_gain] + skills[:, SKILL.late_gain],
-        ).filter(pl.col("answers") > 0)
+        )
 
     @property
     def items(self) -> pl.DataFrame:
         """Each item's ``difficulty`` in log odds; 0 is its skill's average, and more is harder."""
-        items = self.parameters.item_table.filter(pl.col("answers") > 0)
+        items = self.parameters.known_items
         skill = self.parameters.skill_table["skill"].gather(items["skill"] - 1)
         return items.select(skill, "item", "answers", "difficulty")
 
@@ -176,21 +152,17 @@ class LearnerModel:
 
         The student is new, meets average items, and answers exactly as well as expected.
         """
-        names = self.parameters.skill_table.with_row_index(offset=1).filter(pl.col("answers") > 0)
-        rows, size = names["index"].to_numpy(), SIZE.student + SIZE.pair
+        names = self.parameters.known_skills
+        rows, size = names["row"].to_numpy(), SIZE.student + SIZE.pair
         events, states = np.zeros((len(rows), len(EVENT))), np.zeros((len(rows) + 1) * size)
         events[:, EVENT.student] = size * np.arange(1, len(rows) + 1)
         events[:, EVENT.pair] = events[:, EVENT.student] + SIZE.student
-        events[:, EVENT.skill], events[:, EVENT.ease] = (
-            rows,
-            self.parameters.skills[rows, SKILL.ease],
-        )
+        events[:, EVENT.skill] = rows
+        events[:, EVENT.ease] = self.parameters.skills[rows, SKILL.ease]
         events[:, [EVENT.score, EVENT.time]] = np.nan
-        curves = []
+        curves, rule = [], Standard().rule
         for attempt in range(1, whole("attempts", attempts) + 1):
-            chances = self.parameters.walk(events, states, Standard().rule, JOB.judge)[
-                :, OUT.chance
-            ]
+            chances = self.parameters.walk(events, states, rule, JOB.judge)[:, OUT.chance]
             events[:, EVENT.score] = chances
             curves.append(names.select("skill", attempt=attempt, p_correct=chances))
         return pl.concat(curves).sort("skill", "attempt")
@@ -219,16 +191,17 @@ class LearnerModel:
             )
         return Replay(self.parameters, answers, standard)
 
-    def moment(self, at: Any, answers: Answers) -> float:
-        """A time on the kernels' clock, or NaN for None."""
+    def moment(self, at: Any, answers: Answers) -> float | None:
+        """A time as a tick of the log's clock."""
         if at is None:
-            return np.nan
+            return None
         time = to_clock(pl.Series("at", [at]), date_order=self.date_order)
-        kind = "numbers" if time.dtype.is_numeric() else "dates"
-        if not kind == self.clock_kind == answers.clock_kind or time.has_nulls():
-            held = f"of {self.clock_kind}" if self.clock_kind and answers.clock_kind else "missing"
+        clock = Clock(kind_of(time.dtype))
+        kinds = {MODEL_CLOCKS[clock.kind][0], self.clock_kind, answers.clock_kind}
+        if len(kinds) > 1 or time.has_nulls():
+            held = "missing" if None in kinds else f"of {self.clock_kind}"
             raise DriftbandError(f"at={at!r} is no time on this log's clock, which is {held}.")
-        return float(seconds(time)[0])
+        return float(to_ticks(time, clock)[0])
 
     def __repr__(self) -> str:
         skills, answers = self.skills, self.skills["answers"].sum()
@@ -238,36 +211,21 @@ class LearnerModel:
         )
 
     def _read(self, table: Any) -> Answers:
-        answers = read_log(table, self)[1]
-        graded = require_graded(answers)
+        answers = read_log(table, self, {}).graded()
         warn_skipped(answers.skipped)
-        return graded
-
-
-def choose_columns(names: list[str], model: LearnerModel | None, **naming: Any) -> Columns:
-    """The model's columns, unless there is no model or `naming` names some."""
-    if model is None or any(choice is not None for choice in naming.values()):
-        return recognise(names, **naming)
-    # Without these, rows keep the table's order, and every row is an answer.
-    optional, present = ("time", "order", "attempt", "skill_fallback"), set(map(loose_name, names))
-    absent: dict[str, Any] = {
-        part: None for part in optional if loose_name(getattr(model.columns, part)) not in present
-    }
-    # An export has as many columns for a skill model as its widest answer needs.
-    skill = model.columns.skill
-    if len(repeats_of(skill, skill[0])) == len(skill):
-        skill = tuple(repeats_of(names, find_column(names, skill[0])))
-    return replace(model.columns, skill=skill, **absent)
+        return answers
 
 
 def read_log(
-    table: Any, model: LearnerModel | None, *, date_order: str | None = None, **naming: Any
-) -> tuple[Columns, Answers]:
+    table: Any, model: LearnerModel | None, naming: Naming, *, needs_results: bool = True
+) -> Answers:
     """Find a table's columns, and read its answers."""
-    columns = choose_columns(column_names(table), model, **naming)
-    date_order = date_order or (model.date_order if model else None)
-    log, is_timed = to_polars(table, columns.names), bool(model and model.clock_kind)
-    return columns, read_answers(log, columns, date_order, is_timed=is_timed)
+    names = column_names(table)
+    columns = choose_columns(names, model.columns if model else None, naming)
+    has_results = needs_results or loose_name(columns.correct) in map(loose_name, names)
+    log = to_polars(table, [n for n in columns.names if has_results or n != columns.correct])
+    date_order = naming.get("date_order") or (model.date_order if model else None)
+    return read_answers(log, columns, date_order, is_timed=bool(model and model.clock_kind))
 
 
 def load(path: str | os.PathLike[str]) -> LearnerModel:

@@ -6,16 +6,8 @@ import numpy as np
 import polars as pl
 
 from driftband.kernels.learner import walk as learner
-from driftband.kernels.learner.layout import (
-    COMMON,
-    JOB,
-    OUT,
-    SIZE,
-    SKILL,
-    Floats,
-    Integers,
-    Singles,
-)
+from driftband.kernels.learner.arrays import Floats, Integers, Singles
+from driftband.kernels.learner.layout import COMMON, JOB, OUT, SIZE, SKILL
 
 
 @dataclass(frozen=True)
@@ -43,25 +35,28 @@ class Parameters:
     keys: Integers
     weights: Singles
 
-    def walk(
-        self,
-        events: Floats,
-        states: Floats,
-        rule: Floats,
-        job: int,
-    ) -> Floats:
+    @property
+    def known_skills(self) -> pl.DataFrame:
+        """The part of `skill_table` that had answers, with each skill's ``row`` in `skills`."""
+        return self.skill_table.with_row_index("row", offset=1).filter(pl.col("answers") > 0)
+
+    @property
+    def known_items(self) -> pl.DataFrame:
+        """The part of `item_table` that had answers, with each item's number as ``row``."""
+        return self.item_table.with_row_index("row", offset=1).filter(pl.col("answers") > 0)
+
+    def walk(self, events: Floats, states: Floats, rule: Floats, job: int) -> Floats:
         """Take `events` into `states`, and return what the kernel writes for this `job`."""
-        out = np.empty((len(events), OUT.to_master + 1 if job >= JOB.judge else 1))
-        learner.walk(
-            events, states, self.common, self.skills, self.keys, self.weights, rule, job, out
-        )
+        out = np.empty((len(events), len(OUT) if job >= JOB.judge else 1))
+        model = self.common, self.skills, self.keys, self.weights
+        learner.walk(events, states, model, rule, job, out)
         return out
 
     def check(self) -> None:
         """Raise `ValueError` unless the arrays fit together, as the kernels check no index."""
         expected = {
-            "common": ((COMMON.gap_means + 1, SIZE.shared), np.float64),
-            "skills": ((len(self.skill_table) + 1, SKILL.ease + 1), np.float64),
+            "common": ((len(COMMON), SIZE.shared), np.float64),
+            "skills": ((len(self.skill_table) + 1, len(SKILL)), np.float64),
             "keys": ((max(len(self.keys), 1),), np.int64),
             "weights": ((len(self.keys), SIZE.local), np.float32),
         }

@@ -1,13 +1,12 @@
 """A hierarchical logistic regression: shared weights, plus shrunken ones for each context."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from driftband.kernels.learner import fit as steps
-from driftband.kernels.learner.layout import Codes, Floats, Singles
+from driftband.kernels.learner.arrays import Codes, Floats, Singles
 
 # The shared Hessian only sets the size of a step, so a sample of this many rows serves.
 _HESSIAN_ROWS = 15_000
@@ -36,6 +35,10 @@ class Context:
     def information(self) -> Singles:
         """What the answers tell about each weight: the diagonals of the Hessians."""
         return self.hessians[:, [i * (i + 3) // 2 for i in range(len(self.start))]]
+
+    def effect(self, levels: Codes, x: Singles) -> Singles:
+        """What these weights add to each answer's logit."""
+        return np.einsum("ij,ij->i", self.weights[levels], x[:, : len(self.start)])
 
     def learn_precisions(self) -> None:
         """MacKay's update: the number of well-determined weights over their sum of squares."""
@@ -114,12 +117,6 @@ class Regression:
             context.weights,
             self.logits,
         )
-
-    def add_contexts(self, uses: Sequence[tuple[Context, Codes, Singles]]) -> None:
-        """Add the effect of contexts' weights to the logits."""
-        for context, levels, x in uses:
-            width = context.weights.shape[1]
-            self.logits += np.einsum("ij,ij->i", context.weights[levels], x[:, :width])
 
     def _refresh(self) -> None:
         steps.residuals(self.logits, self.scores, self._errors, self._curvatures)

@@ -6,13 +6,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from driftband.core.meaning import Meaning
 from driftband.errors import DriftbandError
-from driftband.kernels.learner.layout import EVENT, JOB, OUT, SKILL, TALLY, Floats, Integers
-from driftband.learners.answers import Answers, as_text
-from driftband.learners.certified import band_subjects, student_bands
+from driftband.kernels.learner.arrays import Floats, Integers
+from driftband.kernels.learner.layout import EVENT, JOB, OUT, SKILL, TALLY
+from driftband.learners.answers import Answers
+from driftband.learners.certified import student_bands
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters
 from driftband.learners.standard import VERDICTS, Standard
+from driftband.tables.keys import as_text
+
+#: The meaning of a table of mastery after each answer.
+HISTORY_MEANING = Meaning(
+    keys=("student", "skill"), time="attempt", band="model", estimate="mastery", visits="attempt"
+)
 
 
 class Replay:
@@ -21,26 +29,22 @@ class Replay:
     def __init__(self, parameters: Parameters, answers: Answers, standard: Standard) -> None:
         self.parameters, self.answers, self.standard = parameters, answers, standard
         self.channels = standard.channels(answers.skills)
-        skills = pl.DataFrame({"skill": as_text(answers.skills)})
-        self.skill_rows = _rows_of(skills, parameters.skill_table, pl.col("answers") > 0)
-        items = pl.DataFrame(
-            {
-                "skill": self.skill_rows[answers.items["skill"].to_numpy()],
-                "item": as_text(answers.items["item"]),
-            }
-        )
+        self.skill_rows = _rows_in(parameters.known_skills, skill=as_text(answers.skills))
+        owners, items = answers.items["skill"].to_numpy(), as_text(answers.items["item"])
+        item_rows = _rows_in(parameters.known_items, skill=self.skill_rows[owners], item=items)
         # The last entry serves the item -1.
-        self.item_rows = np.append(_rows_of(items, parameters.item_table, pl.col("answers") > 0), 0)
-        students = pl.DataFrame({"student": as_text(answers.students)})
-        self.new_students = _rows_of(students, parameters.students, pl.lit(True)) == 0
+        self.item_rows = np.append(item_rows, 0)
+        known = parameters.students["student"].implode()
+        self.new_students = ~as_text(answers.students).is_in(known).to_numpy()
 
-    def forecasts(self, size: int) -> pl.DataFrame:
-        """For each of the table's `size` rows, ``p_correct`` and what the model had never seen."""
+    def forecasts(self) -> pl.DataFrame:
+        """For each of the table's rows, ``p_correct`` and what the model had never seen."""
+        size = self.answers.height
         chances = np.full(size, np.nan)
         new = {name: np.zeros(size, bool) for name in ("new_student", "new_skill", "new_item")}
-        for piece in self.pieces(self.answers):
+        for piece in self.pieces():
             answers, events = piece.answers, piece.events
-            chances[answers.row] = self.walk(events, piece.states, JOB.forecast)[:, OUT.chance]
+            chances[answers.row] = self.walk(piece, JOB.forecast)[:, OUT.chance]
             new["new_student"][answers.row] = self.new_students[answers.student]
             new["new_skill"][answers.row[events[:, EVENT.skill] == 0]] = True
             new["new_item"][answers.row[(events[:, EVENT.item] == 0) & (answers.item >= 0)]] = True
@@ -51,77 +55,72 @@ class Replay:
         return pl.DataFrame({"p_correct": chances, **new}, nan_to_null=True)
 
     def history(self) -> pl.DataFrame:
-        """A row for each graded answer and skill, by student and in order, with its judgement."""
-        return _by_student(map(self._history, self.pieces(self.answers.graded())))
+        """A row for each answer and skill, by student and in order, with its judgement."""
+        return _by_student(map(self._history, self.pieces()))
 
-    def mastery(self, at: float = np.nan) -> pl.DataFrame:
-        """A row for each student and skill with a graded answer, sorted by both."""
-        return _by_student(self._mastery(p, at) for p in self.pieces(self.answers.graded()))
+    def mastery(self, at: float | None) -> pl.DataFrame:
+        """A row for each student and skill, sorted by both: now, or at the tick `at`."""
+        return _by_student(self._mastery(p, at) for p in self.pieces())
 
-    def pieces(self, answers: Answers) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[Piece]:
         """Pieces whose events are complete."""
         item_ease = np.append(np.nan, self.parameters.item_table["ease"].to_numpy())[self.item_rows]
         skill_ease = self.parameters.skills[self.skill_rows, SKILL.ease]
         bars = self.channels["bar"].to_numpy()
-        for piece in pieces(answers):
+        for piece in pieces(self.answers):
             events, skill, item = piece.events, piece.answers.skill, piece.answers.item
-            events[:, EVENT.skill], events[:, EVENT.item] = (
-                self.skill_rows[skill],
-                self.item_rows[item],
-            )
-            events[:, EVENT.ease] = np.where(
-                events[:, EVENT.item], item_ease[item], skill_ease[skill]
-            )
+            item_rows = self.item_rows[item]
+            events[:, EVENT.skill], events[:, EVENT.item] = self.skill_rows[skill], item_rows
+            events[:, EVENT.ease] = np.where(item_rows, item_ease[item], skill_ease[skill])
             events[:, EVENT.bar] = bars[skill]
             yield piece
 
-    def walk(self, events: Floats, states: Floats, job: int) -> Floats:
+    def walk(self, piece: Piece, job: int) -> Floats:
         """Run the kernel."""
-        return self.parameters.walk(events, states, self.standard.rule, job)
+        return self.parameters.walk(piece.events, piece.states, self.standard.rule, job)
 
     def _history(self, piece: Piece) -> pl.DataFrame:
         answers = piece.answers
-        judged = self._judged(self.walk(piece.events, piece.states, JOB.judge), answers)
+        judged = self._judged(self.walk(piece, JOB.judge), answers)
         columns: dict[str, Any] = self._names(answers)
         if len(answers.items):
             known = pl.Series(answers.item).replace(-1, None)
             columns["item"] = answers.items["item"].gather(known)
         columns["attempt"] = piece.attempts()
-        if answers.clock is not None:
-            columns["time"] = answers.clock.gather(answers.row)
+        if answers.times is not None:
+            columns["time"] = answers.times.gather(answers.row)
         return pl.DataFrame({**columns, "score": answers.score, **judged, "row": answers.row})
 
-    def _mastery(self, piece: Piece, at: float) -> pl.DataFrame:
-        if (piece.events[:, EVENT.time] > at).any():
+    def _mastery(self, piece: Piece, at: float | None) -> pl.DataFrame:
+        time = self.answers.in_model_units(at)
+        if (piece.events[:, EVENT.time] > time).any():
             raise DriftbandError(
                 "at lies before some of the answers. Give a later time, or leave those rows out."
             )
-        self.walk(piece.events, piece.states, JOB.nothing)
+        self.walk(piece, JOB.nothing)
         last, pair = piece.latest(EVENT.pair), piece.offsets(EVENT.pair)
         last = last[np.lexsort((piece.answers.skill[last], piece.answers.student[last]))]
         questions, answers = piece.events[last], piece.answers.take(last)
-        questions[:, [EVENT.score, EVENT.time, EVENT.continues]] = np.nan, at, 0
-        out = self.walk(questions, piece.states, JOB.plan)
+        questions[:, [EVENT.score, EVENT.time, EVENT.continues]] = np.nan, time, 0
+        out = self.walk(Piece(answers, questions, piece.states), JOB.plan)
         judged = self._judged(out, answers)
         columns = {
             **self._names(answers),
             "mastery": judged.pop("mastery"),
             "verdict": judged.pop("verdict"),
             **judged,
-            "questions_to_settle": pl.Series(out[:, OUT.to_settle], nan_to_null=True).cast(
-                pl.Int32
-            ),
-            "right_to_master": pl.Series(out[:, OUT.to_master], nan_to_null=True).cast(pl.Int32),
+            "questions_to_settle": _count(out[:, OUT.to_settle]),
+            "right_to_master": _count(out[:, OUT.to_master]),
             "answers": piece.states[pair[last] + TALLY.answers].astype(np.int64),
             "right": np.bincount(pair, piece.answers.score)[pair[last]],
         }
-        if answers.clock is not None:
-            columns["last_time"] = answers.clock.gather(answers.row)
+        if answers.times is not None:
+            columns["last_time"] = answers.times.gather(answers.row)
         stream_of = np.zeros(len(piece.states), np.int64)
         stream_of[pair[last]] = np.arange(len(last))
         return pl.DataFrame(columns).with_columns(
-            *student_bands(piece, stream_of[pair], self.channels, self.standard, at),
-            band_subjects(self.channels).gather(answers.skill),
+            *student_bands(piece.answers, stream_of[pair], self.channels, self.standard, at),
+            self.channels["band_on"].gather(answers.skill),
             new_student=self.new_students[answers.student],
             new_skill=self.skill_rows[answers.skill] == 0,
         )
@@ -136,7 +135,7 @@ class Replay:
         floor, span = (self.channels[name].to_numpy()[answers.skill] for name in ("floor", "span"))
         scaled = {"mastery": OUT.chance, "mastery_low": OUT.low, "mastery_high": OUT.high}
         return {
-            **{name: np.clip((out[:, at] - floor) / span, 0, 1) for name, at in scaled.items()},
+            **{name: np.clip((out[:, i] - floor) / span, 0, 1) for name, i in scaled.items()},
             "p_mastered": out[:, OUT.above_bar],
             "p_correct": out[:, OUT.chance],
             "verdict": pl.Series(VERDICTS).gather(out[:, OUT.verdict].astype(np.uint32)),
@@ -152,8 +151,11 @@ def _by_student(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.DataFrame([table.drop_in_place(name).gather(order) for name in table.columns])
 
 
-def _rows_of(names: pl.DataFrame, table: pl.DataFrame, known: pl.Expr) -> Integers:
-    """Each name's row in `table`, counting from 1, or 0 if it is not a `known` one."""
-    rows = table.with_row_index("at", offset=1).filter(known).select(*names.columns, "at")
-    found = names.join(rows, on=names.columns, how="left", maintain_order="left")
-    return found["at"].fill_null(0).cast(pl.Int64).to_numpy()
+def _rows_in(known: pl.DataFrame, **names: Any) -> Integers:
+    """The ``row`` that has these `names`, or 0 where none has."""
+    found = pl.DataFrame(names).join(known, on=list(names), how="left", maintain_order="left")
+    return found["row"].fill_null(0).cast(pl.Int64).to_numpy()
+
+
+def _count(values: Floats) -> pl.Series:
+    return pl.Series(values, nan_to_null=True).cast(pl.Int32)

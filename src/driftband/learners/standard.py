@@ -1,6 +1,7 @@
 """What counts as mastery: the threshold, how sure a verdict must be, and guess and slip."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any, Self
 
@@ -11,13 +12,17 @@ from driftband.core.channel import Channel
 from driftband.core.checks import probability, risk, whole
 from driftband.core.drift import Drift
 from driftband.core.labels import loose_name
-from driftband.errors import DriftbandError, listing
-from driftband.kernels.learner.layout import Floats
-from driftband.learners.answers import as_text, tidy
+from driftband.core.model import checked_drift
+from driftband.errors import DriftbandError, RowError, listing
+from driftband.kernels.learner.arrays import Floats
 from driftband.tables.frames import column_names, to_polars
+from driftband.tables.keys import as_text, tidy
 from driftband.tables.values import to_numbers
+from driftband.tracking.channels import channels_in
 
 VERDICTS = ("mastered", "not yet", "declining", "not enough evidence")
+#: The columns that count each verdict.
+VERDICT_COUNTS = [verdict.replace(" ", "_") for verdict in VERDICTS]
 # Below this gap between a master's and a novice's chance, an answer says very little.
 NEARLY_UNIDENTIFIABLE = 0.3
 UNIDENTIFIABLE = 0.01
@@ -70,12 +75,11 @@ class Standard:
             raise DriftbandError("Give either guess or options, which sets guess to 1/options.")
         if isinstance(self.channel, Channel):
             raise DriftbandError("channel is a table by skill here. For all, give guess and slip.")
-        if not isinstance(self.drift, Drift | None):
-            raise DriftbandError(f"drift must be a Drift, such as Drift(0.01), not {self.drift!r}.")
+        checked_drift(self.drift)
         _require_information(*self.common_channel, "")
 
     @classmethod
-    def split(cls, options: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
+    def split(cls, options: dict[str, Any]) -> tuple[Self, Any]:
         """The standard that some of these options set, and the other options."""
         own = {field.name for field in fields(cls)} & options.keys()
         others = {name: value for name, value in options.items() if name not in own}
@@ -89,7 +93,7 @@ class Standard:
             guess = 1 / whole("options", self.options, least=2)
         return probability("guess", guess), probability("slip", self.slip or 0)
 
-    @property
+    @cached_property
     def rule(self) -> Floats:
         """As the kernels take it."""
         score = NormalDist().inv_cdf
@@ -101,6 +105,7 @@ class Standard:
 
         The chance of a right answer is ``floor + span * mastery``, and ``bar`` is its logit at the
         threshold. Where guess and slip leave no information, mastery is that chance itself.
+        ``band_on`` is what certified columns bound: only a declared channel leads to mastery.
         """
         guess, slip = self.common_channel
         declared = any(value is not None for value in (self.guess, self.slip, self.options))
@@ -108,7 +113,8 @@ class Standard:
             guess=guess, slip=slip, source=pl.lit("declared" if declared else "none")
         )
         if self.channel is not None:
-            table = table.update(_per_skill(self.channel), on="skill")
+            listed = _estimated(self.channel) if _is_bkt(self.channel) else _declared(self.channel)
+            table = table.update(listed, on="skill")
             missing = table.filter(pl.col("source") == "none")["skill"]
             if len(missing) and not _is_bkt(self.channel):
                 raise DriftbandError(
@@ -120,6 +126,9 @@ class Standard:
         table = table.with_columns(
             floor=pl.when(usable).then("guess").otherwise(0.0),
             span=pl.when(usable).then(gap).otherwise(1.0),
+            band_on=pl.when(source="declared")
+            .then(pl.lit("mastery"))
+            .otherwise(pl.lit("right answer")),
         )
         chance = pl.col("floor") + pl.col("span") * self.threshold
         return table.with_columns(bar=(chance / (1 - chance)).log())
@@ -137,28 +146,37 @@ def _is_bkt(table: Any) -> bool:
     return {"skill", "param", "value"} <= set(map(loose_name, column_names(table)))
 
 
-def _per_skill(channel: Any) -> pl.DataFrame:
-    """Columns skill, guess, slip and source, from either form of table."""
-    is_bkt = _is_bkt(channel)
-    table = to_polars(
-        channel, ("skill", "param", "value") if is_bkt else ("skill", "guess", "slip")
-    )
-    table = table.with_columns(skill=tidy(as_text(table["skill"])))
-    if is_bkt:
-        # A model with a guess and slip for each template gets their means.
-        values = table.with_columns(value=to_numbers(table["value"]))
-        table = values.group_by("skill", maintain_order=True).agg(
-            pl.col("value").filter(pl.col("param") == param).mean().alias(name)
-            for name, param in (("guess", "guesses"), ("slip", "slips"))
-        )
-        table = table.drop_nulls()
-    table = table.with_columns(to_numbers(table[name]) for name in ("guess", "slip"))
-    table = table.unique(maintain_order=True)
-    for skill, guess, slip in table.iter_rows():
+def _by_skill(channel: Any, *columns: str) -> pl.DataFrame:
+    table = to_polars(channel, ("skill", *columns))
+    return table.with_columns(tidy(as_text(table["skill"]))).drop_nulls("skill")
+
+
+def _declared(channel: Any) -> pl.DataFrame:
+    """Each skill's guess, slip and source, from a table of the first two."""
+    table = _by_skill(channel, "guess", "slip").unique(maintain_order=True)
+    for skill in table.filter(pl.col("skill").is_duplicated())["skill"].head(1):
+        raise DriftbandError(f"The channel table lists the skill {skill!r} twice. Keep one row.")
+    try:
+        found = channels_in(table, ["skill"])
+    except RowError as error:
+        raise error.at(f"The channel for the skill {table['skill'][error.row]!r}") from None
+    rates = [(one.matrix[1, 0], one.matrix[0, 1]) for one in found.channels]
+    for skill, (guess, slip) in zip(found.keys["skill"], rates, strict=True):
+        _require_information(guess, slip, f" for the skill {skill!r}")
+    table = found.keys.hstack(pl.DataFrame(rates, ["guess", "slip"], orient="row"))
+    return table.with_columns(source=pl.lit("declared"))
+
+
+def _estimated(params: Any) -> pl.DataFrame:
+    """The same from pyBKT's table. Its guess and slip can add up to 1, as no `Channel`'s can."""
+    table = _by_skill(params, "param", "value")
+    # A model with a guess and slip for each template gets their means.
+    skills = table.with_columns(to_numbers(table["value"])).group_by("skill", maintain_order=True)
+    means = skills.agg(
+        pl.col("value").filter(param=param).mean().alias(name)
+        for name, param in (("guess", "guesses"), ("slip", "slips"))
+    ).drop_nulls()
+    for skill, guess, slip in means.iter_rows():
         where = f" for the skill {skill!r}"
         probability(f"guess{where}", guess), probability(f"slip{where}", slip)
-        if not is_bkt:
-            _require_information(guess, slip, where)
-    if (twice := table.filter(pl.col("skill").is_duplicated())["skill"]).len():
-        raise DriftbandError(f"The channel table lists the skill {twice[0]!r} twice. Keep one row.")
-    return table.with_columns(source=pl.lit("estimated" if is_bkt else "declared"))
+    return means.with_columns(source=pl.lit("estimated"))

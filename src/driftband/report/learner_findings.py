@@ -15,35 +15,22 @@ from driftband.report.streams import Collected
 NEED = pl.col("not_yet") + pl.col("declining")
 
 _CASES = 3
-# The page has no such columns, so it uses the names of what it shows.
-_PLAIN_NAMES = {
-    "mastery_low to mastery_high": "The likely range",
-    "recent_lower and recent_upper bound": "the band bounds",
-    "recent_visits answers": "recent answers",
-    "lower and upper bound": "own band bounds",
-    "; see drift_exceeded": "",
-}
 
 
 def findings(
     analysis: Analysis, curves: Collected, skipped: Mapping[str, int]
 ) -> dict[str, list[Finding]]:
     """By heading. `curves` are the class's bands, and `skipped` the rows that never reached it."""
-    kept = [f"{reason}: {count:,}" for reason, count in analysis.noted.items()]
+    left_out = skipped_findings({**skipped, **analysis.skipped})
+    if kept := [f"{reason}: {count:,}" for reason, count in analysis.noted.items()]:
+        left_out.append(Finding("Some rows were kept under a rule.", cases=kept))
     return {
         "Who needs help": _needs(analysis),
         "What moved": _moved(analysis, curves),
         "What is uncertain": _uncertain(analysis),
-        "Skipped rows": skipped_findings({**skipped, **analysis.skipped})
-        + [Finding("Some rows were kept under a rule.", cases=kept)] * bool(kept),
-        "What was assumed": [Finding(_plainly(line)) for line in analysis.assumptions],
+        "Skipped rows": left_out,
+        "What was assumed": [Finding(line) for line in analysis.assumptions],
     }
-
-
-def _plainly(sentence: str) -> str:
-    for name, words in _PLAIN_NAMES.items():
-        sentence = sentence.replace(name, words)
-    return sentence
 
 
 def _named(column: str) -> pl.Expr:
@@ -54,25 +41,16 @@ def _needs(analysis: Analysis) -> list[Finding]:
     found = []
     total = NEED + pl.col("mastered") + pl.col("not_enough_evidence")
     for table, name, others, text in (
-        (
-            analysis.skills,
-            "skill",
-            "student",
-            "Skills where the most students are at “not yet” or “declining”:",
-        ),
-        (
-            analysis.students,
-            "student",
-            "skill",
-            "Students with the most skills at “not yet” or “declining”:",
-        ),
+        (analysis.skills, "skill", "student", "Skills where the most students are"),
+        (analysis.students, "student", "skill", "Students with the most skills"),
     ):
         worst = table.filter(NEED > 0).sort(
             NEED, NEED / total, descending=True, maintain_order=True
         )
         rows = worst.head(_CASES).select(_named(name), NEED.alias("need"), total.alias("total"))
         told = [f"{who}: {n:,} of {counted(of, others)}." for who, n, of in rows.iter_rows()]
-        found += [Finding(text, "estimated", told)] * bool(told)
+        if told:
+            found.append(Finding(f"{text} at “not yet” or “declining”:", "estimated", told))
     return found or [Finding("No student is clearly short of mastery on any skill.", "estimated")]
 
 
@@ -107,4 +85,4 @@ def _uncertain(analysis: Analysis) -> list[Finding]:
         )
         if (more := unsettled.select(pl.median("questions_to_settle")).item()) is not None:
             text += f" Typically, {counted(round(more), 'more question')} would settle it."
-    return [Finding(text), *(Finding(_plainly(line), "alarm") for line in analysis.warnings)]
+    return [Finding(text), *(Finding(line, "alarm") for line in analysis.warnings)]

@@ -5,21 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from driftband.errors import counted
+from driftband.core.meaning import BOUNDS, band_for
 from driftband.learners.analysis import Analysis
 from driftband.learners.certified import CLASS_POINTS
-from driftband.learners.standard import VERDICTS
+from driftband.learners.standard import VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
 from driftband.report.layout import Layout, as_label
 from driftband.report.learner_findings import NEED, findings
-from driftband.report.page import (
-    DATA_BYTES,
-    Page,
-    Shelf,
-    chunks_of,
-    pack,
-    pack_head,
-)
+from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
 from driftband.report.streams import Collected, collect
 from driftband.report.thinning import BUCKETS, Thinner, outward
 
@@ -27,7 +20,6 @@ MOST_STUDENTS, MOST_SKILLS, MOST_PAIRS = 20_000, 1_000, 250_000
 #: A student's table shows this many of the latest answers on each skill.
 LATEST_ANSWERS = 20
 _STUDENT_BYTES, _CURVE_BYTES = 2_000_000, 3_000_000
-_COUNTS = [verdict.replace(" ", "_") for verdict in VERDICTS]
 _VERDICT = pl.col("verdict").cast(pl.Enum(VERDICTS)).to_physical().cast(pl.Int32)
 
 
@@ -36,9 +28,8 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     curves = collect(analysis.class_bands, Layout.infer(analysis.class_bands), is_history=True)
     skills = analysis.skills.sort("answers", descending=True, maintain_order=True).head(MOST_SKILLS)
     students = analysis.students.sort(NEED, descending=True, maintain_order=True)
-    students = students.filter(pl.sum_horizontal(_COUNTS).cum_sum() <= MOST_PAIRS).head(
-        MOST_STUDENTS
-    )
+    has_room = pl.sum_horizontal(VERDICT_COUNTS).cum_sum() <= MOST_PAIRS
+    students = students.filter(has_room).head(MOST_STUDENTS)
     pairs = _pairs(analysis.mastery, students, skills)
     packed_students, listed = pack_head(_students(students, pairs), _STUDENT_BYTES)
     pairs = pairs.filter(pl.col("owner") < listed)
@@ -47,7 +38,8 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     packed_skills = pack(_skills(skills))
     class_curves = Shelf.of(_class_curves(curves, skills), _CURVE_BYTES)
     space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
-    pages = Shelf.of(chunks_of(_pages(pairs, answers)), space)
+    band = band_for(analysis.standard.drift)
+    pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space)
     layout = replace(Layout.infer(analysis.history), keys=())
     histories = Shelf.of(_histories(answers, layout), space - pages.size)
 
@@ -60,7 +52,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         "histories": vars(histories),
         "classCurves": vars(class_curves),
         "verdicts": [[verdict, sign] for verdict, (sign, _) in charts.VERDICT_MARKS.items()],
-        "bandName": "Certified band" if "lower" in pairs.columns else "Certified recent average",
+        "bandName": "Certified band" if band == "now" else "Certified recent average",
         "studentChart": charts.styled(
             charts.history_chart(layout, is_whole=True, threshold=threshold)
         ),
@@ -81,22 +73,19 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         ),
     }
     left_out = [note for note, applies in notes.items() if applies]
-    left_out += ["The findings count everyone, and --out writes every verdict."] * bool(left_out)
+    if left_out:
+        left_out.append("The findings count everyone, and --out writes every verdict.")
     if (pairs["answers"] > BUCKETS).any():
         left_out.append("Very long runs of answers are drawn in groups, each at its mean score.")
-    totals = analysis.skills.select(_COUNTS).sum().row(0)
+    totals = analysis.skills.select(VERDICT_COUNTS).sum().row(0)
     parts = {
         "totals": list(zip(data["verdicts"], totals, strict=True)),
         "threshold": f"{100 * threshold:g}%",
         "class_points": CLASS_POINTS,
         "latest_answers": LATEST_ANSWERS,
     }
-    summary = (
-        f"{counted(analysis.answers, 'answer')} from {counted(everyone, 'student')} on "
-        f"{counted(analysis.skills.height, 'skill')}."
-    )
     told = findings(analysis, curves, skipped)
-    return Page("learners", title, summary, told, data, left_out, parts)
+    return Page("learners", title, analysis.extent, told, data, left_out, parts)
 
 
 def _pairs(mastery: pl.DataFrame, students: pl.DataFrame, skills: pl.DataFrame) -> pl.DataFrame:
@@ -128,30 +117,32 @@ def _students(students: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
         students.with_row_index("owner")
         .join(cells, on="owner", how="left", maintain_order="left")
         .select(
-            "answers", "cells", counts=pl.concat_list(_COUNTS), name=as_label(pl.col("student"))
+            "answers",
+            "cells",
+            counts=pl.concat_list(VERDICT_COUNTS),
+            name=as_label(pl.col("student")),
         )
     )
 
 
 def _skills(skills: pl.DataFrame) -> pl.DataFrame:
-    lower, upper = outward(3, "recent_lower", "recent_upper")
+    lower, upper = outward(3, *BOUNDS["recent"])
     return skills.select(
         *("students", "answers", "band_on"),
         name=as_label(pl.col("skill")),
-        counts=pl.concat_list(_COUNTS),
+        counts=pl.concat_list(VERDICT_COUNTS),
         estimate=pl.col("mean_mastery").round(3),
         lower=lower,
         upper=upper,
     )
 
 
-def _pages(pairs: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+def _pages(pairs: pl.DataFrame, answers: pl.DataFrame, bounds: tuple[str, str]) -> pl.DataFrame:
     score = pl.col("score")
     mark = pl.when(score == 1).then(pl.lit("1")).when(score == 0).then(pl.lit("0"))
     marks = answers.select("pair", marks=mark.otherwise(pl.lit("~")))
     marks = marks.group_by("pair").agg(pl.col("marks").tail(LATEST_ANSWERS))
-    prefix = "" if "lower" in pairs.columns else "recent_"
-    lower, upper = outward(2, f"{prefix}lower", f"{prefix}upper")
+    lower, upper = outward(2, *bounds)
     has_dates = pairs.schema.get("last_time") in (pl.Date, pl.Datetime)
     return pairs.join(marks, on="pair", maintain_order="left").select(
         *("owner", "pair", "column", "answers", "band_on"),

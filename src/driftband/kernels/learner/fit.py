@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from driftband.kernels.learner.layout import Codes, Floats, Singles
+from driftband.kernels.learner.arrays import Codes, Floats, Singles
 from driftband.kernels.runtime.jit import inlined, kernel
 
 # A floor under each answer's curvature, which keeps a step short where the model is very sure.

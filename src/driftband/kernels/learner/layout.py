@@ -8,14 +8,6 @@ the features say, so a change to either needs a new version of its file.
 from collections import namedtuple
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
-Codes = NDArray[np.int32]
-
 
 def _named(**constants: Any) -> Any:
     """A group of constants, which Numba folds into the code that uses them."""

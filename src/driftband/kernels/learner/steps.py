@@ -12,6 +12,7 @@ holds one event's features, and `record`, `student`, `pair` and `repeat` are off
 
 import math
 
+from driftband.kernels.learner.arrays import Fitted, Floats, Integers
 from driftband.kernels.learner.layout import (
     COMMON,
     EVENT,
@@ -23,9 +24,6 @@ from driftband.kernels.learner.layout import (
     SKILL,
     STUDENT,
     TALLY,
-    Floats,
-    Integers,
-    Singles,
 )
 from driftband.kernels.runtime.jit import inlined
 
@@ -62,23 +60,18 @@ def practise(
     states[record + TALLY.answers] += 1
     # An answer shortens the opposite run by 40%. An expected one adds little to its own.
     right, wrong = score * min(5 * (1 - ease), 1.0), (1 - score) * min(2 * ease, 1.0)
-    states[record + TALLY.right_run] = (
-        states[record + TALLY.right_run] * (0.6 + 0.4 * score) + right
-    )
-    states[record + TALLY.wrong_run] = states[record + TALLY.wrong_run] * (1 - 0.4 * score) + wrong
+    right_run, wrong_run = record + TALLY.right_run, record + TALLY.wrong_run
+    states[right_run] = states[right_run] * (0.6 + 0.4 * score) + right
+    states[wrong_run] = states[wrong_run] * (1 - 0.4 * score) + wrong
 
 
 @inlined
 def freshness(states: Floats, record: int, time: float, common: Floats, scale: int) -> float:
     """Above 0 after a short gap, below 0 after a long one, and 0 where the gap is unknown."""
-    gap = time - states[record + TALLY.last_time]
-    if (
-        states[record + TALLY.answers] == 0
-        or not 0 <= gap < math.inf
-        or common[COMMON.gap_scales, scale] == 0
-    ):
+    gap, length = time - states[record + TALLY.last_time], common[COMMON.gap_scales, scale]
+    if states[record + TALLY.answers] == 0 or not 0 <= gap < math.inf or length == 0:
         return 0.0
-    return common[COMMON.gap_means, scale] - gap / (gap + common[COMMON.gap_scales, scale])
+    return common[COMMON.gap_means, scale] - gap / (gap + length)
 
 
 @inlined
@@ -162,7 +155,7 @@ def fill_features(events: Floats, row: int, states: Floats, common: Floats, x: F
 
 @inlined
 def contexts_of(events: Floats, row: int, states: Floats) -> tuple[int, ...]:
-    """A number for each of CONTEXTS, within its kind."""
+    """A number for each of `layout.CONTEXTS`, within its kind."""
     student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
     skill = int(events[row, EVENT.skill])
     stayed = states[student + STUDENT.last_skill] == skill
@@ -191,16 +184,8 @@ def _weights_row(keys: Integers, key: int) -> int:
 
 
 @inlined
-def forecast_logit(
-    events: Floats,
-    row: int,
-    states: Floats,
-    common: Floats,
-    skills: Floats,
-    keys: Integers,
-    weights: Singles,
-    x: Floats,
-) -> float:
+def forecast_logit(events: Floats, row: int, states: Floats, model: Fitted, x: Floats) -> float:
+    common, skills, keys, weights = model
     fill_features(events, row, states, common, x)
     pooled = pooled_logit(common, skills, int(events[row, EVENT.skill]), x)
     logit = plausible(pooled, states, int(events[row, EVENT.pair])) - pooled

@@ -2,6 +2,7 @@
 
 import math
 
+from driftband.kernels.learner.arrays import Floats
 from driftband.kernels.learner.layout import (
     COMMON,
     EVENT,
@@ -15,7 +16,6 @@ from driftband.kernels.learner.layout import (
     SKILL,
     TALLY,
     VERDICT,
-    Floats,
 )
 from driftband.kernels.learner.steps import (
     freshness,
@@ -107,13 +107,13 @@ def _verdict(margin: float, count: float, rule: Floats) -> int:
 
 
 @inlined
-def _settling(to_master: float, to_fail: float, owed: float) -> float:
-    """Questions until a verdict, from the runs that reach each one and the answers still owed.
+def _settling(to_master: float, to_fail: float, missing: float) -> float:
+    """Questions until a verdict, from the runs that reach each one and the answers `missing`.
 
     A belief is a fair walk, which leaves between barriers a and b steps away after a·b steps on
     average. Half of the walks leave within about 2·a², however far the other barrier is.
     """
-    head = max(owed - 1, 0.0)
+    head = max(missing - 1, 0.0)
     up = LONGEST_RUN if math.isnan(to_master) else to_master - head
     down = LONGEST_RUN if math.isnan(to_fail) else to_fail - head
     near = min(up, down)
@@ -169,6 +169,6 @@ def judge(
             to_fail = length if reached else math.nan
     if job == JOB.plan:
         out[row, OUT.to_master] = to_master
-        owed = rule[RULE.least_answers] - states[pair + TALLY.answers]
+        missing = rule[RULE.least_answers] - states[pair + TALLY.answers]
         is_open = verdict == VERDICT.unsure
-        out[row, OUT.to_settle] = _settling(to_master, to_fail, owed) if is_open else 0.0
+        out[row, OUT.to_settle] = _settling(to_master, to_fail, missing) if is_open else 0.0

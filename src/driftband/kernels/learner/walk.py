@@ -4,18 +4,8 @@ import math
 
 import numpy as np
 
-from driftband.kernels.learner.layout import (
-    EVENT,
-    FEATURE,
-    JOB,
-    OUT,
-    SHIFT,
-    SIZE,
-    Codes,
-    Floats,
-    Integers,
-    Singles,
-)
+from driftband.kernels.learner.arrays import Codes, Fitted, Floats, Integers, Singles
+from driftband.kernels.learner.layout import EVENT, FEATURE, JOB, OUT, SHIFT, SIZE
 from driftband.kernels.learner.steps import (
     answer_end,
     contexts_of,
@@ -34,17 +24,10 @@ SCRATCH_END = SIZE.student + SIZE.lasting
 
 @kernel
 def walk(
-    events: Floats,
-    states: Floats,
-    common: Floats,
-    skills: Floats,
-    keys: Integers,
-    weights: Singles,
-    rule: Floats,
-    job: int,
-    out: Floats,
+    events: Floats, states: Floats, model: Fitted, rule: Floats, job: int, out: Floats
 ) -> None:
     """Take in answers in order. Write each one's forecast before it, or its judgement after."""
+    common, skills, _, _ = model
     x, trial = np.empty(SIZE.shared + SIZE.local), np.empty(4 * SIZE.student)
     start = 0
     while start < len(events):
@@ -52,7 +35,7 @@ def walk(
         if job == JOB.forecast:
             logit = 0.0
             for row in range(start, end):
-                logit += forecast_logit(events, row, states, common, skills, keys, weights, x)
+                logit += forecast_logit(events, row, states, model, x)
             for row in range(start, end):
                 out[row, OUT.chance] = logistic(logit / (end - start))
         graded = not math.isnan(events[start, EVENT.score])
