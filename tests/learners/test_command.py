@@ -61,6 +61,14 @@ def test_a_transaction_file_with_a_title_and_a_repeated_header(run, tmp_path):
     assert "sums" in run("tx.txt --skill-model Other").out
 
 
+@pytest.mark.parametrize("command", ["", "backtest"])
+def test_the_encoding_can_be_given(run, tmp_path, command):
+    rows = "ученик,skill,correct\nЯн,дроби,1\nЮля,дроби,0\n"
+    (tmp_path / "old.csv").write_bytes(rows.encode("koi8-r"))
+    run(f"{command} old.csv --student ученик --encoding koi8-r --out out.parquet")
+    assert set(pl.read_parquet("out.parquet")["student"]) == {"Ян", "Юля"}
+
+
 def test_pybkts_table_as_a_file(run, tmp_path):
     rows = "skill,param,class,value\nskill 1,guesses,default,0.45\nskill 1,slips,default,0.35\n"
     (tmp_path / "params.csv").write_text(rows)

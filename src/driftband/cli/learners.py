@@ -112,6 +112,7 @@ def learners(
     *,
     naming: Naming | None = None,
     judging: Judging | None = None,
+    encoding: str | None = None,
     at: str | None = None,
     drift: DriftOptions | None = None,
     confidence: float = 0.95,
@@ -133,6 +134,8 @@ def learners(
     ----------
     files
         The log: CSV, xlsx, JSON Lines or Parquet, with a row for each answer.
+    encoding
+        The text encoding of the log, such as cp1252, where the guess is wrong.
     at
         Judge at this later time, allowing for forgetting.
     confidence
@@ -179,7 +182,7 @@ def learners(
 
     saved = load(model) if model else None
     with console.compile_notice():
-        answers = _read(files, naming, saved)
+        answers = _read(files, naming, saved, encoding)
         analysis = analyse_answers(answers, saved, standard, at, window_lipschitz)
         for name, destination in outputs.items():
             if destination:
@@ -199,6 +202,7 @@ def backtest(
     *,
     naming: Naming | None = None,
     judging: Judging | None = None,
+    encoding: str | None = None,
     test: Path | None = None,
     folds: int = 5,
     out: Path | None = None,
@@ -209,6 +213,8 @@ def backtest(
     ----------
     files
         The log.
+    encoding
+        The text encoding of the log, such as cp1252, where the guess is wrong.
     test
         A log of other students. Without it, each fold of students is held out in turn.
     folds
@@ -224,8 +230,8 @@ def backtest(
         check_destination(out, inputs=[*files, test, judging.channel])
     standard = judging.standard()
     with console.compile_notice():
-        answers = _read(files, naming, None)
-        held = _read([test], naming, None) if test else None
+        answers = _read(files, naming, None, encoding)
+        held = _read([test], naming, None, encoding) if test else None
         result = backtest_answers(answers, held, folds, standard)
     if out:
         write_table(result.verdicts, out)
@@ -233,14 +239,16 @@ def backtest(
     _print_counts(result)
 
 
-def _read(files: list[Path], naming: Naming, model: "LearnerModel | None") -> "Answers":
+def _read(
+    files: list[Path], naming: Naming, model: "LearnerModel | None", encoding: str | None
+) -> "Answers":
     """The graded answers, from only the columns in use: an export has dozens."""
     from driftband.learners.columns import USUAL_NAMES, choose_columns, skill_models
     from driftband.learners.model import read_log
     from driftband.tables.reading import read_header, read_table
 
     hints = [naming.student, naming.correct, *(naming.skill or ()), *USUAL_NAMES]
-    header = read_header(files[0], columns=filter(None, hints))
+    header = read_header(files[0], columns=filter(None, hints), encoding=encoding)
     try:
         columns = choose_columns(header, model.columns if model else None, naming.keywords())
     except DriftbandError as error:
@@ -248,7 +256,7 @@ def _read(files: list[Path], naming: Naming, model: "LearnerModel | None") -> "A
     others = [name for name, own in skill_models(header).items() if own[0] not in columns.skill]
     if others:
         console.notice(f"Other skill models, for --skill-model: {', '.join(others)}.")
-    source = read_table(files, columns=columns.names)
+    source = read_table(files, columns=columns.names, encoding=encoding)
     with source.locating():
         answers = read_log(source.frame, model, naming.keywords()).graded()
     return replace(answers, skipped=source.skipped | answers.skipped)
