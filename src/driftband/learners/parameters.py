@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from driftband.kernels.learner import layout as k
 from driftband.kernels.learner import walk as learner
+from driftband.kernels.learner.arrays import Floats, Integers, Singles
+from driftband.kernels.learner.layout import COMMON, JOB, OUT, SIZE, SKILL
 
 
 @dataclass(frozen=True)
@@ -30,32 +30,35 @@ class Parameters:
     students: pl.DataFrame
     skill_table: pl.DataFrame
     item_table: pl.DataFrame
-    common: NDArray[np.float64]
-    skills: NDArray[np.float64]
-    keys: NDArray[np.int64]
-    weights: NDArray[np.float32]
+    common: Floats
+    skills: Floats
+    keys: Integers
+    weights: Singles
 
-    def walk(
-        self,
-        events: NDArray[np.float64],
-        states: NDArray[np.float64],
-        rule: NDArray[np.float64],
-        job: int,
-    ) -> NDArray[np.float64]:
+    @property
+    def known_skills(self) -> pl.DataFrame:
+        """The part of `skill_table` that had answers, with each skill's ``row`` in `skills`."""
+        return self.skill_table.with_row_index("row", offset=1).filter(pl.col("answers") > 0)
+
+    @property
+    def known_items(self) -> pl.DataFrame:
+        """The part of `item_table` that had answers, with each item's number as ``row``."""
+        return self.item_table.with_row_index("row", offset=1).filter(pl.col("answers") > 0)
+
+    def walk(self, events: Floats, states: Floats, rule: Floats, job: int) -> Floats:
         """Take `events` into `states`, and return what the kernel writes for this `job`."""
-        out = np.empty((len(events), k.TO_MASTER + 1 if job >= k.JUDGE else 1))
-        learner.walk(
-            events, states, self.common, self.skills, self.keys, self.weights, rule, job, out
-        )
+        out = np.empty((len(events), len(OUT) if job >= JOB.judge else 1))
+        model = self.common, self.skills, self.keys, self.weights
+        learner.walk(events, states, model, rule, job, out)
         return out
 
     def check(self) -> None:
         """Raise `ValueError` unless the arrays fit together, as the kernels check no index."""
         expected = {
-            "common": ((k.GAP_MEANS + 1, k.FEATURES), np.float64),
-            "skills": ((len(self.skill_table) + 1, k.SKILL_EASE + 1), np.float64),
+            "common": ((len(COMMON), SIZE.shared), np.float64),
+            "skills": ((len(self.skill_table) + 1, len(SKILL)), np.float64),
             "keys": ((max(len(self.keys), 1),), np.int64),
-            "weights": ((len(self.keys), k.LOCAL), np.float32),
+            "weights": ((len(self.keys), SIZE.local), np.float32),
         }
         for name, (shape, dtype) in expected.items():
             array = getattr(self, name)
