@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftband.core.meaning import Meaning
 from driftband.report import thinning
 from driftband.report.layout import Layout
 from driftband.report.thinning import Thinner
 
-LAYOUT = Layout(("key",), "t", "now")
+LAYOUT = Layout(Meaning(keys=("key",), time="t", band="now"), ("key",))
 
 
 def history(rounds, streams=1, seed=0, scale=1.0, alarm_rate=0.002):

@@ -32,7 +32,7 @@ def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarra
         raise ValueError("the states do not match their sizes")
     places += [slots(kind), -slots(kind)]
     newest = _gathered(old_slots, places, np.ones_like(lengths), segment)["sums"]
-    segments = _gathered(old_slots, places + [slots(segment), -slots(segment)], levels, segment)
+    segments = _gathered(old_slots, places + slots(segment) * np.array([1, -1]), levels, segment)
     states = _states(sizes, old, newest, has_drift=model.drift is not None)
     for name in ("forecast", "rounds"):  # a stream that had no event was all zeros
         states[name][old["reserve"] == 0] = model.blanks[0, : model.layout.segments].view(

@@ -16,7 +16,7 @@ from driftband.core.streams import Streams
 from driftband.games.infosets import InfoSets, spans
 from driftband.games.programs import Sparse, behaviour_limits, behaviour_ranges, ratio_limits
 from driftband.games.views import Sight
-from driftband.kernels.game.estimate import Views
+from driftband.kernels.game.layout import Views
 from driftband.kernels.rounds import Events
 
 MOST_RANGED = 1_500

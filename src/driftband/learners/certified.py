@@ -11,6 +11,7 @@ from driftband.core.drift import Drift
 from driftband.core.meaning import Meaning
 from driftband.core.streams import Readings, Streams
 from driftband.kernels.learner.arrays import Codes, Floats, Integers
+from driftband.kernels.rounds import Events
 from driftband.learners.answers import Answers
 from driftband.learners.events import PIECE_SIZE, pieces
 from driftband.learners.standard import Standard
@@ -35,8 +36,10 @@ def student_bands(
         # An answer at an unknown time has no known age.
         scores = np.where(answers.times.gather(answers.row).is_null(), np.nan, scores)
     time = None if answers.ticks is None else _finite(answers.ticks)
-    events = stream, answers.skill, scores, time
-    readings = _track(events, channels, standard.confidence, drift=drift, at=at)
+    events = Events(scores, time)
+    readings = _track(
+        stream, answers.skill, events, channels, standard.confidence, drift=drift, at=at
+    )
     return pl.DataFrame(reading_columns(readings)).drop("estimate", "visits")
 
 
@@ -59,8 +62,8 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
     group = group_of[skill]
     for number in np.unique(group_of[counts > 0]):
         entries = np.flatnonzero(group == number)
-        events = skill[entries], skill[entries], score[entries], time[entries]
-        found = _track(events, channels, confidence, history=True)
+        events = Events(score[entries], time[entries])
+        found = _track(skill[entries], skill[entries], events, channels, confidence, history=True)
         entries = entries if found.rows is None else entries[found.rows]
         rounds = pl.DataFrame({"skill": skill[entries], "entry": entries, **reading_columns(found)})
         # The last round always stays.
@@ -83,7 +86,9 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
 
 
 def _track(
-    events: tuple[Integers | Codes, Codes, Floats, Floats | None],
+    stream: Integers | Codes,
+    skill: Codes,
+    events: Events,
     channels: pl.DataFrame,
     confidence: float,
     *,
@@ -91,14 +96,13 @@ def _track(
     at: float | None = None,
     history: bool = False,
 ) -> Readings:
-    """Each stream's reading, or each round's, from events' streams, skills, scores and times."""
-    stream, skill, scores, time = events
+    """Each stream's reading, or each round's, given each event's stream and skill."""
     noise = channels.select(pl.col("guess", "slip") * (pl.col("source") == "declared"))
     varies = noise.n_unique() > 1
     channel = Channel.direct() if varies else Channel.guess_slip(*noise.row(0))
     rates: dict[str, Any] = {column.name: column.to_numpy()[skill] for column in noise if varies}
     streams = Streams(channel, drift=drift, confidence=confidence, per_row=varies, only=1)
-    rounds = streams.update(stream, scores, time=time, history=history, **rates)
+    rounds = streams.update(stream, events._replace(**rates), history=history)
     return rounds or streams.read(time=at)
 
 

@@ -6,6 +6,8 @@ import polars as pl
 
 from driftband.core.meaning import BOUNDS, Band, Meaning
 from driftband.errors import DriftbandError, listing
+from driftband.learners.certified import class_meaning
+from driftband.learners.replay import HISTORY_MEANING
 from driftband.tables.frames import find_column
 
 # Streams' visits would rise strictly along so many of their keys by chance once in 10¹⁹.
@@ -17,10 +19,9 @@ def infer(table: pl.DataFrame, time: str | Literal[False] | None) -> Meaning:
     columns = table.columns
     band: Band = next((kind for kind, ends in BOUNDS.items() if {*ends} <= {*columns}), "none")
     if {"student", "skill", "mastery", "attempt"} <= set(columns):
-        names: Any = {"estimate": "mastery", "visits": "attempt"}
-        return Meaning(keys=("student", "skill"), time="attempt", band="model", **names)
+        return HISTORY_MEANING
     if {"skill", "band_on", "estimate", "answers"} <= set(columns):
-        return Meaning(keys=("skill",), time=columns[1], band=band, visits="answers")
+        return class_meaning(columns[1])
     if not {"action", "estimate", "visits"} <= set(columns):
         raise DriftbandError(
             "This table is no result of track, the learner model or an opponent model: its "

@@ -6,6 +6,7 @@ import polars as pl
 
 from driftband.errors import counted
 from driftband.learners.analysis import Analysis
+from driftband.learners.replay import HISTORY_MEANING
 from driftband.report.layout import Layout
 from driftband.report.page import Finding, skipped_findings
 from driftband.report.stream_findings import cases, movement
@@ -34,7 +35,7 @@ def findings(
 
 
 def _named(column: str) -> pl.Expr:
-    return Layout((column,), None, "none").name(60)
+    return Layout(HISTORY_MEANING, (column,)).name(60)
 
 
 def _needs(analysis: Analysis) -> list[Finding]:

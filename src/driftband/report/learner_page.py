@@ -7,7 +7,8 @@ import polars as pl
 
 from driftband.core.meaning import BOUNDS, band_for
 from driftband.learners.analysis import Analysis
-from driftband.learners.certified import CLASS_POINTS
+from driftband.learners.certified import CLASS_POINTS, class_meaning
+from driftband.learners.replay import HISTORY_MEANING
 from driftband.learners.standard import VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
 from driftband.report.layout import Layout, as_label
@@ -25,7 +26,8 @@ _VERDICT = pl.col("verdict").cast(pl.Enum(VERDICTS)).to_physical().cast(pl.Int32
 
 def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) -> Page:
     """The page. Where space runs out, the students who need most help are the ones kept."""
-    curves = collect(analysis.class_bands, Layout.infer(analysis.class_bands), is_history=True)
+    bands = analysis.class_bands
+    curves = collect(bands, Layout.of(bands, class_meaning(bands.columns[1])), is_history=True)
     skills = analysis.skills.sort("answers", descending=True, maintain_order=True).head(MOST_SKILLS)
     students = analysis.students.sort(NEED, descending=True, maintain_order=True)
     has_room = pl.sum_horizontal(VERDICT_COUNTS).cum_sum() <= MOST_PAIRS
@@ -40,7 +42,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
     band = band_for(analysis.standard.drift)
     pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space)
-    layout = replace(Layout.infer(analysis.history), keys=())
+    layout = replace(Layout.of(analysis.history, HISTORY_MEANING), keys=())
     histories = Shelf.of(_histories(answers, layout), space - pages.size)
 
     threshold = analysis.standard.threshold

@@ -13,8 +13,8 @@ from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
 from driftband.report.stream_page import poker_page, stream_page
 from driftband.report.streams import Collected, Recorder, collect
+from driftband.tables import FilePath
 from driftband.tables.frames import to_polars
-from driftband.tables.reading import FilePath
 from driftband.tables.writing import check_destination
 from driftband.tracking.keyed import KeyedTracker
 from driftband.tracking.results import Result

@@ -51,6 +51,14 @@ class Source:
     done: float = 1.0
     guessed_encodings: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def notices(self) -> list[str]:
+        """What a user should know of how the files were read."""
+        return [
+            f"Read {name} as {encoding}, which is a guess. If accents look wrong, set --encoding."
+            for name, encoding in self.guessed_encodings.items()
+        ]
+
     def place(self, row: int) -> str:
         """Where a row of `frame` is, such as ``log.csv, line 12``."""
         return self.spans[self._span_of(row)].place(row)

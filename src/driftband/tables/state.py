@@ -1,11 +1,10 @@
 """The lock on a saved state."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-FilePath = str | os.PathLike[str]
+from driftband.tables import FilePath
 
 
 @contextmanager

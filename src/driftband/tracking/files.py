@@ -13,7 +13,8 @@ import polars as pl
 from driftband.core.channel import MAX_LABELS, Channel
 from driftband.core.streams import LateRowError
 from driftband.errors import DriftbandError
-from driftband.tables.reading import FilePath, Source, read_pieces, read_table
+from driftband.tables import FilePath
+from driftband.tables.reading import Source, read_pieces, read_table
 from driftband.tables.source import join_sources
 from driftband.tables.state import locked
 from driftband.tables.unpacking import open_input
@@ -118,6 +119,8 @@ class Job:
         is_first = True
         for source in sources:
             run.skipped.update(source.skipped)
+            for line in source.notices:
+                self.on_notice(line)
             with source.locating():
                 try:
                     rows = run.read(source.frame)

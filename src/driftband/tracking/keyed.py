@@ -14,8 +14,8 @@ from driftband.core.drift import Drift
 from driftband.core.model import Sums
 from driftband.core.stepper import Reading, Stepper
 from driftband.errors import DriftbandError, warn_skipped
+from driftband.tables import FilePath
 from driftband.tables.frames import like
-from driftband.tables.reading import FilePath
 from driftband.tracking import saving
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Names, settings_from

@@ -80,7 +80,7 @@ class Run:
         return twin
 
     def read(self, table: Any, extra: tuple[str, ...] = ()) -> Rows:
-        """Check and convert a table, and enrol its keys. The first rows fix the labels and clock."""
+        """Check and convert a table, and enrol its keys. The first rows fix labels and clock."""
         columns = self.settings.columns
         frame = to_polars(table, [*columns.names, *extra])
         is_settled = self.settings.channels is not None

@@ -14,10 +14,9 @@ from driftband.core.drift import Drift
 from driftband.core.labels import loose_name
 from driftband.core.snapshot import restore, snapshot
 from driftband.errors import DriftbandError, RowError, listing, refusing_damage
-from driftband.tables import archive
+from driftband.tables import FilePath, archive
 from driftband.tables.clocks import ClockReader
 from driftband.tables.keys import KeyIndex
-from driftband.tables.reading import FilePath
 from driftband.tracking.channels import KeyedChannels
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings, settings_of

@@ -30,8 +30,8 @@ class Windows(Streams):
     def __init__(self, channels: Sequence[Channel], window: Window, **options: Any) -> None:
         if options["drift"] is not None:
             raise DriftbandError(
-                "A window of your own certifies nothing, so it takes no drift. Leave out the window "
-                "for the default band; or let Theorem 1 choose it, with "
+                "A window of your own certifies nothing, so it takes no drift. Leave out the "
+                "window for the default band; or let Theorem 1 choose it, with "
                 "window=theory.Assumptions(...) or --window paper."
             )
         if options["per_row"] or options["sums"]:
@@ -56,7 +56,7 @@ class Windows(Streams):
         if not history:
             return None
         firsts, order, rows = batch.rounds()
-        signals, times, counts, *_ = batch.events
+        times = batch.events.time
         lasts = np.flatnonzero(batch.leads())
         if len(times) and len(lasts):  # from each round's first visit to its last event
             is_last = np.append(times[1:] != times[:-1], True)

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import os
 import re
 import tarfile
 import zipfile
@@ -33,7 +32,7 @@ _HEADING = re.compile(
 _FIELD = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
-FilePath = str | os.PathLike[str]
+from driftband.tables import FilePath
 
 
 def natural(name: object) -> list[Any]:
