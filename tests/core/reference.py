@@ -1,26 +1,20 @@
-"""The band of docs/guarantee.md for two actions, from the raw events and with no shortcuts."""
+"""Steps 2 to 5 of the proof in docs/guarantee.md, from the raw visits and with no shortcuts.
+
+Bounds are *floors*, indexed by side and target: on θ for side 0, and on 1 − θ for side 1.
+"""
 
 import math
-from dataclasses import dataclass
-from itertools import count, groupby
+from functools import cache
+from itertools import count
+
+import numpy as np
+
+FIRST_WINDOW = 0, 0  # a window is named by its level and its start's index
 
 
-@dataclass(frozen=True)
-class Visit:
-    time: float
-    score: float
-    base: float
-    gap: float
-
-
-def visit(time, signal, guess, slip):
-    if guess + slip > 1:
-        return Visit(time, 1 - signal, 1 - guess, guess + slip - 1)
-    return Visit(time, signal, guess, 1 - guess - slip)
-
-
+@cache
 def tilts(level):
-    """Each λ with its share. Level 0 is the window from the first visit."""
+    """Each λ, and its share. Level 0 is the window from the first visit."""
     if level == 0:
         raw = [(6 / 2**r, 1 / (1 + (r / 8) ** 4)) for r in range(16)]
     else:
@@ -28,15 +22,34 @@ def tilts(level):
         shares = [0.04, 0.6] + [0.2 * 0.45**r for r in range(14)]
         raw = [(min(best * 2 ** (r - 1), 10), share) for r, share in enumerate(shares)]
     whole = sum(share for _, share in raw)
-    return [(tilt, sum(s for t, s in raw if t == tilt) / whole) for tilt in dict(raw)]
+    return np.array([(tilt, sum(s for t, s in raw if t == tilt) / whole) for tilt in dict(raw)]).T
+
+
+def spacing(level):
+    return 8 * 2**level
 
 
 def lowest(visits):
     return 1 if visits < 1024 else 2
 
 
+def serving(visits):
+    """The windows other than the first that serve after this many visits, shortest first."""
+    levels = range(lowest(visits), visits.bit_length())
+    return [(j, visits // spacing(j) - 1) for j in levels if visits >= 2 * spacing(j)]
+
+
+def crosses(before, after, step):
+    return before // step < after // step
+
+
 def first_is_due(before, after):
     return after < 16 or before ^ after >= (4 if after < 64 else max(16, after // 32))
+
+
+def level_is_due(level, before, after):
+    step = {1: 16, 2: 16, 3: 32, 4: 64, 5: 64}.get(level, spacing(level) // 8)
+    return crosses(before, after, max(step, spacing(lowest(before))))
 
 
 def rounded_down(share):
@@ -45,91 +58,92 @@ def rounded_down(share):
     return 2 ** (power - 2 + 2 * fraction)
 
 
-def mean_floor(scores, risk, level):
-    return max(
-        math.expm1((tilt * sum(scores) + math.log(risk * share)) / len(scores)) / math.expm1(tilt)
-        for tilt, share in tilts(level)
-    )
+def window_floors(window, risk, level, plain=False):
+    """Floors on the window's ρ-weighted average, or on its plain one. `risk` is each side's."""
+    n, (tilt, share) = len(window), tilts(level)
+    evidence = tilt * window.score.sum(axis=0)[..., None] + np.log(risk[..., None] * share)
+    mean = (np.expm1(evidence / n) / np.expm1(tilt)).max(axis=-1)
+    scale = n * window.gap.max(axis=0) if plain else window.gap.sum(axis=0)
+    excess = np.maximum(n * mean - window.base.sum(axis=0), 0)
+    return np.divide(excess, scale, out=np.zeros_like(excess), where=scale > 0)
 
 
-def window_bounds(window, risk, level, plain=False):
-    """Bounds on the window's ρ-weighted average, or on its plain one."""
-    n = len(window)
-    scale = n * max(v.gap for v in window) if plain else sum(v.gap for v in window)
-    low = n * mean_floor([v.score for v in window], risk, level) - sum(v.base for v in window)
-    high = n * mean_floor([1 - v.score for v in window], risk, level)
-    high -= sum(1 - v.base - v.gap for v in window)
-    return low / scale, 1 - high / scale
-
-
-def mean_time(window):
-    return sum(v.gap * v.time for v in window) / sum(v.gap for v in window)
+def crossed(floors):
+    """For each target, whether its lower bound is above its upper one."""
+    return floors.sum(axis=-2) > 1
 
 
 class Band:
-    def __init__(self, rise=0.0, fall=0.0, exponent=1.0, risk=0.05, pace_gap=1.0):
-        self.rise, self.fall, self.exponent = rise, fall, exponent
-        self.risk = risk * 0.9 if math.inf in (rise, fall) else risk / 2
-        self.pace = 2.4 * exponent * max(r for r in (rise, fall, 0) if r < math.inf)
-        self.visits, self.ends, self.shares = [], [0], {}
-        self.pot, self.alarm_at = 0.55, 0
-        self.lower = self.upper = None
+    """A stream's band. `ends`, `floors` and `alarms` have an entry for each round.
 
-    def since(self, start):
-        """The visits from a nominal start, moved to the beginning of a round."""
-        return self.visits[min(end for end in self.ends if end >= start) :]
+    With more than two `actions`, they are the first targets.
+    """
 
-    def at(self, now):
-        lower = (
-            self.lower[0] - self.fall * (now - self.lower[1]) ** self.exponent if self.lower else 0
+    def __init__(self, visits, *, risk, actions=2, rise=0.0, fall=0.0, exponent=1.0):
+        self.visits, self.actions, self.exponent = visits, actions, exponent
+        # How fast each side's probability can go down.
+        self.loss = np.array([[fall], [rise]], float)
+        self.is_free = np.isinf(self.loss)
+        self.finite_loss = np.where(self.is_free, 0, self.loss)
+        self.risk = risk * (
+            np.where(self.is_free, 0.1, 0.9)
+            if self.is_free.any()
+            else np.full((2, 1), 1 / visits.live.sum())
         )
-        upper = (
-            self.upper[0] + self.rise * (now - self.upper[1]) ** self.exponent if self.upper else 1
-        )
-        return max(lower, 0), min(upper, 1)
+        self.pace = 2.4 * exponent * self.finite_loss.max()
+        self.shares, self.pot, self.alarm_at = {FIRST_WINDOW: 0.3}, 0.55, 0
+        self.best, self.best_at = np.zeros((2, *visits.live.shape))
+        self.ends = [*(np.flatnonzero(np.diff(visits.time)) + 1).tolist(), len(visits)]
+        self.starts = [0, *self.ends[:-1]]
+        rounds = list(map(self.take_round, self.starts, self.ends))
+        self.floors, self.alarms = map(np.array, zip(*rounds, strict=True))
 
-    def take_round(self, visits):
-        before, now = len(self.visits), visits[0].time
-        self.visits += visits
-        after = len(self.visits)
-        windows = []
-        if self.alarm_at == 0 and first_is_due(before, after):
-            windows.append((0, 0, 0.3))
-        for level in range(lowest(before), before.bit_length()):
-            size = 8 * 2**level
-            step = max(
-                {1: 16, 2: 16, 3: 32, 4: 64, 5: 64}.get(level, size // 8), 8 << lowest(before)
-            )
-            index = before // size - 1
-            if index >= 1 and index * size >= self.alarm_at and before // step < after // step:
-                windows.append((level, index * size, self.shares[level, index]))
-        self.ends.append(after)
-        for level, start, share in windows:
-            window = self.since(start)
-            low, high = window_bounds(window, self.risk * rounded_down(share), level)
-            when = min(mean_time(window), now)
-            age = (now - when) ** self.exponent
-            if self.fall < math.inf and low - self.fall * age > self.at(now)[0]:
-                self.lower = low, when
-            if self.rise < math.inf and high + self.rise * age < self.at(now)[1]:
-                self.upper = high, when
-        alarm = self.at(now)[0] > self.at(now)[1]
+    def moved(self, start):
+        """A nominal start, moved on to the beginning of a round."""
+        return min(edge for edge in (0, *self.ends) if edge >= start)
+
+    def window(self, name, end):
+        level, index = name
+        return self.visits[self.moved(index * spacing(level)) : end]
+
+    def bound(self, name, end, plain=False):
+        risk = self.risk * rounded_down(self.shares[name])
+        return window_floors(self.window(name, end), risk, name[0], plain)
+
+    def aged(self, floors, since, now):
+        lost = self.finite_loss * np.maximum(now - since, 0) ** self.exponent
+        return np.where(self.is_free, 0, np.maximum(floors - lost, 0))
+
+    def take_round(self, before, after):
+        now = self.visits.time[before]
+        due = [FIRST_WINDOW] if first_is_due(before, after) else []
+        due += [name for name in serving(before) if level_is_due(name[0], before, after)]
+        for level, index in due:
+            if index * spacing(level) >= self.alarm_at:
+                floors = self.bound((level, index), after)
+                when = self.window((level, index), after).mean_time
+                wins = self.aged(floors, when, now) > self.aged(self.best, self.best_at, now)
+                self.best[wins], self.best_at[wins] = floors[wins], when
+        alarm = self.is_impossible(self.aged(self.best, self.best_at, now))
         if alarm:
-            self.alarm_at, self.lower, self.upper = after, None, None
+            self.alarm_at, self.best[:] = after, 0
         self.allot(before, after, now)
-        return *self.at(now), alarm
+        return self.aged(self.best, self.best_at, now), alarm
+
+    def is_impossible(self, floors):
+        lower, upper = floors[0, : self.actions], 1 - floors[1, : self.actions]
+        return crossed(floors).any() or (self.actions > 2 and not lower.sum() <= 1 <= upper.sum())
 
     def allot(self, before, after, now):
         for level in count(lowest(after)):
-            size = 8 * 2**level
-            if before // size == after // size:
+            size = spacing(level)
+            if not crosses(before, after, size):
                 return
             newest = after // size
             newer = (
                 newest * size if level == lowest(after) else (after // (size // 2) - 1) * size // 2
             )
-            window = self.since((newest - 1) * size)
-            segment = window[: len(window) - len(self.since(newer))]
+            segment = self.window((level, newest - 1), self.moved(newer))
             for index in range(max(newest - 1, before // size + 1), newest + 1):
                 drawn = self.pot * 0.6 * self.suitability(segment, size, now) / (index + 3.5)
                 self.pot -= drawn
@@ -139,15 +153,18 @@ class Band:
     def suitability(self, segment, size, now):
         if not segment:
             return 0
-        n, total = len(segment), sum(v.score for v in segment)
-        variance = (total + 1) * (n - total + 1) / (n + 2) ** 2
-        drift = self.pace * max(now - mean_time(segment), 0) ** self.exponent
-        balance = (drift * sum(v.gap for v in segment) / n) ** 2 * size / (10 * variance)
+        n, total = len(segment), segment.score[:, 0].sum(axis=0)
+        variance = np.mean((total + 1) * (n - total + 1)) / (n + 2) ** 2
+        drift = self.pace * max(now - segment.mean_time, 0) ** self.exponent
+        balance = (drift * segment.weight.mean()) ** 2 * size / (10 * variance)
         step = 2 ** (self.exponent + 0.5)
         return balance * step / (1 + balance * step) - balance / (step + balance)
 
+    def recent(self, end, length):
+        """The floors on the plain average from each window of this length that serves at `end`.
 
-def history(visits, **settings):
-    """(lower, upper, alarm) at the end of each round, and the band that gave them."""
-    band = Band(**settings)
-    return [band.take_round(list(g)) for _, g in groupby(visits, key=lambda v: v.time)], band
+        The proof leaves the choice of window free, and several can share a moved start.
+        """
+        names = [n for n in (*serving(end), FIRST_WINDOW) if len(self.window(n, end)) == length]
+        found = [self.bound(name, end, plain=True) for name in names]
+        return [np.where(crossed(floors), 0, floors) for floors in found]

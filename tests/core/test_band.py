@@ -1,100 +1,24 @@
-"""The compiled band against its slow reference, and each rule that the guarantee rests on."""
+"""Each rule that the guarantee rests on, in a small example."""
 
 import math
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import driftband as db
-from driftband.kernels import layout
-from driftband.kernels.band import bounds
-from tests.core import reference
 
 NOISY = db.Channel.guess_slip(0.2, 0.1)
 
 
-def random_log(seed, rows=700, tie=0.0, jump=False, per_row=False, scores=False):
-    random = np.random.default_rng(seed)
-    time = np.cumsum((random.random(rows) >= tie) * random.integers(1, 4, rows))
-    guess, slip = np.full(rows, 0.2), np.full(rows, 0.1)
-    if per_row:
-        guess, slip = random.uniform(0, 0.3, (2, rows)) + 0.6 * (random.random(rows) < 0.3)
-    truth = np.where(jump & (np.arange(rows) > rows // 2), 0.95, 0.15)
-    rate = guess + (1 - guess - slip) * truth
-    signal = random.binomial(4, rate) / 4 if scores else 1.0 * (random.random(rows) < rate)
-    return pl.DataFrame({"time": time, "signal": signal, "guess": guess, "slip": slip})
-
-
-def both(log, per_row=False, **drift):
-    rates = {"guess": "guess", "slip": "slip"} if per_row else {"channel": NOISY}
-    ours = db.track(log, "signal", time="time", drift=db.Drift(**drift), history=True, **rates)
-    rounds, slow = reference.history([reference.visit(*row) for row in log.iter_rows()], **drift)
-    return ours, np.array(rounds, float), slow
-
-
-@given(
-    seed=st.integers(0, 1000),
-    tie=st.sampled_from([0, 0.6, 0.97]),
-    flags=st.tuples(st.booleans(), st.booleans(), st.booleans()),
-    rates=st.sampled_from([(0, 0), (1e-4, 1e-4), (3e-3, 1e-5), (math.inf, 0), (1e-3, math.inf)]),
-    exponent=st.sampled_from([1, 0.5]),
-)
-def test_the_band_is_the_reference(seed, tie, flags, rates, exponent):
-    jump, per_row, scores = flags
-    log = random_log(seed, 400, tie, jump, per_row, scores)
-    ours, slow, _ = both(log, per_row, rise=rates[0], fall=rates[1], exponent=exponent)
-    assert_array_equal(ours["drift_exceeded"], slow[:, 2])
-    assert_allclose(ours.select("lower", "upper"), slow[:, :2], atol=2e-4)
-
-
-def test_the_band_is_the_reference_once_short_windows_have_retired():
-    for tie in (0, 0.9):
-        ours, slow, _ = both(random_log(5, 2600, tie, jump=True), rise=1e-4, fall=1e-4)
-        assert_allclose(ours.select("lower", "upper", "drift_exceeded"), slow, atol=2e-4)
-        assert slow[:, 2].sum() == 1
+def random_log(seed):
+    return pl.DataFrame({"signal": 1.0 * (np.random.default_rng(seed).random(700) < 0.3)})
 
 
 def test_a_channel_that_the_signals_flatly_contradict_leaves_a_finite_estimate():
     result = db.track({"signal": [1] * 5000}, "signal", guess=0.001, slip=0.99, history=True)
     assert result["estimate"].is_between(0, 1).all()
-
-
-def test_rounding_only_ever_widens_the_band():
-    ours, slow, _ = both(random_log(0), rise=0, fall=0)
-    assert (ours["lower"].to_numpy() <= slow[:, 0]).all()
-    assert (ours["upper"].to_numpy() >= slow[:, 1]).all()
-
-
-@pytest.mark.parametrize("rate", [0, 1e-4, 1e-2])
-def test_the_windows_together_spend_at_most_the_whole_risk(rate):
-    slow = both(random_log(1, 1500), rise=rate, fall=rate)[2]
-    assert 0.45 < 0.3 + sum(slow.shares.values()) < 1
-    for level in range(layout.LEVELS):
-        assert sum(dict(zip(*bounds.tilts(level), strict=True)).values()) == pytest.approx(1)
-
-
-@pytest.mark.parametrize("per_row", [False, True])
-@pytest.mark.parametrize("tie", [0, 0.9])
-def test_recent_bounds_are_those_of_one_window_that_ends_now(per_row, tie):
-    log = random_log(2, 900, tie, jump=True, per_row=per_row)
-    rates = {"guess": "guess", "slip": "slip"} if per_row else {"channel": NOISY}
-    row = db.track(log, "signal", time="time", **rates).row(0, named=True)
-    slow = reference.history([reference.visit(*row) for row in log.iter_rows()])[1]
-    candidates = []
-    for level in range(1, 6):
-        index = 900 // (8 << level) - 1
-        window = slow.since(index * (8 << level))
-        if len(window) == row["recent_visits"]:
-            low, high = reference.window_bounds(
-                window, 0.025 * reference.rounded_down(slow.shares[level, index]), level, True
-            )
-            candidates.append((max(low, 0), min(high, 1)))
-    assert 100 < row["recent_visits"] < 520
-    assert pytest.approx((row["recent_lower"], row["recent_upper"]), abs=2e-4) in candidates
 
 
 def test_recent_bounds_cover_the_plain_average_when_clean_rows_are_untypical():
