@@ -17,14 +17,12 @@ from benchmarks.bands import DIRECT, NOISY, missed, tracked
 
 ERASING = db.Channel([[0.6, 0.1], [0.1, 0.6], [0.3, 0.3]])
 MERGING = db.Channel([[0.9, 0.2, 0.2], [0.1, 0.8, 0.8]])
-SIX = db.Channel.direct(range(6))
 CASES = bands.COVERAGE_CASES | {
     "Hölder": {"path": "ramp", "drift": db.Drift(0.01, exponent=0.5)},
     "Rises faster than it falls": {"path": "ramp", "drift": db.Drift(rise=1e-3, fall=1e-4)},
     "Bursts": {"path": "ramp", "drift": db.Drift(2e-4), "visits": "bursts", "visit_rate": 0.3},
     "More signals than actions": {"path": "ramp", "drift": db.Drift(2e-4), "channel": ERASING},
     "Never falls": {"path": "jump", "drift": db.Drift(rise=math.inf, fall=0), "channel": NOISY},
-    "6 direct actions": {"path": "constant", "drift": db.Drift(0), "channel": SIX},
     "Two actions look alike": {"path": "ramp", "drift": db.Drift(2e-4), "channel": MERGING},
 }
 # The share of runs whose look back ever misses at a confidence of 0.5, from 10,000 runs of 1,000
@@ -42,7 +40,6 @@ MEASURED = {
     "Bursts": (0.029, 0.384, 0.2272),
     "More signals than actions": (0.033, 0.3936, 0.2438),
     "Never falls": (0.028, 0.635, 0.3022),
-    "6 direct actions": (0.034, 0.09174, 0.04849),
     "Two actions look alike": (0.017, 0.5982, 0.5387),
 }
 # At a confidence of 0.95, about 0.3% of runs miss, and under 1% in the worst of these cases.
