@@ -44,7 +44,7 @@ MEASURED = {
 }
 # At a confidence of 0.95, about 0.3% of runs miss, and under 1% in the worst of these cases.
 USUAL_RATE = 0.005
-# How often luck alone would take a count of misses past its limit, on a fresh seed.
+# How often luck alone would take a count of misses past its limit, at the rate given.
 LUCK = 0.001
 
 
@@ -54,7 +54,7 @@ def assert_rarely_misses(history):
 
 
 def pinned(width):
-    """A risk that is doubled or halved moves most widths by 2% to 5%."""
+    """Close enough that twice the risk takes nearly every width outside it."""
     return pytest.approx(width, rel=0.01)
 
 

@@ -15,8 +15,7 @@ from driftband.kernels.band import bounds
 from tests.core import reference, reference_scores
 from tests.core.reference_look_back import look_back
 
-# The kernels' outward rounding comes to about 3e-6. A risk that is wrong by a tenth moves a bound
-# by about a hundred times this.
+# The kernels' outward rounding comes to about 3e-6.
 TOLERANCE = 1e-5
 LEVELS = 48
 
