@@ -68,10 +68,11 @@ class Batch:
             return self.edges, self.places, None
         before = np.zeros(len(leads) + 1, np.uint32)
         np.cumsum(leads, out=before[1:])
+        firsts = before[self.edges].astype(np.int64)
         if self.places is None:
-            return before[self.edges], None, np.flatnonzero(leads)
+            return firsts, None, np.flatnonzero(leads)
         rows = np.flatnonzero(take(leads, self.places))
-        return before[self.edges], take(before, self.places[rows]), rows
+        return firsts, take(before, self.places[rows]), rows
 
 
 def arrange(streams: ArrayLike | None, given: Events, signals: int) -> Batch:

@@ -7,7 +7,6 @@ from driftband.core.model import Model, levels_for
 from driftband.core.pool import end_to_end, move
 from driftband.core.snapshot import Arrays
 from driftband.kernels.band import layout as band
-from driftband.kernels.band.ladder import RESERVE_SHARE
 from driftband.kernels.blocks import state_type
 from driftband.kernels.forecast.layout import FORECAST
 from driftband.kernels.layout import Sizes, record, slots, sums_type
@@ -24,22 +23,23 @@ def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarra
         raise ValueError("the states have impossible sizes")
     if old_slots.shape != (blank + lengths.sum(),):
         raise ValueError("the states do not match their sizes")
-    places = end_to_end(lengths, blank)
-    old = _gathered(old_slots, places, np.ones_like(lengths), kind)
-    visits = np.nan_to_num(old["whole"]["count"] + old["open_visits"], posinf=0).clip(0)
-    levels = levels_for(visits)
-    if ((lengths < slots(kind) + slots(segment) * (levels + 1)) & (lengths > 0)).any():
+    starts, ones = end_to_end(lengths, blank)[0] * (lengths > 0), np.ones_like(lengths)
+    if (lengths[lengths > 0] < blank).any():
         raise ValueError("the states do not match their sizes")
-    places += [slots(kind), -slots(kind)]
-    newest = _gathered(old_slots, places, np.ones_like(lengths), segment)["sums"]
-    segments = _gathered(old_slots, places + slots(segment) * np.array([1, -1]), levels, segment)
+    old = _gathered(old_slots, starts, ones, kind)
+    levels = levels_for(np.nan_to_num(old["whole"]["count"] + old["open_visits"], posinf=0).clip(0))
+    if (np.maximum(lengths, blank) < slots(kind) + slots(segment) * (levels + 1)).any():
+        raise ValueError("the states do not match their sizes")
+    newest = _gathered(old_slots, starts + slots(kind), ones, segment)["sums"]
+    segments = _gathered(old_slots, starts + slots(kind) + slots(segment), levels, segment)
     states = _states(sizes, old, newest, has_drift=model.drift is not None)
-    for name in ("forecast", "rounds"):  # a stream that had no event was all zeros
-        states[name][old["reserve"] == 0] = model.blanks[0, : model.layout.segments].view(
-            state_type(model.sizes)
-        )[name]
-    states["band"]["reserve"][old["reserve"] == 0] = RESERVE_SHARE
-    states["band"]["carried"]["upper"][old["reserve"] == 0] = 1
+    # A stream that had no event was all zeros.
+    is_new, fresh = (
+        old["reserve"] == 0,
+        model.blanks[0, : model.layout.segments].view(state_type(model.sizes)),
+    )
+    if is_new.any():
+        states[is_new] = fresh
     found = _scores(model, saved["models"], sizes) if "models" in saved else model.scores
     return {"states": states, "segments": segments, "scores": found}
 
@@ -63,12 +63,11 @@ def _head_type(sizes: Sizes) -> np.dtype:
 
 
 def _gathered(
-    source: np.ndarray, places: np.ndarray, counts: np.ndarray, kind: np.dtype
+    source: np.ndarray, starts: np.ndarray, counts: np.ndarray, kind: np.dtype
 ) -> np.ndarray:
-    """So many records from the start of each place, end to end. What is not there is zero."""
-    records = np.empty(counts.sum(), kind)
-    places = np.where(places[:, 1:] > 0, places, 0)
-    move(source, places, records.view(float), end_to_end(counts * slots(kind)))
+    """So many records from each start, end to end."""
+    records, sizes = np.empty(counts.sum(), kind), counts * slots(kind)
+    move(source, (starts, sizes), records.view(float), end_to_end(sizes))
     return records
 
 

@@ -107,7 +107,7 @@ class Model:
 
 def levels_for(visits: Any) -> Any:
     """The segments that a band needs after this many visits."""
-    return np.frexp(visits // 16)[1].astype(np.int64)
+    return np.maximum(np.frexp(visits)[1] - 4, 0, dtype=np.int64)
 
 
 def checked_drift(drift: object) -> Drift | None:

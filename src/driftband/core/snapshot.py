@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
+from driftband.core import buffers
 from driftband.core.model import Model, levels_for
-from driftband.core.pool import end_to_end, move
+from driftband.core.pool import Stretches, end_to_end, move
 from driftband.core.streams import Streams
 from driftband.kernels.band.ladder import RESERVE_SHARE
 from driftband.kernels.band.layout import segment_type
 from driftband.kernels.blocks import state_type
 from driftband.kernels.forecast.forecasters import OCTAVES, RARITIES
 from driftband.kernels.layout import MAX_VISITS, slots
-from driftband.kernels.stream import START
 
 Arrays = Mapping[str, np.ndarray]
 _SLACK = 1e-9
@@ -22,8 +22,8 @@ _SLACK = 1e-9
 def snapshot(streams: Streams) -> dict[str, np.ndarray]:
     """A record of `states` for each stream, all their `segments` in order, and the `scores`."""
     sizes, levels = streams.model.sizes, levels_for(streams.visits(np.arange(len(streams))))
-    states = np.empty(len(streams), state_type(sizes))
-    segments = np.empty(levels.sum(), segment_type(sizes))
+    states = buffers.empty(len(streams), state_type(sizes))
+    segments = buffers.empty(int(levels.sum()), segment_type(sizes))
     for packed, stored, pooled in _stretches(streams, states, segments, levels):
         move(streams.pool.slots, pooled, packed, stored)
     return {"states": states, "segments": segments, "scores": streams.model.scores}
@@ -53,12 +53,12 @@ def restore(blank: Streams, saved: Arrays, channel_of: np.ndarray | None = None)
 
 def _stretches(
     streams: Streams, states: np.ndarray, segments: np.ndarray, levels: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[np.ndarray, Stretches, Stretches]]:
     """For the heads and the segments: their slots, each stream's stretch there, and in the pool."""
-    starts, head = streams.pool.places[: len(streams), START], slots(states.dtype)
+    starts, head = streams.pool.starts[: len(streams)], slots(states.dtype)
     for records, counts, offset in ((states, np.ones_like(levels), 0), (segments, levels, head)):
         sizes = counts * slots(records.dtype)
-        yield records.view(float), end_to_end(sizes), np.column_stack([starts + offset, sizes])
+        yield records.view(float), end_to_end(sizes), (starts + offset, sizes)
 
 
 def _named(records: np.ndarray, kind: np.dtype) -> np.ndarray:

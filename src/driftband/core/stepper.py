@@ -19,6 +19,8 @@ from driftband.kernels.layout import MAX_VISITS, TIME, VISITS, VISITS_BEFORE, re
 from driftband.kernels.rounds import OPEN, Event, Events
 from driftband.kernels.runtime.jit import bound_to
 
+Handle = tuple[np.ndarray, np.ndarray]  # a stream's model and its state
+
 COUNT_NEEDS_TIME = (
     "Counts need a time, which says what totals belong together. Without one, a row of 100 "
     "successes would be read as 100 in a row."
@@ -57,13 +59,13 @@ class Reading:
 
 
 class Stepper:
-    """Takes events into `streams`, which nothing else may update while this is in use.
+    """Takes single events into one of `streams`, which nothing else may update meanwhile.
 
     Parameters
     ----------
     admit
-        Given an event's key and what `take` has made of the event, it gives the number of the
-        key's stream. Without it there is one stream, and every event leaves its `latest` reading.
+        Given a key and what has been made of its event, it gives the number of the key's stream;
+        see `aim`. Without it there is one stream, and every event leaves its reading.
     """
 
     def __init__(
@@ -72,25 +74,54 @@ class Stepper:
         admit: Callable[[Any, Event], AbstractContextManager[int]] | None = None,
     ) -> None:
         model, layout = streams.model, streams.model.layout
-        self.streams, self._admit = streams, admit
-        self._wanted = stream.NOTHING if admit else stream.LATEST
-        self._codes, self._token = SignalCodes(model.channels[0]), model.token
-        self._room = np.zeros(layout.work_size + len(Events._fields) + model.largest_state)
-        self.latest = self._room[: layout.sizes.reading_size].view(reading_type(model.sizes))[0]
-        self.estimate = self.latest["estimate"]
-        self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, *[0.0] * 5)
+        self._streams, self._admit = streams, admit
+        self._key: Any = ()
         self._numbers: dict[Any, int] = {}  # by key, as callers spell it
-        self._handles: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # a stream's model and state
+        self._handles: dict[int, Handle] = {}
+        self._handle: Any = None  # that of the stream aimed at, or None to go the slow way
+        self._codes, self._token = SignalCodes(model.channels[0]), model.token
         self._shortcuts: dict[type, Any] = {}
-        if not admit:
-            self._look(0, None, self._room)
+        self._wanted = stream.NOTHING if admit else stream.LATEST
+        self._room = np.zeros(layout.work_size + len(Events._fields) + model.largest_state)
+        self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, *[0.0] * 5)
 
-    def take(self, key: Any, signal: Any, time: Any, count: Any, guess: Any, slip: Any) -> None:
-        """Take one event, as `Tracker.update` describes it. One that is refused changes nothing."""
+    def aim(self, key: Any) -> None:
+        """Send the next event to this key's stream."""
+        self._key = key
+        try:
+            self._handle = self._handles[self._numbers[key]]
+        except (KeyError, TypeError):
+            self._handle = None
+
+    def update(
+        self,
+        signal: Any,
+        time: Time | None = None,
+        *,
+        count: int = 1,
+        guess: float | None = None,
+        slip: float | None = None,
+    ) -> None:
+        """Take one event. An event that is refused changes nothing.
+
+        Parameters
+        ----------
+        signal
+            One of the channel's signals, or for a 0/1 channel any score between. None or NaN is
+            no visit, but moves the clock on.
+        time
+            A number, date or duration, never earlier than the last. Events at one time form a
+            round. Without times, the clock counts calls.
+        count
+            How many such events happened at this time.
+        guess, slip
+            This event's own channel. If any event has one, the first must.
+        """
         if count == 1 and guess is slip is None:
             try:
-                model, state = self._handles[self._numbers[key]]
                 code, ticks = self._codes[signal], self._shortcuts[type(time)](time)
+                # No other thread can run between here and the kernel's return.
+                model, state = self._handle
             except (KeyError, TypeError, OverflowError):
                 pass
             else:
@@ -98,35 +129,37 @@ class Stepper:
                     self._token, model, state, self._room, self._wanted, code, ticks, 1.0, 0.0, 0.0
                 ):
                     return
-        streams = self.streams
+        self._update_checked(signal, time, count, guess, slip)
+
+    def _update_checked(self, signal: Any, time: Any, count: Any, *rates: Any) -> None:
+        streams, key, self._handle = self._streams, self._key, None
         clock = streams.clock or clock_for(time, streams.model.drift)
-        event = self._codes.of(signal), clock.ticks(time), _count(count, time)
-        event += self._rates(guess, slip)
+        event = self._codes.of(signal), clock.ticks(time), _count(count, time), *self._rates(*rates)
         with self._admit(key, event) if self._admit else nullcontext(0) as number:
-            model, state = self._open(number, event[2])
-            if self._step(self._token, model, state, self._room, self._wanted, *event):
+            handle = self._open(number, event[2])
+            if self._step(self._token, *handle, self._room, self._wanted, *event):
                 reached = streams.times(np.array([number]))[0]
                 raise DriftbandError(f"Late event: {clock.late(event[1], reached)}")
             streams.clock = clock
-        self._handles[number] = model, state
+        self._handle = self._handles[number] = handle
         self._numbers[tuple(key) if isinstance(key, list) else key] = number
         if not (self._shortcuts or streams.model.sizes.per_row):
             self._shortcuts = clock.shortcuts()
 
     def _rates(self, guess: Any, slip: Any) -> tuple[float, float]:
         """An event's own guess and slip. The channel supplies one that is missing."""
-        if not self.streams.model.sizes.per_row:
+        if not self._streams.model.sizes.per_row:
             return 0.0, 0.0
-        matrix = self.streams.model.channels[0].matrix
+        matrix = self._streams.model.channels[0].matrix
         guess = matrix[1, 0] if guess is None else checks.probability("guess", guess)
         slip = matrix[0, 1] if slip is None else checks.probability("slip", slip)
         if abs(1 - guess - slip) <= RANK_TOLERANCE:
             raise DriftbandError(NO_INFORMATION)
         return guess, slip
 
-    def _open(self, number: int, count: float) -> tuple[np.ndarray, np.ndarray]:
+    def _open(self, number: int, count: float) -> Handle:
         """A stream's model, and a state of its own with room for `count` more visits."""
-        model, pool = self.streams.model, self.streams.pool
+        model, pool = self._streams.model, self._streams.pool
         latest, slots = pool.state(number)[model.layout.rounds_state + OPEN :], pool.slots
         size = int(model.state_size(latest[VISITS_BEFORE] + latest[VISITS] + count))
         handles, self._handles = self._handles, {}  # none may outlive a move, even on Ctrl-C
@@ -134,13 +167,13 @@ class Stepper:
         state = pool.state(number, size)
         if pool.slots is slots:
             self._handles = handles
-        return model.arrays[pool.places.item(number, stream.MODEL)], state
+        return model.arrays[pool.models.item(number)], state
 
-    def read(self, number: int, time: Time | None = None) -> Reading:
+    def reading_of(self, number: int, time: Time | None = None) -> Reading:
         """A stream's reading, now or at a later `time`. On a clock of rows that is a row count."""
-        model, room = self.streams.model, np.empty_like(self._room)
+        model, room = self._streams.model, np.empty_like(self._room)
         self._look(number, time, room)
-        found = room[: model.layout.sizes.reading_size].view(self.latest.dtype).copy()[0]
+        found = room[: model.layout.sizes.reading_size].view(reading_type(model.sizes)).copy()[0]
         known = model.labels, found["estimate"], int(found["visits"])
         if model.drift:
             return Reading(*known, found["lower"], found["upper"], bool(found["alarm_visits"]))
@@ -148,8 +181,8 @@ class Stepper:
         return Reading(*known, **recent, recent_visits=int(found["recent_visits"]))
 
     def _look(self, number: int, time: Time | None, room: np.ndarray) -> None:
-        model, pool, clock = self.streams.model, self.streams.pool, self.streams.clock
-        state, row = pool.state(number).copy(), model.arrays[pool.places.item(number, stream.MODEL)]
+        model, pool, clock = self._streams.model, self._streams.pool, self._streams.clock
+        state, row = pool.state(number).copy(), model.arrays[pool.models.item(number)]
         ticks = reached = state[model.layout.rounds_state + OPEN + TIME]
         if time is not None and clock is not None:
             ticks = (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)

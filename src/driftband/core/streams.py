@@ -112,12 +112,12 @@ class Streams:
     def enrol(self, count: int, channel_of: np.ndarray | None = None) -> None:
         """Have at least `count` streams. With several channels, say which each new one uses."""
         if count > len(self):
-            self.pool.enrol(np.zeros(count - len(self), int) if channel_of is None else channel_of)
+            self.pool.enrol(count, 0 if channel_of is None else channel_of)
 
     @property
     def channel_of(self) -> np.ndarray:
         """Which of the model's channels each stream uses."""
-        return self.pool.places[: len(self), stream.MODEL]
+        return self.pool.models[: len(self)]
 
     def update(
         self, streams: ArrayLike | None, events: Events, *, history: bool = False
@@ -173,8 +173,7 @@ class Streams:
         return self._rounds(streams, OPEN + VISITS_BEFORE) + self._rounds(streams, OPEN + VISITS)
 
     def _rounds(self, streams: np.ndarray, slot: int) -> np.ndarray:
-        starts = self.pool.places[:, stream.START][streams]
-        return self.pool.slots[starts + (self.model.layout.rounds_state + slot)]
+        return self.pool.slots[self.model.layout.rounds_state + slot :][self.pool.starts[streams]]
 
     def prepare(self, streams: ArrayLike | None, events: Events) -> Batch:
         """Check and arrange events, and give their streams the room to take them."""
@@ -191,21 +190,21 @@ class Streams:
             row = int((times < limits).argmax())
             raise LateRowError(row, (self.clock or Clock("numbers")).late(times[row], limits[row]))
         added = np.add.reduceat(counts, starts) if len(counts) else np.diff(batch.edges)
-        self.pool.reserve(batch.streams, self.model.state_size(self.visits(batch.streams) + added))
+        visits = added if self.pool.is_blank else self.visits(batch.streams) + added
+        self.pool.reserve(batch.streams, self.model.state_size(visits))
         return batch
 
     def run(self, kernel: Any, batch: Batch, firsts: np.ndarray, output: Any) -> None:
         """Share a batch's runs out to `kernel`. Run i's readings go from row ``firsts[i]``."""
-        model, layout = self.model, self.model.layout
-        places = self.pool.places.take(batch.streams, axis=0)
-        runs = np.column_stack([places, batch.edges[:-1], batch.edges[1:], firsts[:-1], firsts[1:]])
-        work_size = layout.work_size + MEMO_SIZE
-        state_size = int(places[:, stream.SIZE].max(initial=0))
+        model, pool = self.model, self.pool
+        places = pool.starts, pool.sizes, pool.models
 
         def run_part(_: int, part: slice) -> None:
-            scratch = np.zeros(work_size), np.empty(state_size + 16)  # cache lines of their own
-            arrays = model.arrays, self.pool.slots, runs[part]
-            kernel(model.token, *arrays, batch.events, scratch, output)
+            runs = stream.Runs(
+                batch.streams[part], batch.edges[part.start :], firsts[part.start :], *places
+            )
+            scratch = np.zeros(model.layout.work_size + MEMO_SIZE), np.empty(model.largest_state)
+            kernel(model.token, model.arrays, pool.slots, runs, batch.events, scratch, output)
 
         threads.each(run_part, batch.pieces())
 
@@ -231,7 +230,6 @@ class Streams:
             alarms=alarms,
             row_stride=fields.strides[1] // 8,
             field_stride=fields.strides[0] // 8,
-            fields=len(fields),
             first_column=self.reported.start,
             columns=len(self.reported),
         )

@@ -15,9 +15,10 @@ from driftband.core.model import Sums
 from driftband.core.stepper import Reading, Stepper
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
+from driftband.kernels.layout import reading_type
 
 
-class Tracker:
+class Tracker(Stepper):
     """Track one hidden distribution, in O(1) time an event and O(log n) memory.
 
     With a `drift`, `lower` and `upper` hold at all times at once, for every action, with
@@ -52,44 +53,28 @@ class Tracker:
     ) -> None:
         channel = Channel.direct() if channel is None else channel
         self._lock = RLock()
-        self._stepper = _stepper(Streams([channel], drift=drift, confidence=confidence, sums=sums))
+        self._adopt(Streams([channel], drift=drift, confidence=confidence, sums=sums))
 
-    def update(
-        self,
-        signal: Any,
-        time: Time | None = None,
-        *,
-        count: int = 1,
-        guess: float | None = None,
-        slip: float | None = None,
-    ) -> None:
-        """Take one event. An event that is refused changes nothing.
+    def _adopt(self, streams: Streams) -> None:
+        streams.enrol(1)
+        super().__init__(streams)
+        self._look(0, None, self._room)
+        sizes = streams.model.sizes
+        self._latest = self._room[: sizes.reading_size].view(reading_type(sizes))[0]
+        self._estimate = self._latest["estimate"]
 
-        Parameters
-        ----------
-        signal
-            One of the channel's signals, or for a 0/1 channel any score between. None or NaN is
-            no visit, but moves the clock on.
-        time
-            A number, date or duration, never earlier than the last. Events at one time form a
-            round. Without times, the clock counts calls.
-        count
-            How many such events happened at this time.
-        guess, slip
-            This event's own channel. If any event has one, the first must.
-        """
+    def _update_checked(self, signal: Any, time: Any, count: Any, *rates: Any) -> None:
         with self._lock:
-            if guess is slip is None or self._stepper.streams.model.sizes.per_row:
-                self._stepper.take((), signal, time, count, guess, slip)
+            if rates == (None, None) or self._streams.model.sizes.per_row:
+                super()._update_checked(signal, time, count, *rates)
                 return
-            if self._stepper.streams.clock is not None:
-                raise DriftbandError(
-                    "To give events their own guess or slip, begin with the first."
-                )
-            options = {"drift": self.drift, "confidence": self._stepper.streams.model.confidence}
-            stepper = _stepper(Streams(self.channel, **options, per_row=True))
-            stepper.take((), signal, time, count, guess, slip)
-            self._stepper = stepper
+            if self._streams.clock is not None:
+                raise DriftbandError("To give events a guess or slip, begin with the first.")
+            options = {"drift": self.drift, "confidence": self._streams.model.confidence}
+            trial = Streams(self.channel, **options, per_row=True)  # type: ignore[arg-type]
+            trial.enrol(1)
+            Stepper(trial)._update_checked(signal, time, count, *rates)
+            self._adopt(trial)
 
     def update_many(
         self, signals: Iterable[Any], time: Time | Iterable[Time] | None = None
@@ -100,15 +85,16 @@ class Tracker:
         if len(times) != len(signals):
             raise DriftbandError(f"There are {len(signals):,} signals but {len(times):,} times.")
         with self._lock:
-            trial = _stepper(self._stepper.streams.fork())
+            self._handle, trial = None, Stepper(self._streams.fork())
+            trial._room[:] = self._room
             for signal, when in zip(signals, times, strict=True):
-                trial.take((), signal, when, 1, None, None)
-            self._stepper = trial
+                trial.update(signal, when)
+            self._streams, self._room[:] = trial._streams, trial._room
 
     def read(self, time: Time | None = None) -> Reading:
         """The reading now, or at a later `time` if no event comes first. Nothing is changed."""
         with self._lock:
-            return self._stepper.read(0, time)
+            return self.reading_of(0, time)
 
     def copy(self) -> Self:
         """An independent tracker in the same state."""
@@ -117,7 +103,7 @@ class Tracker:
     def __getstate__(self) -> tuple[Any, ...]:
         """Plain values, which keep a pickle small."""
         with self._lock:
-            streams = self._stepper.streams
+            streams = self._streams
             model, state = streams.model, streams.pool.state(0).tobytes()
         drift = model.drift and tuple(model.drift.to_dict().values())
         settings = model.confidence, dict(model.sums), model.sizes.per_row
@@ -137,7 +123,8 @@ class Tracker:
         streams.clock = clock and Clock(*clock)
         streams.enrol(1)
         streams.pool.state(0, len(state) // 8)[:] = np.frombuffer(state)
-        self._lock, self._stepper = RLock(), _stepper(streams)
+        self._lock = RLock()
+        self._adopt(streams)
 
     def _band(self, field: str, needs_drift: bool) -> np.ndarray:
         if needs_drift and not self.drift:
@@ -147,12 +134,12 @@ class Tracker:
             )
         if self.drift and not needs_drift:
             raise MissingBandError("With a drift declared, read lower and upper instead.")
-        return self._stepper.latest[field].copy()
+        return self._latest[field].copy()
 
     @property
     def estimate(self) -> np.ndarray:
         """Estimated: each action's probability now; NaN where it is not identified."""
-        return self._stepper.estimate.copy()
+        return self._estimate.copy()
 
     @property
     def lower(self) -> np.ndarray:
@@ -182,35 +169,30 @@ class Tracker:
     @property
     def visits(self) -> int:
         """Visits so far."""
-        return int(self._stepper.latest["visits"])
+        return int(self._latest["visits"])
 
     @property
     def alarm(self) -> bool:
         """Whether the latest round contradicts the declared drift or channel."""
-        return 0 < int(self._stepper.latest["alarm_visits"]) == self.visits
+        return 0 < int(self._latest["alarm_visits"]) == self.visits
 
     @property
     def drift_exceeded(self) -> bool:
         """Whether any round so far has."""
-        return bool(self._stepper.latest["alarm_visits"])
+        return bool(self._latest["alarm_visits"])
 
     @property
     def channel(self) -> Channel:
         """The declared channel."""
-        return self._stepper.streams.model.channels[0]
+        return self._streams.model.channels[0]
 
     @property
     def drift(self) -> Drift | None:
         """The declared drift."""
-        return self._stepper.streams.model.drift
+        return self._streams.model.drift
 
     def __repr__(self) -> str:
         return f"<Tracker after {self.visits:,} visits: estimate {self.estimate.round(3)}>"
-
-
-def _stepper(streams: Streams) -> Stepper:
-    streams.enrol(1)
-    return Stepper(streams)
 
 
 class MissingBandError(DriftbandError, AttributeError):

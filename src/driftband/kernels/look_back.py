@@ -12,14 +12,7 @@ from driftband.kernels.forecast.block import confine
 from driftband.kernels.rounds import OPEN, Events
 from driftband.kernels.runtime.jit import kernel
 from driftband.kernels.runtime.memory import tail
-from driftband.kernels.stream import (
-    END_EVENT,
-    END_READING,
-    FIRST_EVENT,
-    FIRST_READING,
-    MODEL,
-    START,
-)
+from driftband.kernels.stream import Runs
 
 
 @kernel(_nrt=False)
@@ -27,7 +20,7 @@ def replay(
     layout: Layout,
     models: np.ndarray,
     pool: np.ndarray,
-    runs: np.ndarray,
+    runs: Runs,
     events: Events,
     scratch: tuple[np.ndarray, np.ndarray],
     results: tuple[np.ndarray, np.ndarray],
@@ -39,9 +32,9 @@ def replay(
     sizes, lower = layout.sizes, scratch[0]
     upper, round = tail(lower, sizes.targets), tail(lower, sizes.reading_size)
     window = tail(round, sizes.round_size)
-    for run in runs:
-        state, model = tail(pool, run[START]), models[run[MODEL]]
-        own = slice(run[FIRST_READING], run[END_READING])
+    for run, stream in enumerate(runs.streams):
+        state, model = tail(pool, runs.starts[stream]), models[runs.models[stream]]
+        own = slice(runs.readings[run], runs.readings[run + 1])
         past, gathered = (
             Past(results[0][own], results[1][own], lower, upper),
             tail(state, layout.rounds_state),
@@ -56,10 +49,11 @@ def replay(
             0,
         )
         hindsight.mark_suspects(past.notes)
-        for number in range(run[FIRST_EVENT], run[END_EVENT]):
+        for number in range(runs.events[run], runs.events[run + 1]):
             event = rounds.event_at(sizes, gathered, events, number)
+            rounds.begin(gathered, event[1])
             rounds.add(sizes, model[IS_FLIPPED] > 0, gathered, event)
-            goes_on = number + 1 < run[END_EVENT] and len(events.time) > 0
+            goes_on = number + 1 < runs.events[run + 1] and len(events.time) > 0
             if gathered[OPEN + shared.VISITS] == 0 or (
                 goes_on and events.time[number + 1] == event[1]
             ):

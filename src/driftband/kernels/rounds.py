@@ -79,7 +79,7 @@ def _exact(value: float) -> float:
 def close(sizes: Sizes, state: np.ndarray, round: np.ndarray) -> None:
     """Move the open round, which may have no visits, into `round`."""
     latest = tail(state, OPEN)
-    round[TIME] = latest[TIME] - state[FIRST_TIME] if has_begun(state) else 0.0
+    round[TIME] = latest[TIME] - state[FIRST_TIME]
     round[VISITS_BEFORE] = latest[VISITS_BEFORE]
     latest[VISITS_BEFORE] += latest[VISITS]
     for slot in range(VISITS, sizes.round_size):
@@ -93,13 +93,18 @@ def has_begun(state: np.ndarray) -> bool:
 
 
 @inlined
+def begin(state: np.ndarray, time: float) -> None:
+    """Start a stream's clock at its first event."""
+    if not has_begun(state):
+        state[FIRST_TIME] = state[OPEN + TIME] = time
+
+
+@inlined
 def add(sizes: Sizes, is_flipped: bool, state: np.ndarray, event: Event) -> None:
     """Put an event into the open round. If `is_flipped`, a binary channel's score is 1 − signal."""
     signal, time, count, guess, slip = event
     latest = tail(state, OPEN)
     latest[TIME] = time
-    if not has_begun(state):
-        state[FIRST_TIME] = time
     if signal != signal or count == 0:
         return
     latest[VISITS] += count

@@ -20,22 +20,28 @@ from driftband.kernels.layout import (
     TIME,
     VISITS,
     VISITS_BEFORE,
-    Sizes,
     period,
 )
 from driftband.kernels.rounds import NEXT_TICK, OPEN, Events
 from driftband.kernels.runtime.jit import inlined, kernel, subroutine
-from driftband.kernels.runtime.memory import copy, local, tail
+from driftband.kernels.runtime.memory import copy, local, prefetch, tail
 
 # What `feed` writes for each run.
 NOTHING, HISTORY, LATEST = range(3)
 # Whether `step` took an event, or else why not.
 ACCEPTED, NEEDS_ROOM, BAD_TIME = range(3)
-# A stream's place in the pool of states, and its row among the models.
-START, SIZE, MODEL = range(3)
-# A run adds the ranges of its events and of its readings.
-FIRST_EVENT, END_EVENT, FIRST_READING, END_READING = range(3, 7)
 _CLOSING = (np.nan, np.inf, 0.0, 0.0, 0.0)  # an event later than any, which closes the open round
+
+
+class Runs(NamedTuple):
+    """Run i takes `events` i to i + 1 into ``streams[i]``, and gives `readings` i to i + 1."""
+
+    streams: np.ndarray
+    events: np.ndarray
+    readings: np.ndarray
+    starts: np.ndarray  # these three are by stream, as in a `Pool`
+    sizes: np.ndarray
+    models: np.ndarray
 
 
 class Output(NamedTuple):
@@ -48,7 +54,6 @@ class Output(NamedTuple):
     alarms: np.ndarray
     row_stride: int
     field_stride: int
-    fields: int
     first_column: int
     columns: int
 
@@ -64,7 +69,8 @@ class Task(NamedTuple):
 
 
 @inlined
-def _write(sizes: Sizes, reading: np.ndarray, out: Output, row: int) -> None:
+def _write(layout: Layout, reading: np.ndarray, out: Output, row: int) -> None:
+    sizes = layout.sizes
     visits, alarm_visits = reading[READ_VISITS], reading[READ_ALARM_VISITS]
     if alarm_visits > 0 and (alarm_visits == visits or out.wanted == LATEST) and out.columns:
         out.alarms[row] = True
@@ -76,7 +82,7 @@ def _write(sizes: Sizes, reading: np.ndarray, out: Output, row: int) -> None:
                 out.values[cell] = reading[READ_COLUMNS + column + kind * sizes.columns]
                 cell += field
             out.tallies[cell] = visits
-            if out.fields > 4:
+            if not layout.motion.has_drift:
                 out.tallies[cell + field] = reading[READ_RECENT_VISITS]
 
 
@@ -90,12 +96,13 @@ class Stream(NamedTuple):
     band: Band
     round: np.ndarray
     reading: np.ndarray
+    last_reading: np.ndarray
 
 
 @inlined
 def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool) -> None:
     """Close the open round, take it through every block that runs, and perhaps read them."""
-    layout, _, gathered, mixture, band, round, reading = stream
+    layout, _, gathered, mixture, band, round, reading, _ = stream
     rounds.close(layout.sizes, gathered, round)
     if round[VISITS] > 0:
         if layout.has_estimate:
@@ -104,11 +111,17 @@ def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool
             band_block.take_round(band, round, may_end_period)
     if is_read:
         reading[READ_VISITS], estimate = gathered[OPEN + VISITS_BEFORE], tail(reading, READ_COLUMNS)
+        for slot in range(READ_RECENT_VISITS, layout.sizes.reading_size):
+            if layout.sizes.binary or not (layout.has_estimate and layout.has_band):
+                reading[slot] = np.nan
         if layout.has_estimate:
             forecast_block.read(mixture, estimate)
         if layout.has_band:
-            is_later = until > gathered[OPEN + TIME] and rounds.has_begun(gathered)
-            now = until - gathered[rounds.FIRST_TIME] if is_later else round[TIME]
+            now = (
+                until - gathered[rounds.FIRST_TIME]
+                if until > gathered[OPEN + TIME]
+                else round[TIME]
+            )
             band_block.read(band, now, reading)
         if layout.has_estimate and layout.has_band:
             forecast_block.confine(layout.sizes, mixture.model, estimate)
@@ -125,21 +138,27 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
     latest = tail(stream.gathered, OPEN)
     last_visit = int(latest[VISITS_BEFORE]) | period(int(latest[VISITS_BEFORE])) - 1
     stop = min(end, number + last_visit - int(latest[VISITS_BEFORE])) if is_routine else number + 1
+    if is_routine and (latest[VISITS_BEFORE] < known or len(events.count)):
+        stop = number
     while number < stop:
         is_last = not is_routine and number == end
         event = _CLOSING if is_last else rounds.event_at(sizes, stream.gathered, events, number)
+        if not is_routine:
+            rounds.begin(stream.gathered, latest[TIME] if is_last else event[1])
         ends_round = event[1] > latest[TIME]
         if is_routine:
             if not (ends_round and latest[VISITS] == 1):
                 break
-            latest[VISITS] = 1.0
+            latest[VISITS], event = 1.0, (event[0], event[1], 1.0, event[3], event[4])
         if ends_round:
-            is_new = latest[VISITS] > 0 and latest[VISITS_BEFORE] + latest[VISITS] > known
+            is_new = is_routine or latest[VISITS] > max(known - latest[VISITS_BEFORE], 0)
             is_read = (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last)
             _end_round(stream, is_read, out.until if is_last else np.nan, not is_routine)
             if is_read:
-                _write(sizes, stream.reading, out, row)
+                _write(stream.layout, stream.reading, out, row)
                 row += 1
+                if is_last and sizes.binary:
+                    copy(stream.reading, stream.last_reading, sizes.reading_size)
         if not is_last:
             rounds.add(sizes, stream.is_flipped, stream.gathered, event)
         number += 1
@@ -172,17 +191,14 @@ def _advance(
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
     band = band_block.band_of(sizes, layout.motion, *parts, window, memo)
     gathered = tail(state, layout.rounds_state)
-    stream = Stream(layout, model[IS_FLIPPED] > 0, gathered, mixture, band, round, reading)
-    for slot in range(sizes.reading_size):
-        reading[slot] = np.nan
+    stream = Stream(layout, model[IS_FLIPPED] > 0, gathered, mixture, band, round, reading, work)
     while task.first_event < task.end_event + task.closes:
-        if sizes.binary:
+        if sizes.binary and task.first_event + 1 < task.end_event:
             task = _take_events(stream, events, task, out, True)
         if task.first_event < task.end_event + task.closes:
             task = _take_events(stream, events, task, out, False)
     if sizes.binary:
         copy(state, stored, layout.segments)
-        copy(reading, work, sizes.reading_size)
     return task.first_reading
 
 
@@ -214,7 +230,7 @@ def feed(
     layout: Layout,
     models: np.ndarray,
     pool: np.ndarray,
-    runs: np.ndarray,
+    runs: Runs,
     events: Events,
     scratch: tuple[np.ndarray, np.ndarray],
     out: Output,
@@ -223,12 +239,13 @@ def feed(
 
     `scratch` is the room that `_advance` works in, and room for a copy of any state.
     """
-    for run in runs:
-        state, rows = (
-            pool[run[START] : run[START] + run[SIZE]],
-            (run[FIRST_EVENT], run[END_EVENT], run[FIRST_READING]),
-        )
-        _take(layout, models[run[MODEL]], state, events, rows, out, scratch)
+    for run, number in enumerate(runs.streams):
+        state = pool[runs.starts[number] : runs.starts[number] + runs.sizes[number]]
+        following = runs.starts[runs.streams[min(run + 2, len(runs.streams) - 1)]]
+        for line in range(8):
+            prefetch(pool, following + 8 * line)
+        rows = runs.events[run], runs.events[run + 1], runs.readings[run]
+        _take(layout, models[runs.models[number]], state, events, rows, out, scratch)
 
 
 @kernel(_nrt=False, nogil=False)
@@ -265,7 +282,7 @@ def step(
     )
     nothing = cells[:0]
     out = Output(
-        wanted, np.nan, nothing, nothing.view(np.int64), nothing.view(np.bool_), 0, 0, 0, 0, 0
+        wanted, np.nan, nothing, nothing.view(np.int64), nothing.view(np.bool_), 0, 0, 0, 0
     )
     _take(layout, model, state, events, (0, 1, 0), out, (room[:size], tail(cells, 5)))
     return ACCEPTED

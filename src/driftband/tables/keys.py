@@ -112,15 +112,18 @@ def _whole(keys: pl.Series) -> pl.Series:
     return keys
 
 
+def _check_type(names: pl.Series) -> None:
+    if names.dtype.is_nested() or names.dtype == pl.Object:
+        raise DriftbandError(
+            f"Column {names.name!r} holds {names.dtype}; keys are text, numbers or dates."
+        )
+
+
 def tidy(names: pl.Series) -> pl.Series:
     """Keys without the differences that nobody can see, and with null for a blank.
 
     This is `key_text` for a column, which keeps its type unless it is text that changes.
     """
-    if names.dtype.is_nested() or names.dtype == pl.Object:
-        raise DriftbandError(
-            f"Column {names.name!r} holds {names.dtype}; keys are text, numbers or dates."
-        )
     if not is_text(names):
         return names.fill_nan(None) if names.dtype.is_float() else names
     text = names.cast(pl.String)
@@ -142,7 +145,7 @@ def sorted_names(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     >>> names.to_list(), places.tolist()
     (['ann', 'bo'], [1, 0, -1, 0])
     """
-    tidy(column.clear())
+    _check_type(column)
     ids, spellings = number_rows(column.to_frame())
     names = tidy(spellings.to_series())
     names = names.cast(pl.String) if is_text(names) or names.dtype == pl.Null else names
@@ -182,11 +185,13 @@ class KeyIndex:
     def extended(self, keys: pl.DataFrame) -> tuple[np.ndarray | None, "KeyIndex", pl.DataFrame]:
         """Each row's number, an index that also has the new keys, and the rows' `tidy` keys."""
         for column in keys:
-            tidy(column.clear())
+            _check_type(column)
         if not keys.height:
             return None, self, keys
         known, alike = comparable(self.frame, keys) if len(self) else (None, keys)
         ids, everything = number_rows(alike, known)
+        if all(kind.is_integer() for kind in everything.dtypes):
+            return ids, KeyIndex(self.names, everything), keys
         old, new = everything[: len(self)], everything[len(self) :]
         tidied = pl.DataFrame([tidy(column) for column in new])
         if tidied.equals(new):

@@ -108,7 +108,9 @@ class KeyedTracker:
         elif not (guess is slip is None):
             raise DriftbandError("For a guess and slip per event, name them as columns.")
         with self._lock:
-            (self._stepper or self._open_stepper()).take(key, signal, time, count, guess, slip)
+            stepper = self._stepper or self._open_stepper()
+            stepper.aim(key)
+            stepper.update(signal, time, count=count, guess=guess, slip=slip)
 
     def read(self, key: Any = (), time: Time | None = None) -> Reading:
         """One stream's reading, now or at a later `time`. Nothing is changed."""
@@ -116,7 +118,7 @@ class KeyedTracker:
             keys = self._run.reader.keys
             if (number := keys.find(keys.as_tuple(key))) is None:
                 raise DriftbandError(f"No event has had the key {key!r}.")
-            return (self._stepper or self._open_stepper()).read(number, time)
+            return (self._stepper or self._open_stepper()).reading_of(number, time)
 
     def _open_stepper(self) -> Stepper:
         self._stepper = stepper = Stepper(self._run.streams, self._run.admit)

@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from driftband.errors import DriftbandError
+from driftband.tables import FilePath
 from driftband.tables.unpacking import check_unpacked_size, locate
 
 LARGEST_FILE = 250_000_000
@@ -31,8 +32,6 @@ _HEADING = re.compile(
 )
 _FIELD = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
-
-from driftband.tables import FilePath
 
 
 def natural(name: object) -> list[Any]:

@@ -27,14 +27,16 @@ from driftband.kernels.runtime.lanes import (
     least,
     lesser,
     load,
+    mantissa,
     mean,
+    octave,
     size,
-    sqrt,
     store,
     total,
 )
 from driftband.kernels.runtime.memory import tail
 
+_LOG_2 = float(np.log(2))
 _LEAST = 1e-24  # keeps weights from vanishing when every forecaster is wrong
 _EDGE = 1e-6  # keeps every forecast a valid probability in single precision
 
@@ -102,13 +104,15 @@ def learn(mixture: Mixture, round: np.ndarray) -> None:
             low, high, prior = known[slot.LEAST], known[slot.MOST], known[slot.MEAN]
             most = table.MARGIN_OF_MANY * (high - low) / sizes.signals
         level, slope = load(forecast, LEVEL), load(forecast, SLOPE)
-        offset = level + (load(settings, table.DOUBT) * (centre - prior) + (anchor - centre))
+        rest = load(settings, table.DOUBT) * (centre - prior) + (anchor - centre)
+        offset = level + rest
         lowest, highest = low + _EDGE - anchor, high - _EDGE - anchor
         margin = gain * (gap * most)
-        level = level - pull * offset + slope * ahead
+        # Each visit waits for the last one's level, so all else is worked out before that joins.
+        level = level * (1.0 - pull) + (slope * ahead - pull * rest)
         level = greater(lesser(level, highest - margin), lowest + margin)
         rate = level * gap + (base + gap * anchor)
-        surprise = seen - rate * count
+        surprise = (seen - (base + gap * anchor) * count) - level * (gap * count)
         if sizes.binary:
             is_simple &= seen * (1 - seen) == 0
             if is_simple:
@@ -121,9 +125,8 @@ def learn(mixture: Mixture, round: np.ndarray) -> None:
                 weights = weights * rate
             elif seen > 0:
                 fit = fit + _log(rate) * seen
-        change = surprise * gain
-        store(forecast, LEVEL, level + change)
-        store(forecast, SLOPE, slope * damping - spring * offset + trend * change)
+        store(forecast, LEVEL, level + surprise * gain)
+        store(forecast, SLOPE, slope * damping - spring * offset + surprise * (trend * gain))
 
     if not is_simple:
         misfit = 0.0 - fit if sizes.binary else _log(mass) * count - fit
@@ -137,11 +140,13 @@ def learn(mixture: Mixture, round: np.ndarray) -> None:
 
 @inlined
 def _log(rates: Lanes) -> Lanes:
-    """A logarithm, exact in single precision above 0.01 and within 2% down to 10⁻⁶."""
-    root = sqrt(sqrt(sqrt(greater(rates, 1e-9))))
-    t = (root - 1.0) / (root + 1.0)
+    """A logarithm, exact in single precision."""
+    rates = greater(rates, 1e-9)
+    near_one = mantissa(rates)
+    t = (near_one - 1.0) / (near_one + 1.0)
     square = t * t
-    return t * (16.0 + square * (16 / 3 + square * (16 / 5 + square * (16 / 7))))
+    series = 2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))
+    return t * series + octave(rates) * _LOG_2
 
 
 @inlined
@@ -186,11 +191,11 @@ def interact(mixture: Mixture, span: float, visits: int) -> None:
         store(forecast, SLOPE, load(forecast, SLOPE) * (1.0 - newness))
     blend = own + newness * (spread - own + (1.0 - newness) * distance * table.BLEND)
     store(state, EVIDENCE, 1.0 / blend)
-    octave, rarity = int(tallies[slot.SETTING]) // table.RARITIES, 0
-    while visits >> (octave + 4) and octave + 1 < table.OCTAVES:
-        octave += 1
+    length, rarity = int(tallies[slot.SETTING]) // table.RARITIES, 0
+    while visits >> (length + 4) and length + 1 < table.OCTAVES:
+        length += 1
     if sizes.binary:
         seen = (tallies[slot.TOTAL] + 0.5) / (visits + 1)
         while seen * (1 - seen) * (12 << rarity) < 1 and rarity + 1 < table.RARITIES:
             rarity += 1
-    tallies[slot.SETTING] = octave * table.RARITIES + rarity
+    tallies[slot.SETTING] = length * table.RARITIES + rarity

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
 from driftband.kernels.runtime.jit import kernel
-from driftband.kernels.runtime.memory import copy, prefetch
+from driftband.kernels.runtime.memory import copy, prefetch, tail
 
 # Up to this length, counting the smaller times beats sorting.
 SHORT_RUN = 192
@@ -131,10 +131,12 @@ def gather_readings(
 
 
 @kernel(_nrt=False)
-def move_stretches(source: np.ndarray, old: np.ndarray, into: np.ndarray, new: np.ndarray) -> None:
-    """Copy stretches, each given as a start and a size, to new ones. Any more room is cleared."""
-    for i in range(len(old)):
-        target, size = into[new[i, 0] : new[i, 0] + new[i, 1]], min(old[i, 1], new[i, 1])
-        copy(source[old[i, 0] :], target, size)
-        for slot in range(uint64(size), uint64(len(target))):
+def move_stretches(
+    source: np.ndarray, old: tuple[np.ndarray, ...], into: np.ndarray, new: tuple[np.ndarray, ...]
+) -> None:
+    """Copy stretches, given by their starts and sizes, to new ones. Any more room is cleared."""
+    for i in range(len(old[0])):
+        target, size = tail(into, new[0][i]), min(old[1][i], new[1][i])
+        copy(tail(source, old[0][i]), target, size)
+        for slot in range(uint64(size), uint64(new[1][i])):
             target[slot] = 0.0

@@ -19,6 +19,7 @@ from driftband.kernels.runtime.memory import address
 
 WIDTH = 16
 SLOTS = WIDTH // 2  # the float64 slots that hold one vector
+_ROOT_HALF_BITS = 0x3F3504F3  # √½ in single precision
 
 Lanes = np.ndarray
 Operand = Lanes | float
@@ -86,9 +87,14 @@ def size(lanes: Lanes) -> Lanes:
     return np.abs(lanes)
 
 
-def sqrt(lanes: Lanes) -> Lanes:
-    """The square root of each lane."""
-    return np.sqrt(lanes)
+def octave(lanes: Lanes) -> Lanes:
+    """The nearest whole number to each positive lane's binary logarithm."""
+    return ((lanes.view(np.int32) - _ROOT_HALF_BITS) >> 23).astype(np.float32)
+
+
+def mantissa(lanes: Lanes) -> Lanes:
+    """Each positive lane ÷ 2 to the power of its `octave`."""
+    return lanes / 2 ** octave(lanes)
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -161,6 +167,16 @@ def _llvm(name: str) -> Callable[..., Any]:
     return call
 
 
+def _octaves(builder: Any, vector: Any) -> Any:
+    shifted = builder.sub(builder.bitcast(vector, _INDICES), ir.Constant(_INDICES, _ROOT_HALF_BITS))
+    return builder.ashr(shifted, ir.Constant(_INDICES, 23))
+
+
+def _mantissas(builder: Any, vector: Any) -> Any:
+    exponents = builder.shl(_octaves(builder, vector), ir.Constant(_INDICES, 23))
+    return builder.bitcast(builder.sub(builder.bitcast(vector, _INDICES), exponents), _VECTOR)
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(address(context, builder, signature, values), _VECTOR.as_pointer())
 
@@ -203,4 +219,5 @@ _lanewise(greater, _choose(">"))
 _unary(total, types.float64, _fold(ir.IRBuilder.fadd))
 _unary(least, types.float64, _fold(_choose("<")))
 _unary(size, _LANES, _llvm("fabs"))
-_unary(sqrt, _LANES, _llvm("sqrt"))
+_unary(octave, _LANES, lambda builder, vector: builder.sitofp(_octaves(builder, vector), _VECTOR))
+_unary(mantissa, _LANES, _mantissas)
