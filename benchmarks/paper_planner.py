@@ -11,6 +11,7 @@ import numpy as np
 import driftband as db
 from benchmarks.timing import print_table
 from driftband.core.streams import Streams
+from driftband.kernels.rounds import Events
 from driftband.planning.band_width import swing
 from driftband.planning.planner import Plan
 
@@ -60,7 +61,7 @@ def simulated_width(plan: Plan, *, runs: int, moving: bool = False, seed: int = 
         truth = swing(baseline, place, plan.drift, plan.horizon - times) if moving else baseline
         thresholds = truth @ channel.matrix.cumsum(axis=0)[:-1].T
         signals = (random.random((len(times), 1)) > thresholds).sum(axis=1)
-        streams.update(np.full(len(times), run), signals, time=times)
+        streams.update(np.full(len(times), run), Events(signals, times))
     reading = streams.read(time=plan.horizon)
     return float((reading.upper - reading.lower)[:, place].mean())
 
@@ -90,7 +91,8 @@ def long_rows(visit_rate: float = 0.1, horizon: int = 10**9) -> Iterator[tuple[s
         streams, now, widths = Streams(channel, drift=drift), 0, []
         while now < horizon:
             times = now + random.geometric(visit_rate, 20_000).cumsum()
-            streams.update(None, random.random(len(times)) < channel.matrix[1].mean(), time=times)
+            signals = random.random(len(times)) < channel.matrix[1].mean()
+            streams.update(None, Events(signals, times))
             if (now := times[-1]) > 0.95 * horizon:
                 reading = streams.read()
                 widths.append((reading.upper - reading.lower)[0, 1])

@@ -141,7 +141,7 @@ def test_a_drift_must_suit_the_clock(drift, time, message):
 
 
 def test_state_grows_with_the_logarithm_of_the_visits():
-    sizes = [fed([1, 0] * n, drift=DRIFT)._state.nbytes for n in (500, 8000)]
+    sizes = [fed([1, 0] * n, drift=DRIFT)._streams.pool.state(0).nbytes for n in (500, 8000)]
     assert sizes[0] < 800
     assert sizes[1] - sizes[0] <= 200
 

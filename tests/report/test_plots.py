@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 import driftband as db
-from driftband.report.layout import Layout
+from driftband.core.meaning import meaning_of
+from driftband.report.inference import infer
 from tests.report.pages import AWKWARD
 
 DRIFT = db.Drift(1e-4)
@@ -63,9 +64,9 @@ def test_every_kind_of_table_gives_the_same_picture(jump, convert):
 @pytest.mark.parametrize("by", [[], ["stream"], ["group", "stream"]])
 def test_keys_are_told_from_the_clock(by, time, history):
     log = db.simulate(60, streams=12, visit_rate=0.5).with_columns(group=pl.col("stream") % 2)
-    layout = Layout.infer(db.track(log, "signal", by=by, time=time, history=history))
-    if by or history:
-        assert (list(layout.keys), layout.time) == (by, time)
+    result = db.track(log, "signal", by=by, time=time, history=history)
+    for meaning in [meaning_of(result), *([infer(result.clone(), None)] if history else [])]:
+        assert (list(meaning.keys), meaning.time) == (by, time)
 
 
 @pytest.mark.parametrize("time", [None, "time"])

@@ -40,7 +40,10 @@ def test_findings_tell_alarms_from_certified_change(log, run):
     assert "calm" not in text.partition("What moved")[2]
     assert re.search(r"lowest rate now: \w+: about 7\d%. calm: about 2\d%", text)
     assert "3 rows could not be used. no signal: 3" in text
-    assert "99% confidence" in text and "moves by at most 0.0001 per unit of time" in text
+    assert (
+        "Certified (99% per stream" in text
+    assert "moves by at most 0.0001 per unit of time" in text
+    )
 
 
 @pytest.mark.parametrize("options", ["--history", "--out a.csv", "--history --out a.parquet"])
@@ -74,10 +77,10 @@ def test_a_look_back_is_what_is_drawn(log, run):
 
 def test_a_resumed_run_says_what_it_covers(log, run):
     log.filter(pl.col("time") <= 4000).write_csv("log.csv")
-    assert "only this run" not in words(run(f"{TRACK} --drift 1e-4 --state s"))
+    assert "this run alone" not in words(run(f"{TRACK} --drift 1e-4 --state s"))
     log.filter(pl.col("time") > 4000).write_csv("log.csv")
     page = run(f"{TRACK} --drift 1e-4 --state s")
-    assert "15,000 visits" in words(page) and "Histories cover only this run" in words(page)
+    assert "15,000 visits" in words(page) and "history is of this run alone" in words(page)
     assert "break: the time of the alarm is not in this report" in words(page)
     assert shelved(data(page)["histories"])["x"].min() == 4001
     assert "15,000 visits" in words(run(f"{TRACK} --drift 1e-4 --state s"))

@@ -77,7 +77,7 @@ def test_the_printed_table_says_what_is_certified_and_what_was_skipped(run):
     assert "Skipped 1 row (no signal: 1)" in printed
     assert "007" in printed
     assert "Certified (95% per stream, at all times at once): the average" in printed
-    assert "if it rises freely and never falls" in run(
+    assert "A probability rises freely and never falls" in run(
         "track log.csv --signal s --rise inf --fall 0"
     )
 

@@ -91,7 +91,7 @@ def test_dates_take_a_duration_and_a_plain_window_has_no_certified_column(window
     ("options", "message"),
     [
         ({"window": 0}, "window must be a whole number"),
-        ({"window": "soon"}, "window must be a number of rounds"),
+        ({"window": "soon"}, "window must be .*'soon'"),
         ({"window": "7d"}, "needs a time column of dates"),
         ({"window": 7, "time": "day"}, "as a duration"),
         ({"window": 7, "drift": db.Drift(0)}, "takes no drift"),

@@ -12,7 +12,10 @@ ALARM = (
     "be wrong just before it."
 )
 UNIDENTIFIED = "No estimate can be trusted there, and the band stays wide however much data comes."
-RECENT = "With no drift declared, the band is on a recent average. The rate now may lie outside it."
+RECENT = (
+    "The band is on a recent average, and the rate now may lie outside it. For a band on the rate "
+    "now, declare a drift."
+)
 
 
 def certified(meaning: Meaning) -> str:

@@ -116,12 +116,13 @@ class Windows(Streams):
         """A window of the user's own, in ticks, once it is known to suit the clock."""
         window, kind = self._window, self.clock and self.clock.kind
         if isinstance(window, str | timedelta):
+            length = as_duration(window, "window")
             if kind in ("rows", "numbers"):
                 raise DriftbandError(
                     f"The window {window} is a duration, which needs a time column of dates. Give "
                     "it as a number of rounds."
                 )
-            return as_duration(window, "window") / timedelta(microseconds=1)
+            return length / timedelta(microseconds=1)
         if isinstance(window, Assumptions):
             if kind not in (None, "numbers"):
                 raise DriftbandError(
