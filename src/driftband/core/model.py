@@ -100,7 +100,8 @@ class Model:
             return self
         settings = self.channels, self.drift, self.confidence, self.sums, self.sizes.per_row
         model = _build(*settings, chosen=scores)
-        if not np.allclose(*map(structured_to_unstructured, (model.scores, scores)), atol=1e-9):
+        worked_out, saved = map(structured_to_unstructured, (model.scores, scores))
+        if not np.allclose(worked_out, saved, atol=1e-9):
             raise ValueError("the scores do not fit the channel")
         return model
 

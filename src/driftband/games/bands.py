@@ -53,7 +53,7 @@ class _Bank:
     def update(self, kinds: np.ndarray, ids: np.ndarray, events: Events) -> None:
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             rows = np.flatnonzero(kinds == kind)
-            own = events._make(None if column is None else column[rows] for column in events)
+            own = Events(*(column if column is None else column[rows] for column in events))
             self._streams(kind).update(ids[rows], own)
 
     def read(self, kinds: np.ndarray, time: int) -> Bands:

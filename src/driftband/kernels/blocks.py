@@ -7,13 +7,7 @@ import numpy as np
 from driftband.kernels import rounds
 from driftband.kernels.band import layout as band_layout
 from driftband.kernels.forecast import layout as forecast_layout
-from driftband.kernels.layout import (
-    PLAIN,
-    Sizes,
-    offsets,
-    record,
-    slots,
-)
+from driftband.kernels.layout import PLAIN, Sizes, offsets, record, slots
 
 
 def model_type(sizes: Sizes) -> np.dtype:
@@ -54,14 +48,17 @@ class Layout(NamedTuple):
 
 def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
     """The layout for these sizes."""
-    starts = offsets(model_type(sizes))[-1], *offsets(state_type(sizes))[1:]
-    records = slots(state_type(sizes)), slots(band_layout.segment_type(sizes))
+    (*_, forecast_model), state = offsets(model_type(sizes)), state_type(sizes)
+    _, rounds_state, band_state = offsets(state)
     return Layout(
         sizes,
         motion,
-        True,
-        True,
-        *starts,
-        *records,
-        sizes.reading_size + sizes.round_size + sizes.sums_size,
+        has_estimate=True,
+        has_band=True,
+        forecast_model=forecast_model,
+        rounds_state=rounds_state,
+        band_state=band_state,
+        segments=slots(state),
+        segment_size=slots(band_layout.segment_type(sizes)),
+        work_size=sizes.reading_size + sizes.round_size + sizes.sums_size,
     )

@@ -39,8 +39,11 @@ def sizes_of(*, signals: int, actions: int, sums: int, scores: int, per_row: boo
     sizes = Sizes(
         binary, per_row, signals, actions, scores, targets, actions + sums, rates, 0, 0, 0
     )
-    kinds = {"sums_size": sums_type, "round_size": round_type, "reading_size": reading_type}
-    return sizes._replace(**{name: slots(kind(sizes)) for name, kind in kinds.items()})
+    return sizes._replace(
+        sums_size=slots(sums_type(sizes)),
+        round_size=slots(round_type(sizes)),
+        reading_size=slots(reading_type(sizes)),
+    )
 
 
 @inlined

@@ -1,6 +1,6 @@
 """Gather a stream's events into rounds. The latest round stays open until a later time comes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,11 +49,11 @@ class Events(NamedTuple):
         Each event's own channel.
     """
 
-    signal: np.ndarray
-    time: np.ndarray = None  # type: ignore[assignment]
-    count: np.ndarray = None  # type: ignore[assignment]
-    guess: np.ndarray = None  # type: ignore[assignment]
-    slip: np.ndarray = None  # type: ignore[assignment]
+    signal: Any
+    time: Any = None
+    count: Any = None
+    guess: Any = None
+    slip: Any = None
 
 
 Event = tuple[float, float, float, float, float]  # one row of `Events`

@@ -30,7 +30,9 @@ def track_on_cluster(job: Job, address: str) -> Result:
     """`Job.run`, with each file as one partition."""
     if "-" in job.files:
         raise DriftbandError("Workers cannot read standard input. Give files that they can reach.")
-    read = partial(read_table, columns=job.settings.columns.names, **job.reading)
+    read: Callable[[Any], Source] = partial(
+        read_table, columns=job.settings.columns.names, **job.reading
+    )
     paths = [str(Path(file).expanduser().resolve()) for file in job.files]
     for path in paths:
         read_header(path, columns=job.settings.columns.names, **job.reading)

@@ -37,6 +37,10 @@ class KeyedTracker:
     [2, 2]
     """
 
+    _run: Run
+    _lock: RLock
+    _stepper: Stepper | None
+
     def __init__(
         self,
         *,
@@ -95,16 +99,16 @@ class KeyedTracker:
         time: Time | None = None,
         *,
         count: int = 1,
-        guess: float | None = None,
-        slip: float | None = None,
+        guess: Any = None,
+        slip: Any = None,
     ) -> None:
         """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple."""
         columns = self._columns
         if (time is None) != (columns.time is None):
             raise DriftbandError("Give events a time exactly when the tracker has a time column.")
         if columns.guess is not None:
-            guess = columns.guess if guess is None else guess  # type: ignore[assignment]
-            slip = columns.slip if slip is None else slip  # type: ignore[assignment]
+            guess = columns.guess if guess is None else guess
+            slip = columns.slip if slip is None else slip
         elif not (guess is slip is None):
             raise DriftbandError("For a guess and slip per event, name them as columns.")
         with self._lock:
@@ -143,4 +147,4 @@ class KeyedTracker:
     def __setstate__(self, state: tuple[Run, Any]) -> None:
         self._run, self._kind = state
         self._columns, self._lock = self._run.settings.columns, RLock()
-        self._stepper: Stepper | None = None
+        self._stepper = None

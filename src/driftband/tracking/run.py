@@ -109,7 +109,7 @@ class Run:
             try:
                 channel_of = self.channels.positions(keys.frame[known:])
             except RowError as error:
-                raise RowError(int((ids == known + error.row).argmax()), error.problem) from None
+                raise RowError(int(np.argmax(ids == known + error.row)), error.problem) from None
         self.streams.enrol(len(keys), channel_of)
 
     @contextmanager
@@ -150,8 +150,9 @@ class Run:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
             return None
-        is_whole = readings.rows is None or not rows.frame.width
-        return self._result(rows.frame if is_whole else rows.frame[readings.rows], readings)
+        if readings.rows is None or not rows.frame.width:
+            return self._result(rows.frame, readings)
+        return self._result(rows.frame[readings.rows], readings)
 
     def latest(self, time: Time | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""

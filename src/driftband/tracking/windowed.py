@@ -110,7 +110,9 @@ class Windows(Streams):
         estimate, *band = map(ordered, by_action[:, :, self.reported.start : self.reported.stop])
         extras = {"radius": radius, "window": window} if self._certificates else {}
         extras = {name: ordered(v) for name, v in (extras | {"window_visits": held}).items()}
-        return Readings(estimate, ordered(so_far[lasts + 1] - so_far[firsts]), *band, extras=extras)
+        lower, upper = band or (None, None)
+        total = ordered(so_far[lasts + 1] - so_far[firsts])
+        return Readings(estimate, total, lower, upper, extras=extras)
 
     def _length(self, ticks: np.ndarray | None) -> float:
         """A window of the user's own, in ticks, once it is known to suit the clock."""

@@ -89,7 +89,7 @@ def size(lanes: Lanes) -> Lanes:
 
 def octave(lanes: Lanes) -> Lanes:
     """The nearest whole number to each positive lane's binary logarithm."""
-    return ((np.float32(lanes).view(np.int32) - _ROOT_HALF_BITS) >> 23).astype(np.float32)
+    return ((lanes.astype(np.float32).view(np.int32) - _ROOT_HALF_BITS) >> 23).astype(np.float32)
 
 
 def mantissa(lanes: Lanes) -> Lanes:
