@@ -38,7 +38,7 @@ def state_rows(folder):
             detector.update(signal)
         saved = (folder / "state").stat().st_size / len(keyed)
         sizes = (
-            keyed.streams.pool.sizes[0] * 8,
+            keyed._run.streams.pool.sizes[0] * 8,
             saved,
             *(len(pickle.dumps(x)) for x in (tracker, detector)),
         )

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import astuple
 from threading import RLock
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 
@@ -15,7 +16,11 @@ from driftband.core.model import Sums
 from driftband.core.stepper import Reading, Stepper
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
-from driftband.kernels.layout import reading_type
+from driftband.kernels.blocks import state_type
+from driftband.kernels.layout import PER_ROW, reading_type
+
+# A pickle holds the kernels' memory, which only the same layout can read.
+_LAYOUT_TAG = crc32(str(state_type(PER_ROW)).encode())
 
 
 class Tracker(Stepper):
@@ -107,16 +112,16 @@ class Tracker(Stepper):
             model, state = streams.model, streams.pool.state(0).tobytes()
         drift = model.drift and tuple(model.drift.to_dict().values())
         settings = model.confidence, dict(model.sums), model.sizes.per_row
-        return (
-            self.channel.to_dict(),
-            drift,
-            settings,
-            streams.clock and astuple(streams.clock),
-            state,
-        )
+        clock = streams.clock and astuple(streams.clock)
+        return _LAYOUT_TAG, self.channel.to_dict(), drift, settings, clock, state
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        channel, drift, (confidence, sums, per_row), clock, state = saved
+        if saved[0] != _LAYOUT_TAG:
+            raise DriftbandError(
+                "This Tracker was pickled by another release of driftband. Feed a new one its "
+                "events again. A file from KeyedTracker.save opens in every later release."
+            )
+        _, channel, drift, (confidence, sums, per_row), clock, state = saved
         drift = drift and Drift.from_dict(dict(zip(Drift(0).to_dict(), drift, strict=True)))
         options = {"drift": drift, "confidence": confidence, "sums": sums, "per_row": per_row}
         streams = Streams(Channel.from_dict(channel), **options)

@@ -129,7 +129,7 @@ def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool
 
 @inlined
 def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_routine: bool) -> Task:
-    """Take the task's events for as long as they are routine, or else just one. Give what is left.
+    """Take the task's events while they are routine, or until they may be. Give what is left.
 
     A routine event closes a round of one visit, which ends no period. Most are, and with that as
     a constant the compiler hoists most of the work out of the loop.
@@ -137,9 +137,10 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
     (number, end, closes, row, known), sizes = task, stream.layout.sizes
     latest = tail(stream.gathered, OPEN)
     last_visit = int(latest[VISITS_BEFORE]) | period(int(latest[VISITS_BEFORE])) - 1
-    stop = min(end, number + last_visit - int(latest[VISITS_BEFORE])) if is_routine else number + 1
-    if is_routine and (latest[VISITS_BEFORE] < known or len(events.count)):
-        stop = number
+    stop, may_be_routine = end + closes, sizes.binary and not len(events.count)
+    if is_routine:
+        stop = min(end, number + last_visit - int(latest[VISITS_BEFORE]))
+        stop = stop if may_be_routine and latest[VISITS_BEFORE] >= known else number
     while number < stop:
         is_last = not is_routine and number == end
         event = _CLOSING if is_last else rounds.event_at(sizes, stream.gathered, events, number)
@@ -151,6 +152,8 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
                 break
             latest[VISITS], event = 1.0, (event[0], event[1], 1.0, event[3], event[4])
         if ends_round:
+            if not is_routine and may_be_routine and latest[VISITS] == 1:
+                stop = number
             is_new = is_routine or latest[VISITS] > max(known - latest[VISITS_BEFORE], 0)
             is_read = (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last)
             _end_round(stream, is_read, out.until if is_last else np.nan, not is_routine)
