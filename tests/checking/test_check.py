@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import driftband as db
+from driftband.cli import main
 
 NOISY = db.Channel.guess_slip(0.2, 0.1)
 
@@ -80,3 +81,26 @@ def test_one_row_or_none():
     assert db.check({"signal": [1]}, "signal").suggested_drift is None
     with pytest.raises(db.DriftbandError, match="nothing to check"):
         db.check(pl.DataFrame(schema={"signal": pl.Int64}), "signal")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check log.csv --signal correct --by skill --channel rates.csv",
+        "track log.csv --signal correct --by skill --channel rates.csv",
+        "learners log.csv --channel rates.csv",
+        "learners backtest log.csv --test log.csv --channel rates.csv",
+    ],
+)
+def test_a_guessed_encoding_is_told_once_for_each_file(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("driftband.tracking.files.PIECE_ROWS", 25)
+    skill = "Géométrie élémentaire à l'école"
+    answers = "".join(f"s{row % 6},{skill},{row % 5 % 2}\n" for row in range(60))
+    (tmp_path / "log.csv").write_text(f"student,skill,correct\n{answers}", "cp1252")
+    (tmp_path / "rates.csv").write_text(f"skill,guess,slip\n{skill},0.2,0.1\n", "cp1252")
+    main(command.split())
+    told = capsys.readouterr().err
+    assert told.count("Read log.csv as") == told.count("Read rates.csv as") == 1
+    main([*command.split(), "--encoding", "cp1252"])
+    assert "which is a guess" not in capsys.readouterr().err

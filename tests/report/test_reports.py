@@ -40,10 +40,8 @@ def test_findings_tell_alarms_from_certified_change(log, run):
     assert "calm" not in text.partition("What moved")[2]
     assert re.search(r"lowest rate now: \w+: about 7\d%. calm: about 2\d%", text)
     assert "3 rows could not be used. no signal: 3" in text
-    assert (
-        "Certified (99% per stream" in text
+    assert "Certified (99% per stream" in text
     assert "moves by at most 0.0001 per unit of time" in text
-    )
 
 
 @pytest.mark.parametrize("options", ["--history", "--out a.csv", "--history --out a.parquet"])

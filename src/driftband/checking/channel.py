@@ -14,7 +14,6 @@ from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.streams import Streams
 from driftband.kernels.rounds import Events
-from driftband.tracking.channels import describe_key
 
 _AGREES = "Where the true action is known, no stretch contradicts it."
 
@@ -33,7 +32,7 @@ def channel_findings(log: Log, risk: float) -> Iterator[Finding]:
     seen = log.channels[0] if per_row else Channel.direct(log.channels[0].signals)
     known = known.with_columns(stream=(pl.col("key") + 1) * size + pl.col("truth"))
     rates = bound_stretches(known, [seen] * len(log.channels), risk / 2).with_columns(
-        truth=pl.col("stream") % size, key=(pl.col("stream") // size - 1).replace(-1, None)
+        truth=pl.col("stream") % size, key=pl.col("stream") // size - 1
     )
     if per_row:
         yield _against_rows(rates, log)
@@ -49,7 +48,7 @@ def channel_findings(log: Log, risk: float) -> Iterator[Finding]:
     )
     yield Finding("channel over time", bool(change), change or "No change over time shows.")
     if is_shared:
-        wholes = rates.filter("whole", pl.col("key").is_not_null())
+        wholes = rates.filter("whole", pl.col("key") >= 0)
         gap = _disagreement(wholes, ["truth", "action"], log)
         yield Finding("channel by key", bool(gap), gap or "No difference between keys shows.")
 
@@ -110,19 +109,15 @@ def _wandering(known: pl.DataFrame, seen: Channel, log: Log, risk: float) -> str
     likelihood ratio is at most a martingale of mean 1, and so is its average over streams.
     """
     known = known.sort("stream", "time")
-    ids, signals, counts = (
-        known["stream"].rle_id().to_numpy(),
-        *(known[c].to_numpy() for c in ("signal", "count")),
-    )
+    ids = known["stream"].rle_id().to_numpy()
+    signals, times, counts = (known[name].to_numpy() for name in ("signal", "time", "count"))
     forecasts = Streams(seen, drift=Drift(math.inf))
-    tracked = forecasts.update(ids, Events(signals, known["time"].to_numpy(), counts), history=True)
+    tracked = forecasts.update(ids, Events(signals, times, counts), history=True)
     assert tracked is not None
     size, streams = len(seen.signals), int(ids[-1]) + 1
-    previous = (
-        known.select(pl.struct("stream", "time").rle_id()).to_series().to_numpy().astype(int) - 1
-    )
-    is_first = (
-        known.select(pl.col("time") == pl.first("time").over("stream")).to_series().to_numpy()
+    previous, is_first = known.select(
+        previous=pl.struct("stream", "time").rle_id().cast(pl.Int64) - 1,
+        is_first=pl.col("time") == pl.first("time").over("stream"),
     )
     doubt = np.where(is_first, 1, 1 / (tracked.visits[previous] + 1))
     # A score counts partly as each of the two signals.
@@ -132,17 +127,12 @@ def _wandering(known: pl.DataFrame, seen: Channel, log: Log, risk: float) -> str
         forecast = (1 - doubt) * tracked.estimate[previous, signal] + doubt / size
         gains += np.bincount(ids, counts * share * np.log(forecast), streams)
         np.add.at(totals, (ids, signal), counts * share)
-    gains -= (totals * np.log(np.maximum(totals, 1e-300) / totals.sum(axis=1, keepdims=True))).sum(
-        axis=1
-    )
+    best_constant = np.maximum(totals, 1e-300) / totals.sum(axis=1, keepdims=True)
+    gains -= (totals * np.log(best_constant)).sum(axis=1)
     if np.logaddexp.reduce(gains) < math.log(streams / risk):
         return ""
     worst = known.row(int((ids == gains.argmax()).argmax()), named=True)
-    where = (
-        f" for {describe_key(log.keys.row(worst['key'], named=True))}"
-        if log.keys.width and worst["key"] >= 0
-        else ""
-    )
+    where = log.whose(worst["key"])
     return (
         f"When the action is {log.actions[worst['truth']]!r}, signal rates wander{where}: recent "
         f"rows predict the next signal better than any fixed channel can (likelihood ratio "

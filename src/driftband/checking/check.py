@@ -12,7 +12,6 @@ from driftband.checking.signal_rates import signal_finding
 from driftband.checking.stretches import bound_stretches
 from driftband.checking.verdicts import CheckResult
 from driftband.core import checks
-from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, warn_skipped
 from driftband.tables.frames import like
 from driftband.tracking.run import Run
@@ -45,7 +44,7 @@ def check(
 
     Examples
     --------
-    >>> from driftband import simulate
+    >>> from driftband import Drift, simulate
     >>> log = simulate(4000, path="jump")
     >>> check(log, "signal", drift=Drift(1e-6)).passed
     False
@@ -76,8 +75,7 @@ def check_run(run: Run, table: Any, truth: Hashable | None, false_alarm_rate: fl
     return CheckResult(
         findings=tuple(findings),
         drift_lower=float(shown["drift_lower"].to_numpy().max()),
-        suggested_drift=suggested
-        and Drift(float(f"{suggested:.1e}"), per=log.per, exponent=log.exponent),
+        suggested_drift=suggested and log.drift_of(float(f"{suggested:.1e}")),
         unit=log.unit,
         false_alarm_rate=false_alarm_rate,
         streams=like(pl.DataFrame([*keys, *shown]), table),

@@ -6,8 +6,6 @@ import polars as pl
 
 from driftband.checking.log import Log
 from driftband.checking.verdicts import Finding
-from driftband.core.drift import Drift
-from driftband.tracking.channels import describe_key
 
 # Slopes between averages understate the steepest one.
 _MARGIN = 1.5
@@ -15,14 +13,15 @@ _MARGIN = 1.5
 
 def speeds_of(stretches: pl.DataFrame, log: Log) -> pl.DataFrame:
     """For each stream, certified lower bounds on its rise and fall, and a suggested drift."""
-    per_unit = 1 / Drift(1, per=log.per, exponent=log.exponent).per_tick()[0]
+    pace = log.drift_of(1)
+    per_unit = 1 / pace.per_tick()[0]
     lower, upper, when = pl.col("lower"), pl.col("upper"), pl.col("when")
     if len(log.channels[0].actions) == 2:
         stretches = stretches.filter(pl.col("action") == 1)
     series = pl.struct("stream", "scale", "action")
     slopes = []
     for lag in (1, 2, 3, 4, 6, 8, 12, 16, 32, 64):
-        span = (when - when.shift(lag)) ** log.exponent / per_unit
+        span = (when - when.shift(lag)) ** pace.exponent / per_unit
         rise, fall = (lower - upper.shift(lag)) / span, (lower.shift(lag) - upper) / span
         paired = stretches.with_columns(rise=rise, fall=fall, is_pair=series == series.shift(lag))
         slopes.append(paired.filter("is_pair", pl.max_horizontal("rise", "fall") > 0))
@@ -32,7 +31,8 @@ def speeds_of(stretches: pl.DataFrame, log: Log) -> pl.DataFrame:
         .agg(pl.max("rise", "fall"), steepest=((pl.col("rise") - pl.col("fall")).abs() / 2).max())
     )
     # Where no change shows, a drift as large as the whole stream's uncertainty could be hiding.
-    hidden = (upper - lower).min() / ((pl.max("last") - pl.min("first")) ** log.exponent / per_unit)
+    length = (pl.max("last") - pl.min("first")) ** pace.exponent / per_unit
+    hidden = (upper - lower).min() / length
     return (
         stretches.filter("whole")
         .group_by("stream")
@@ -56,8 +56,6 @@ def drift_finding(speeds: pl.DataFrame, log: Log) -> Finding:
     if broken.is_empty():
         return Finding("drift", False, f"Nothing contradicts {declared}.")
     worst = broken.sort(pl.max_horizontal("rise", "fall")).row(-1, named=True)
-    where = ""
-    if log.keys.width:
-        key = describe_key(log.keys.row(worst["stream"], named=True))
-        where = f" in {broken.height:,} of {speeds.height:,} streams, most of all for {key}"
+    if where := log.whose(worst["stream"]):
+        where = f" in {broken.height:,} of {speeds.height:,} streams, most of all{where}"
     return Finding("drift", True, f"The probability moves faster than {declared}{where}.")

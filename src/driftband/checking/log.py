@@ -56,33 +56,32 @@ class Log:
             raise DriftbandError("There is nothing to check: no row has a signal.")
         return cls(run, visits, run.reader.keys.frame, channels, actions, is_declared)
 
-    @property
-    def exponent(self) -> float:
-        drift = self.run.settings.drift
-        return drift.exponent if drift else 1.0
-
-    @property
-    def per(self) -> timedelta | None:
-        clock, drift = self.run.streams.clock, self.run.settings.drift
-        if clock is None or clock.kind in ("rows", "numbers"):
-            return None
-        return (drift and drift.per) or timedelta(days=1)
+    def drift_of(self, rate: float) -> Drift:
+        """A drift at this rate, in the units and with the exponent of the declared one."""
+        clock, declared = self.run.streams.clock, self.run.settings.drift or Drift(0)
+        is_dated = clock is not None and clock.kind not in ("rows", "numbers")
+        per = (declared.per or timedelta(days=1)) if is_dated else None
+        return Drift(rate, per=per, exponent=declared.exponent)
 
     @property
     def unit(self) -> str:
-        return Drift(0, per=self.per).unit(self.run.meaning.unit)
+        return self.drift_of(0).unit(self.run.meaning.unit)
 
     @property
     def entry_limits(self) -> np.ndarray:
         """Shape (channel, low or high, signal, action)."""
         return np.array([channel.limits(0) for channel in self.channels])
 
+    def whose(self, key: int) -> str:
+        """Such as `` for site 'a'``, from a stream's number. All streams together need no words."""
+        if key < 0 or not self.keys.width:
+            return ""
+        return f" for {describe_key(self.keys.row(key, named=True))}"
+
     def place(self, stretch: dict[str, Any]) -> str:
-        """A stretch in words. Its `key` is a stream's number, or None for all streams."""
-        clock, key = self.run.streams.clock, stretch.get("key", stretch["stream"])
+        """A stretch in words. Its `key` is a stream's number, or negative for all streams."""
+        clock, whose = self.run.streams.clock, self.whose(stretch.get("key", stretch["stream"]))
         assert clock is not None
         first, last = clock.show(stretch["first"]), clock.show(stretch["last"])
-        span = f"from row {first} to {last}" if clock.kind == "rows" else f"from {first} to {last}"
-        if key is None or not self.keys.width:
-            return span
-        return f"for {describe_key(self.keys.row(key, named=True))} {span}"
+        start = f"row {first}" if clock.kind == "rows" else first
+        return f"{whose} from {start} to {last}".lstrip()

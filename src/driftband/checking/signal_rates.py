@@ -30,24 +30,20 @@ def signal_finding(stretches: pl.DataFrame, log: Log, risk: float) -> Finding:
 
 def _outside_the_channel(log: Log, risk: float) -> pl.DataFrame:
     """Stretches whose signal rates leave their range, or break an identity of the channel."""
-    seen = [Channel.direct(log.channels[0].signals)]
-    rates = bound_stretches(log.visits, seen * len(log.channels), risk).sort(
-        "scale", "stretch", "action"
-    )
-    size, limits = len(seen[0].signals), log.entry_limits
+    seen = Channel.direct(log.channels[0].signals)
+    rates = bound_stretches(log.visits, [seen] * len(log.channels), risk)
+    rates = rates.sort("scale", "stretch", "action")
+    size, limits = len(seen.signals), log.entry_limits
     stretches = rates.gather_every(size)
     lower, upper = (rates[side].to_numpy().reshape(-1, size) for side in ("lower", "upper"))
     outside = np.zeros(len(lower), bool)
     for (position,), rows in stretches.with_row_index().group_by("channel"):
         channel, own = log.channels[position], rows["index"].to_numpy()
         low, high = limits[position]
-        outside[own] = ((upper[own] < low.min(axis=1)) | (lower[own] > high.max(axis=1))).any(
-            axis=1
-        )
+        breaks = (upper[own] < low.min(axis=1)) | (lower[own] > high.max(axis=1))
         if channel.is_exact:
             residual = np.eye(size) - channel.matrix @ channel.pseudoinverse
             middle, radius = (upper[own] + lower[own]) / 2, (upper[own] - lower[own]) / 2
-            outside[own] |= (np.abs(middle @ residual) > radius @ np.abs(residual) + 1e-9).any(
-                axis=1
-            )
+            breaks |= np.abs(middle @ residual) > radius @ np.abs(residual) + 1e-9
+        outside[own] = breaks.any(axis=1)
     return stretches.filter(outside)

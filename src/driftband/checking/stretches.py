@@ -59,6 +59,7 @@ def bound_stretches(visits: pl.DataFrame, channels: Sequence[Channel], risk: flo
 
     stretches = sum(cut(scale)["stretch"][-1] + 1 for scale in scales)
     confidence = 1 - max(risk / (_OCTAVES * 2 ** np.ceil(np.log2(stretches))), 2**-53)
+    blank = Streams(channels, drift=Drift(0), confidence=confidence, per_row=per_row)
     frames = []
     for scale in scales:
         rows = cut(scale)
@@ -70,10 +71,11 @@ def bound_stretches(visits: pl.DataFrame, channels: Sequence[Channel], risk: flo
             when=time.first() + ((time - time.first()) * pl.col("weight")).sum() / pl.sum("weight"),
             visits=count.sum(),
         )
-        streams = Streams(channels, drift=Drift(0), confidence=confidence, per_row=per_row)
+        streams = blank.emptied(blank.model.running(estimate=False))
         streams.enrol(frame.height, frame["channel"].to_numpy())
         given: dict[str, Any] = {n: rows[n].to_numpy() for n in Events._fields if n in rows.columns}
-        streams.update(rows["stretch"].to_numpy(), Events(**given | {"time": 0.0}))
+        given["time"] = 0.0  # a stretch is one round
+        streams.update(rows["stretch"].to_numpy(), Events(**given))
         read = streams.read()
         frames += [
             frame.with_columns(

@@ -56,19 +56,10 @@ class CheckResult:
                 option += f"/{self.unit.replace(' ', '')}"
             if drift.exponent != 1:
                 option += f" --exponent {drift.exponent:g}"
-            entries.append(
-                ("estimated", f"Suggested: {option}. Faster changes may be too brief to see.")
-            )
-        lines = [
-            textwrap.fill(
-                text,
-                100,
-                initial_indent=f"{mark:12}",
-                subsequent_indent=" " * 12,
-                break_on_hyphens=False,
-            )
-            for mark, text in entries
-        ]
+            advice = f"Suggested: {option}. Faster changes may be too brief to see."
+            entries.append(("estimated", advice))
+        hanging = textwrap.TextWrapper(100, subsequent_indent=" " * 12, break_on_hyphens=False)
+        lines = [hanging.fill(f"{mark:12}{text}") for mark, text in entries]
         outcome = (
             "Nothing is flagged, which does not prove the assumptions."
             if self.passed

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from cyclopts import App
 
+from driftband.cli import console
 from driftband.errors import DriftbandError
 
 app = App(
@@ -29,6 +30,7 @@ for order, (target, summary) in enumerate(_COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into a message and exit status 1."""
+    console.notice_once.cache_clear()
     try:
         app(arguments)
     except BrokenPipeError:

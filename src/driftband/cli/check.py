@@ -4,6 +4,7 @@ import sys
 from dataclasses import asdict
 
 from driftband.cli import console
+from driftband.cli.delivery import check_outputs
 from driftband.cli.options import ChannelOptions, ColumnOptions, DriftOptions, FileOptions, Files
 
 FLAGGED = 3
@@ -23,8 +24,6 @@ def check(
 
     Parameters
     ----------
-    files
-        CSV, xlsx, JSON Lines or Parquet, plain or gzipped; - is standard input.
     truth
         A column with the true action, where it is known, to test the channel against.
     false_alarm_rate
@@ -33,18 +32,15 @@ def check(
         Write each stream's certified least drift and suggested drift to this file.
     """
     from driftband.checking.check import check_run
-    from driftband.tables.reading import read_table
-    from driftband.tables.writing import check_destination, write_table
+    from driftband.tables.writing import write_table
     from driftband.tracking.run import Run
     from driftband.tracking.settings import settings_of
 
-    if out is not None:
-        check_destination(out, inputs=[*files, channel.channel])
-    run = Run(settings_of(**asdict(columns), **channel.keywords(columns.by), drift=drift.build()))
+    check_outputs([*files, channel.channel], out)
+    channels = channel.keywords(reading, columns.by)
+    run = Run(settings_of(**asdict(columns), **channels, drift=drift.build()))
     names = run.settings.columns.names
-    source = read_table(
-        files, columns=names if truth is None else [*names, truth], **asdict(reading)
-    )
+    source = reading.read(files, names if truth is None else [*names, truth])
     run.skipped.update(source.skipped)
     with source.locating(), console.compile_notice():
         result = check_run(run, source.frame, truth, false_alarm_rate)

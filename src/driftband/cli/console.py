@@ -52,6 +52,10 @@ def notice(text: str) -> None:
     _write(text, sys.stderr)
 
 
+#: For what may come up again within one command, as when a file is read in pieces or twice.
+notice_once = cache(notice)
+
+
 def report_skipped(counts: Mapping[str, int]) -> None:
     """Say how many rows were left out and why, if any were."""
     if reasons := {reason: count for reason, count in counts.items() if count}:
@@ -66,7 +70,6 @@ def print_table(
     most_rows: int | None = 40,
     height: int | None = None,
     decimals: int = 3,
-    round_down: Sequence[str] = (),
     round_up: Sequence[str] = (),
     remedy: str = "Write them all with --out FILE.",
 ) -> None:
@@ -83,9 +86,9 @@ def print_table(
         A longer table shows its first and last rows, then a line that ends with `remedy`.
     height
         The whole result's number of rows, where `frame` holds only its first and last ones.
-    round_down, round_up
-        Columns of bounds, which are rounded outward so that they stay true. Those with the word
-        ``lower`` or ``floor``, or ``upper``, in their name need not be listed.
+    round_up
+        Columns of upper bounds. Bounds are rounded outward so that they stay true. Those with the
+        word ``lower`` or ``floor``, or ``upper``, in their name are known without being listed.
     """
     height = frame.height if height is None else height
     head = height if most_rows is None or height <= most_rows else (most_rows + 1) // 2
@@ -93,12 +96,11 @@ def print_table(
     columns = []
     for series in frame:
         words = set(re.split("[_ ]", series.name))
-        down = series.name in round_down or words & {"lower", "floor"}
+        down = words & {"lower", "floor"}
         up = series.name in round_up or "upper" in words
         rounding = ROUND_FLOOR if down else ROUND_CEILING if up else ROUND_HALF_EVEN
-        cells = _cells(
-            series.head(head).to_list() + series.tail(tail).to_list(), decimals, rounding
-        )
+        values = series.head(head).to_list() + series.tail(tail).to_list()
+        cells = _cells(values, decimals, rounding)
         if head < height:
             cells.insert(head, "...")
         whole = series.dtype.is_numeric() or series.dtype.is_temporal()
@@ -228,13 +230,11 @@ def compile_notice() -> Iterator[None]:
     """Explain the wait, once, if Numba compiles within the block rather than loading its cache."""
     from numba.core import event
 
-    class FirstCompilation(event.Listener):
-        told = False
+    tell = cache(notice)
 
+    class FirstCompilation(event.Listener):
         def on_start(self, _: event.Event) -> None:
-            if not self.told:
-                self.told = True
-                notice("Compiling for this machine. Later runs skip this wait.")
+            tell("Compiling for this machine. Later runs skip this wait.")
 
         def on_end(self, _: event.Event) -> None:
             pass

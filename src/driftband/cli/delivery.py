@@ -1,8 +1,8 @@
-"""Hand `track`'s result to the user: into a file, or its two ends onto the screen."""
+"""Where results go: into files that are safe to write, or onto the screen."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from driftband.cli import console
@@ -10,9 +10,31 @@ from driftband.cli import console
 if TYPE_CHECKING:
     import polars as pl
 
+    from driftband.tables import FilePath
     from driftband.tracking.results import Result
 
 _MOST_ROWS = 40
+
+
+def check_outputs(
+    inputs: Iterable[FilePath | None],
+    *tables: FilePath | None,
+    state: FilePath | None = None,
+    report: FilePath | None = None,
+) -> None:
+    """Refuse, before long work, outputs that cannot be written or would replace a file in use."""
+    from driftband.tables.writing import check_destination
+
+    taken = [*inputs]
+    if state is not None:
+        check_destination(state, inputs=taken, extensions=None)
+    for table in (table for table in tables if table is not None):
+        check_destination(table, inputs=[*taken, state])
+        taken.append(table)
+    if report is not None:
+        from driftband.report.reports import check_report
+
+        check_report(report, [*taken, state])
 
 
 class Delivery:

@@ -8,18 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 from driftband.cli import console
-from driftband.cli.options import DriftOptions
+from driftband.cli.delivery import check_outputs
+from driftband.cli.options import DriftOptions, FileOptions, Report
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
     from driftband.learners import Analysis, Backtest, LearnerModel, Standard
     from driftband.learners.answers import Answers
 
-app = App(
-    name="learners",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
+app = App(name="learners", default_parameter=Parameter(negative=()), result_action="return_value")
 
 Files = Annotated[list[Path], Parameter(allow_leading_hyphen=True)]
 
@@ -94,14 +91,13 @@ class Judging:
     options: int | None = None
     channel: Path | None = None
 
-    def standard(self, **others: Any) -> "Standard":
+    def standard(self, reading: FileOptions, **others: Any) -> "Standard":
         """The library's form of these options and `others`."""
         from driftband.learners import Standard
-        from driftband.tables.reading import read_table
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
         if self.channel:
-            given["channel"] = read_table(self.channel).frame
+            given["channel"] = reading.read(self.channel).frame
         return Standard(**given, **others)
 
 
@@ -110,17 +106,17 @@ def learners(
     files: Files,
     /,
     *,
-    naming: Naming | None = None,
-    judging: Judging | None = None,
-    encoding: str | None = None,
+    naming: Naming = Naming(),
+    judging: Judging = Judging(),
+    reading: FileOptions = FileOptions(),
     at: str | None = None,
-    drift: DriftOptions | None = None,
+    drift: DriftOptions = DriftOptions(),
     confidence: float = 0.95,
     window_lipschitz: float = 1.0,
     model: Path | None = None,
     save_model: Path | None = None,
     out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
-    report: Path | None = None,
+    report: Report = None,
     skills_out: Path | None = None,
     class_out: Path | None = None,
     history_out: Path | None = None,
@@ -134,8 +130,6 @@ def learners(
     ----------
     files
         The log: CSV, xlsx, JSON Lines or Parquet, with a row for each answer.
-    encoding
-        The text encoding of the log, such as cp1252, where the guess is wrong.
     at
         Judge at this later time, allowing for forgetting.
     confidence
@@ -148,8 +142,6 @@ def learners(
         Save the fitted model.
     out
         Write a row for each student and skill, instead of printing.
-    report
-        Also write a web page with the findings and pictures, to this .html file.
     skills_out
         Write a row for each skill.
     class_out
@@ -159,30 +151,21 @@ def learners(
     """
     from driftband.learners.analysis import analyse_answers
     from driftband.learners.model import load
-    from driftband.tables.writing import check_destination, write_table
+    from driftband.tables.writing import write_table
 
-    naming, judging = naming or Naming(), judging or Judging()
     outputs = {
         "mastery": out,
         "skills": skills_out,
         "class_bands": class_out,
         "history": history_out,
     }
-    taken = [*files, judging.channel, model]
-    for path in filter(None, outputs.values()):
-        check_destination(path, inputs=taken)
-        taken.append(path)
-    if save_model:
-        check_destination(save_model, inputs=taken, extensions=None)
-    if report:
-        from driftband.report.reports import check_report, title_for, write_report
-
-        check_report(report, [*taken, save_model])
-    standard = judging.standard(drift=drift.build() if drift else None, confidence=confidence)
+    inputs = [*files, judging.channel, model]
+    check_outputs(inputs, *outputs.values(), state=save_model, report=report)
+    standard = judging.standard(reading, drift=drift.build(), confidence=confidence)
 
     saved = load(model) if model else None
     with console.compile_notice():
-        answers = _read(files, naming, saved, encoding)
+        answers = _read(files, naming, saved, reading)
         analysis = analyse_answers(answers, saved, standard, at, window_lipschitz)
         for name, destination in outputs.items():
             if destination:
@@ -190,6 +173,8 @@ def learners(
     if save_model:
         analysis.model.save(save_model)
     if report:
+        from driftband.report.reports import title_for, write_report
+
         write_report(analysis, report, title=title_for("Mastery", files))
     _print_analysis(analysis, tables=out is None)
     _print_counts(analysis)
@@ -200,9 +185,9 @@ def backtest(
     files: Files,
     /,
     *,
-    naming: Naming | None = None,
-    judging: Judging | None = None,
-    encoding: str | None = None,
+    naming: Naming = Naming(),
+    judging: Judging = Judging(),
+    reading: FileOptions = FileOptions(),
     test: Path | None = None,
     folds: int = 5,
     out: Path | None = None,
@@ -213,8 +198,6 @@ def backtest(
     ----------
     files
         The log.
-    encoding
-        The text encoding of the log, such as cp1252, where the guess is wrong.
     test
         A log of other students. Without it, each fold of students is held out in turn.
     folds
@@ -223,15 +206,13 @@ def backtest(
         Write each held-out answer with its forecast and verdict.
     """
     from driftband.learners.backtesting import backtest_answers
-    from driftband.tables.writing import check_destination, write_table
+    from driftband.tables.writing import write_table
 
-    naming, judging = naming or Naming(), judging or Judging()
-    if out:
-        check_destination(out, inputs=[*files, test, judging.channel])
-    standard = judging.standard()
+    check_outputs([*files, test, judging.channel], out)
+    standard = judging.standard(reading)
     with console.compile_notice():
-        answers = _read(files, naming, None, encoding)
-        held = _read([test], naming, None, encoding) if test else None
+        answers = _read(files, naming, None, reading)
+        held = _read([test], naming, None, reading) if test else None
         result = backtest_answers(answers, held, folds, standard)
     if out:
         write_table(result.verdicts, out)
@@ -240,15 +221,15 @@ def backtest(
 
 
 def _read(
-    files: list[Path], naming: Naming, model: "LearnerModel | None", encoding: str | None
+    files: list[Path], naming: Naming, model: "LearnerModel | None", reading: FileOptions
 ) -> "Answers":
     """The graded answers, from only the columns in use: an export has dozens."""
     from driftband.learners.columns import USUAL_NAMES, choose_columns, skill_models
     from driftband.learners.model import read_log
-    from driftband.tables.reading import read_header, read_table
+    from driftband.tables.reading import read_header
 
     hints = [naming.student, naming.correct, *(naming.skill or ()), *USUAL_NAMES]
-    header = read_header(files[0], columns=filter(None, hints), encoding=encoding)
+    header = read_header(files[0], columns=filter(None, hints), **asdict(reading))
     try:
         columns = choose_columns(header, model.columns if model else None, naming.keywords())
     except DriftbandError as error:
@@ -256,7 +237,7 @@ def _read(
     others = [name for name, own in skill_models(header).items() if own[0] not in columns.skill]
     if others:
         console.notice(f"Other skill models, for --skill-model: {', '.join(others)}.")
-    source = read_table(files, columns=columns.names, encoding=encoding)
+    source = reading.read(files, columns.names)
     with source.locating():
         answers = read_log(source.frame, model, naming.keywords()).graded()
     return replace(answers, skipped=source.skipped | answers.skipped)
@@ -283,8 +264,7 @@ def _print_analysis(analysis: "Analysis", *, tables: bool) -> None:
             decimals=2,
         )
         tell("")
-    for line in analysis.assumptions:
-        tell(line)
+    tell("\n".join(analysis.assumptions))
     for line in analysis.warnings:
         console.notice(f"Warning: {line}")
 

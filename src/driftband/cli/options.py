@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from driftband.cli import console
 from driftband.errors import DriftbandError
 
 if TYPE_CHECKING:
+    from driftband.core.channel import Channel
     from driftband.core.drift import Drift
+    from driftband.tables.source import Source
 
-Files = Annotated[str, Parameter(allow_leading_hyphen=False, name="FILE")]
+_FORMATS = "CSV, xlsx, JSON Lines or Parquet, plain or gzipped; - is standard input."
+_PAGE = "Also write a web page with the findings and pictures, to this .html file."
+
+Files = Annotated[str, Parameter(allow_leading_hyphen=False, name="FILE", help=_FORMATS)]
+Report = Annotated[Path | None, Parameter(help=_PAGE)]
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 Repeated = Annotated[tuple[str, ...], Parameter(negative="", show_default=False)]
 
@@ -56,6 +65,15 @@ class FileOptions:
 
     encoding: str | None = None
 
+    def read(self, paths: Any, columns: Sequence[str] | None = None) -> Source:
+        """One file or several as a table. The user is told of any guess that this took."""
+        from driftband.tables.reading import read_table
+
+        source = read_table(paths, columns=columns, encoding=self.encoding)
+        for line in source.notices:
+            console.notice_once(line)
+        return source
+
 
 @Parameter(name="*", group=Group("Channel", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
@@ -80,15 +98,14 @@ class ChannelOptions:
     channel: str | None = None
     action: Repeated = ()
 
-    def keywords(self, by: tuple[str, ...] = ()) -> dict[str, Any]:
+    def keywords(self, reading: FileOptions, by: tuple[str, ...] = ()) -> dict[str, Any]:
         """These options as `track` takes them."""
-        from driftband.tables.reading import read_table
         from driftband.tracking.channels import channels_in
         from driftband.tracking.signals import labels_in
 
         channels = None
         if self.channel is not None:
-            source = read_table(self.channel)
+            source = reading.read(self.channel)
             with source.locating():
                 channels = channels_in(source.frame, by)
         return {
@@ -97,6 +114,17 @@ class ChannelOptions:
             "channel": channels,
             "actions": [labels_in([a])[0] if labels_in([a]) else a for a in self.action] or None,
         }
+
+    def build(self, reading: FileOptions) -> Channel | None:
+        """The one channel, if any, for a command that has no log to take rates from."""
+        from driftband.tracking.settings import settings_of
+
+        settings = settings_of(signal="signal", **self.keywords(reading))
+        if settings.columns.guess is not None:
+            raise DriftbandError(
+                f"--guess and --slip must be numbers, not {self.guess!r} and {self.slip!r}."
+            )
+        return settings.channels.channels[0] if settings.channels else None
 
 
 @Parameter(name="*", group=Group("Drift", sort_key=3))

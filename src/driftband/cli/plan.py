@@ -5,8 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import driftband
 from driftband.cli import console
-from driftband.cli.options import ChannelOptions, DriftOptions
+from driftband.cli.delivery import check_outputs
+from driftband.cli.options import ChannelOptions, DriftOptions, FileOptions, Report
 from driftband.errors import DriftbandError
 
 
@@ -28,11 +30,12 @@ def plan(
     visit_rate: float,
     drift: PlannedDrift,
     channel: ChannelOptions = ChannelOptions(),
+    reading: FileOptions = FileOptions(),
     actions: int | None = None,
     target: float = 0.1,
     baseline: Annotated[tuple[float, ...], Parameter(negative="", show_default=False)] = (),
     confidence: float = 0.95,
-    report: str | None = None,
+    report: Report = None,
 ) -> None:
     """Say what precision is possible before you collect data, and what a target would take.
 
@@ -49,34 +52,22 @@ def plan(
         repeat it for each.
     confidence
         The band's confidence.
-    report
-        Also write a web page with the findings and pictures, to this .html file.
     """
     from driftband.core.channel import MAX_LABELS
-    from driftband.planning import planner
-    from driftband.tracking.settings import settings_of
 
-    if report is not None:
-        from driftband.report.reports import check_report, write_report
-
-        check_report(report, [channel.channel])
+    check_outputs([channel.channel], report=report)
     if actions is not None:
         if not 2 <= actions <= MAX_LABELS:
             raise DriftbandError(f"--actions must be from 2 to {MAX_LABELS:,}, not {actions:,}.")
         if channel.action:
             raise DriftbandError("Give either --actions or --action.")
         channel = replace(channel, action=tuple(map(str, range(actions))))
-    settings = settings_of(signal="signal", **channel.keywords())
-    if settings.columns.guess is not None:
-        raise DriftbandError(
-            f"--guess and --slip must be numbers, not {channel.guess!r} and {channel.slip!r}."
-        )
     limit: DriftOptions = drift
     if drift.lipschitz is None:
         limit = replace(limit, horizon=None)
     with console.compile_notice():
-        result = planner.plan(
-            settings.channels.channels[0] if settings.channels else None,
+        result = driftband.plan(
+            channel.build(reading),
             visit_rate=visit_rate,
             horizon=drift.horizon,
             drift=limit.build(),
@@ -85,5 +76,5 @@ def plan(
             baseline=baseline or None,
         )
     if report is not None:
-        write_report(result, report)
+        driftband.write_report(result, report)
     console.say(str(result))

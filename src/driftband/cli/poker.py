@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from driftband.cli import console
+from driftband.cli.delivery import check_outputs
+from driftband.cli.options import Report
 from driftband.errors import DriftbandError, counted, listing, percent
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ def poker(
     drift: float | None = None,
     confidence: float = 0.95,
     out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
-    report: Path | None = None,
+    report: Report = None,
 ) -> None:
     """Each player's VPIP, PFR, 3-bet and action mix, from PHH hand histories.
 
@@ -45,12 +47,10 @@ def poker(
         The chance that a band holds at every hand.
     out
         Write every row to this .csv, .tsv, .xlsx, .jsonl or .parquet file.
-    report
-        Also write a web page with the findings and pictures, to this .html file.
     """
     from driftband.core import checks
     from driftband.core.drift import Drift
-    from driftband.tables.writing import check_destination, write_table
+    from driftband.tables.writing import write_table
 
     try:
         from driftband.games.poker.log import read_hands
@@ -59,13 +59,7 @@ def poker(
 
     limit = None if drift is None else Drift(drift)
     checks.risk(confidence)
-    if out is not None:
-        check_destination(out, inputs=files)
-    if report is not None:
-        from driftband.report.reports import check_report, title_for
-        from driftband.report.stream_page import poker_page
-
-        check_report(report, files)
+    check_outputs(files, out, report=report)
     with console.progress("Reading") as advance:
         log = read_hands(files, advance)
     _report_skipped(log)
@@ -74,8 +68,11 @@ def poker(
     with console.compile_notice():
         summary = log.summary(drift=limit, confidence=confidence)
     if report is not None:
+        from driftband.report.reports import title_for
+        from driftband.report.stream_page import poker_page
+
         title = title_for("Poker", files)
-        poker_page(log, summary, drift=limit, confidence=confidence, title=title).save(report)
+        poker_page(log, summary, title, drift=limit, confidence=confidence).save(report)
     if out is None:
         _print(log, summary, limit, confidence, in_full=bool(player))
     else:
@@ -102,22 +99,15 @@ def _print(
 ) -> None:
     from driftband.games.poker.log import HEADLINE
 
-    order = "date" if log.dated else "file name"
     is_headline = summary["statistic"].is_in(HEADLINE)
+    headlines, mix = summary.filter(is_headline), summary.filter(~is_headline)
+    opening = f"{counted(log.hands, 'hand')}, in order of {'date' if log.dated else 'file name'}"
     remedy = "Choose with --player NAME, or write them all with --out FILE."
-    console.print_table(
-        summary.filter(is_headline).drop("situation"),
-        title=f"{counted(log.hands, 'hand')}, in order of {order}",
-        most_rows=None if in_full else 90,
-        remedy=remedy,
-    )
-    console.say()
-    console.print_table(
-        summary.filter(~is_headline).rename({"statistic": "action"}),
-        title="Action mix",
-        most_rows=None if in_full else 60,
-        remedy=remedy,
-    )
+    for table, title, most in (
+        (headlines.drop("situation"), opening, 90),
+        (mix.rename({"statistic": "action"}), "\nAction mix", 60),
+    ):
+        console.print_table(table, title=title, most_rows=None if in_full else most, remedy=remedy)
     bounded = "the average rate over the last recent_visits visits"
     if drift is not None:
         bounded = f"the rate now, if it {drift.describe('hand')}"
@@ -125,8 +115,8 @@ def _print(
         f"\nrate is count ÷ visits. Estimated: the rate now.\n"
         f"Certified, with {percent(confidence)} confidence for each row: {bounded}."
     )
-    _print_changes("VPIP, PFR and 3-bet", summary.filter(is_headline))
-    _print_changes("Action mix", summary.filter(~is_headline))
+    _print_changes("VPIP, PFR and 3-bet", headlines)
+    _print_changes("Action mix", mix)
 
 
 def _print_changes(title: str, rates: pl.DataFrame) -> None:

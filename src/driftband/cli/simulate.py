@@ -3,8 +3,8 @@
 from typing import Literal
 
 from driftband.cli import console
-from driftband.cli.options import ChannelOptions, DriftOptions
-from driftband.errors import DriftbandError
+from driftband.cli.delivery import check_outputs
+from driftband.cli.options import ChannelOptions, DriftOptions, FileOptions
 
 
 def simulate(
@@ -19,6 +19,7 @@ def simulate(
     seed: int = 0,
     channel: ChannelOptions = ChannelOptions(),
     drift: DriftOptions = DriftOptions(),
+    reading: FileOptions = FileOptions(),
     out: str | None = None,
 ) -> None:
     """Simulate a log, with the truth beside every signal.
@@ -45,16 +46,9 @@ def simulate(
         Write the log to this file, in the format of its extension; - prints CSV.
     """
     from driftband.simulation.logs import simulate
-    from driftband.tables.writing import check_destination, write_table
-    from driftband.tracking.settings import settings_of
+    from driftband.tables.writing import write_table
 
-    if out is not None:
-        check_destination(out, inputs=[channel.channel])
-    settings = settings_of(signal="signal", **channel.keywords())
-    if settings.columns.guess is not None:
-        raise DriftbandError(
-            f"--guess and --slip must be numbers, not {channel.guess!r} and {channel.slip!r}."
-        )
+    check_outputs([channel.channel], out)
     with console.compile_notice():
         log = simulate(
             rounds,
@@ -63,7 +57,7 @@ def simulate(
             drift=drift.build(),
             start=start,
             end=end,
-            channel=settings.channels.channels[0] if settings.channels else None,
+            channel=channel.build(reading),
             visit_rate=visit_rate,
             visits=visits,
             seed=seed,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cyclopts import Group, Parameter
 
 from driftband.cli import console
-from driftband.cli.delivery import Delivery
+from driftband.cli.delivery import Delivery, check_outputs
 from driftband.cli.options import (
     ChannelOptions,
     ColumnOptions,
@@ -19,6 +19,7 @@ from driftband.cli.options import (
     Files,
     Flag,
     Repeated,
+    Report,
     sums_from,
 )
 from driftband.errors import DriftbandError
@@ -79,7 +80,7 @@ def track(
     history: Flag = False,
     look_back: Flag = False,
     out: str | None = None,
-    report: str | None = None,
+    report: Report = None,
     state: str | None = None,
     scheduler: str | None = None,
 ) -> None:
@@ -87,8 +88,6 @@ def track(
 
     Parameters
     ----------
-    files
-        CSV, xlsx, JSON Lines or Parquet, plain or gzipped; - is standard input.
     sum
         A sum of actions to report too, such as aggressive=bet+raise. May be repeated.
     confidence
@@ -99,14 +98,11 @@ def track(
         Give the history, with narrower bands that use later data too.
     out
         Write the result to this file, in the format of its extension.
-    report
-        Also write a web page with the findings and pictures, to this .html file.
     state
         Go on from the state in this file, if it exists, and save the new state to it.
     scheduler
         Run on the Dask cluster at this address. Its workers must be able to read the files.
     """
-    from driftband.tables.writing import check_destination
     from driftband.theory.assumptions import Assumptions
     from driftband.tracking.files import Job
     from driftband.tracking.settings import settings_of
@@ -122,23 +118,19 @@ def track(
         raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
     settings = settings_of(
         **asdict(columns),
-        **channel.keywords(columns.by),
+        **channel.keywords(reading, columns.by),
         drift=None if isinstance(window, Assumptions) else limit,
         sums=sums_from(sum),
         confidence=confidence,
         window=window,
     )
-    inputs, history = [*files, channel.channel], history or look_back
-    if out is not None:
-        check_destination(out, inputs=[*inputs, state])
-    if state is not None:
-        check_destination(state, inputs=inputs, extensions=None)
+    check_outputs([*files, channel.channel], out, state=state, report=report)
+    history = history or look_back
     if report is not None:
-        from driftband.report.reports import check_report, title_for
+        from driftband.report.reports import title_for
         from driftband.report.stream_page import stream_page
         from driftband.report.streams import Recorder
 
-        check_report(report, [*inputs, state])
         recorder = Recorder()
     delivery = Delivery(out)
 
@@ -146,11 +138,11 @@ def track(
         for_delivery = results if report is None else recorder.watch(results)
         delivery.take((result.table for result in for_delivery), is_wanted=history)
 
-    with ExitStack() as stack:
-        stack.enter_context(console.compile_notice())
+    with console.compile_notice(), ExitStack() as stack:
         with console.progress("Tracking") as advance:
             watcher = on_history if history or report else None
-            job = Job(settings, files, asdict(reading), look_back, watcher, advance, console.notice)
+            tell = console.notice_once
+            job = Job(settings, files, asdict(reading), look_back, watcher, advance, tell)
             if scheduler is not None:
                 from driftband.tracking.cluster import track_on_cluster
 

@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import altair as alt
+import polars as pl
 
 from driftband.learners.standard import VERDICTS
 from driftband.report.layout import Band, Layout
+from driftband.report.thinning import axis_top
 
 Spec = dict[str, Any]
 Layers = alt.LayerChart | alt.FacetChart
@@ -63,41 +65,37 @@ def styled(chart: alt.TopLevelMixin) -> Spec:
     )
 
 
-def _key(entries: Mapping[str, tuple[str, str]]) -> alt.Chart:
-    """A layer that draws nothing but the legend: a colour and a shape for each name."""
-    colours, shapes = zip(*entries.values(), strict=True)
-    legend = alt.Legend(symbolOpacity=1, symbolSize=160, symbolStrokeWidth=0)
-    return (
-        alt.Chart()
-        .transform_filter("false")
-        .mark_point(filled=True)
-        .encode(
-            color=alt.Color("key:N", legend=legend).scale(domain=list(entries), range=colours),
-            shape=alt.Shape("key:N", legend=legend).scale(domain=list(entries), range=shapes),
-        )
-    )
+def coded(field: str, styles: Mapping[str, Any], sign: Any, **legend: Any) -> list[Any]:
+    """Tell the values of `field` apart by colour and by a `sign`, such as shape, in one legend."""
+    colours, signs = zip(*styles.values(), strict=True)
+    return [
+        channel(f"{field}:N", legend=alt.Legend(**legend)).scale(domain=list(styles), range=values)
+        for channel, values in ((alt.Color, colours), (sign, signs))
+    ]
 
 
-def _entries(band: Band, has_alarms: bool, has_truth: bool) -> dict[str, tuple[str, str]]:
+def _key(band: Band, points: pl.DataFrame, marks: Mapping[str, tuple[str, str]]) -> alt.Chart:
+    """A layer that draws nothing but the legend for `points`. `marks` add to it, or restyle it."""
     entries = {"Estimate": (ESTIMATED, _LINE)}
     if band != "none":
         entries[BAND_NAMES[band]] = ("#F5DFCC" if band == "model" else "#9CC8E1", "square")
     if band == "model":
         entries |= {"Right": (GREEN, "circle"), "Wrong": (INK, _CROSS)}
-    if has_truth:
-        entries["Truth"] = (INK, _DOTTED)
-    if has_alarms:
-        entries["Alarm"] = (ALARM, _ALARM_MARK["shape"])
-    return entries
+    entries |= {"Truth": (INK, _DOTTED), "Alarm": (ALARM, _ALARM_MARK["shape"]), **marks}
+    if points["truth"].is_null().all():
+        del entries["Truth"]
+    if not points["alarms"].sum():
+        del entries["Alarm"]
+    signs = coded("key", entries, alt.Shape, symbolOpacity=1, symbolSize=160, symbolStrokeWidth=0)
+    return alt.Chart().transform_filter("false").mark_point(filled=True).encode(*signs)
 
 
 def history_chart(
     layout: Layout,
     *,
-    top: float = 1.0,
     is_whole: bool = False,
     threshold: float | None = None,
-    key: tuple[bool, bool] | None = None,
+    points: pl.DataFrame | None = None,
 ) -> Layers:
     """The estimate and its band over time, from `Thinner.points`.
 
@@ -105,13 +103,14 @@ def history_chart(
     ----------
     is_whole
         Whether the clock has only whole numbers.
-    key
-        For a legend: whether there are alarms, and whether there is a truth.
+    points
+        Those to be drawn, if they are known yet. The chart then has a legend, and an axis to fit.
     """
     x, when = _clock(layout, is_whole)
     is_model = layout.band == "model"
     title = "Mastery" if is_model else "Probability"
     axis = alt.Axis(format="~%", tickCount=5, title=title)
+    top = 1.0 if points is None else max(points.group_by("owner").agg(axis_top())["top"])
     # The padding keeps answers, and an estimate of 0, clear of the axis.
     scale = alt.Scale(domain=[0, top], nice=False, padding=5)
 
@@ -121,56 +120,48 @@ def history_chart(
     base = alt.Chart().encode(x=x)
     rounds = base.transform_filter("!isValid(datum.alarms)")
     runs = rounds.encode(detail="run:N")
-    lone = rounds.transform_joinaggregate(size="count()", groupby=["run"]).transform_filter(
-        "datum.size == 1"
+    sized = rounds.transform_joinaggregate(size="count()", groupby=["run"])
+    lone = sized.transform_filter("datum.size == 1")
+    ranges = rounds.transform_calculate(
+        range="format(floor(datum.lower * 1e3 + 1e-6) / 1e3, '.1%') + ' to ' + "
+        "format(ceil(datum.upper * 1e3 - 1e-6) / 1e3, '.1%')"
     )
-    alarms = base.transform_filter("datum.alarms > 0").encode(
-        tooltip=[when, alt.Tooltip("alarms:Q", title="Alarms")]
-    )
+    alarms = base.transform_filter("datum.alarms > 0")
+    alarms = alarms.encode(tooltip=[when, alt.Tooltip("alarms:Q", title="Alarms")])
+
+    def line(field: str, colour: str, width: float, **style: Any) -> alt.Chart:
+        return runs.mark_line(color=colour, strokeWidth=width, clip=True, **style).encode(y(field))
+
     colour = ESTIMATED if is_model else CERTIFIED
-    edge: Spec = {"color": colour, "clip": True, "strokeWidth": 0.8, "opacity": 0.7}
-    edge |= {"strokeDash": [3, 3]} if is_model else {}
+    edge: Spec = {"strokeDash": [3, 3]} if is_model else {}
     layers, tips = [], [when, alt.Tooltip("estimate:Q", title="Estimate", format=".1%")]
     if layout.band != "none":
         fill: Spec = {"color": colour, "clip": True, "opacity": 0.12 if is_model else 0.25}
         layers += [
             runs.mark_area(**fill).encode(y=y("lower"), y2="upper:Q"),
             lone.mark_rule(strokeWidth=8, **fill).encode(y=y("lower"), y2="upper:Q"),
-            *(runs.mark_line(**edge).encode(y=y(end)) for end in ("lower", "upper")),
+            *(line(end, colour, 0.8, opacity=0.7, **edge) for end in ("lower", "upper")),
         ]
         tips.append(alt.Tooltip("range:N", title=BAND_NAMES[layout.band]))
     if threshold is not None:
         bar = alt.Chart().transform_aggregate(n="count()").transform_calculate(bar=repr(threshold))
         layers.append(bar.mark_rule(color=GREEN, strokeDash=[6, 4]).encode(y=y("bar")))
     layers += [
-        runs.mark_line(color=ESTIMATED, strokeWidth=1.8, strokeJoin="round", clip=True).encode(
-            y=y("estimate")
-        ),
+        line("estimate", ESTIMATED, 1.8, strokeJoin="round"),
         lone.mark_circle(color=ESTIMATED, size=45, opacity=1).encode(y=y("estimate")),
-        runs.mark_line(color=INK, strokeWidth=1.5, strokeDash=[3, 2], clip=True).encode(
-            y=y("truth")
-        ),
-        rounds.transform_calculate(
-            range="format(floor(datum.lower * 1e3 + 1e-6) / 1e3, '.1%') + ' to ' + "
-            "format(ceil(datum.upper * 1e3 - 1e-6) / 1e3, '.1%')"
-        )
-        .mark_rule(strokeWidth=8, opacity=0)
-        .encode(tooltip=tips),
+        line("truth", INK, 1.5, strokeDash=[3, 2]),
+        ranges.mark_rule(strokeWidth=8, opacity=0).encode(tooltip=tips),
         alarms.mark_rule(color=ALARM, strokeWidth=1, opacity=0.6),
         alarms.mark_point(opacity=1, **_ALARM_MARK).encode(y=alt.value(6)),
     ]
     if is_model:
-        answers = base.encode(y=y("score"))
-        mark: Spec = {"filled": True, "opacity": 1, "size": 80}
-        layers += [
-            answers.transform_filter("datum.score >= 0.5").mark_point(color=GREEN, **mark),
-            answers.transform_filter("datum.score < 0.5").mark_point(
-                color=INK, shape=_CROSS, **mark
-            ),
-        ]
-    if key is not None:
+        answers = base.mark_point(filled=True, opacity=1, size=80).encode(y=y("score"))
+        for test, ink, shape in ((">= 0.5", GREEN, "circle"), ("< 0.5", INK, _CROSS)):
+            marked = answers.encode(color=alt.value(ink), shape=alt.value(shape))
+            layers.append(marked.transform_filter(f"datum.score {test}"))
+    if points is not None:
         bars = {} if threshold is None else {"The bar for mastery": (GREEN, _DOTTED)}
-        layers.append(_key(_entries(layout.band, *key) | bars))
+        layers.append(_key(layout.band, points, bars))
     return alt.layer(*layers, data=_POINTS)
 
 
@@ -180,9 +171,8 @@ def _clock(layout: Layout, is_whole: bool) -> tuple[alt.X, alt.Tooltip]:
     if layout.has_dates:
         forms = {"hours": "%H:%M", "minutes": "%H:%M", "date": "%-d %b", "week": "%-d %b"}
         ticks["title"] = layout.axis_title if layout.is_utc else None
-        axis = alt.Axis(
-            format=forms | dict.fromkeys(("month", "quarter", "year"), "%b %Y"), **ticks
-        )
+        forms |= dict.fromkeys(("month", "quarter", "year"), "%b %Y")
+        axis = alt.Axis(format=forms, **ticks)
         when = alt.Tooltip("x:T", title="When", format="%-d %b %Y, %H:%M", formatType="utc")
         return alt.X("x:T", axis=axis).scale(type="utc", padding=6), when
     if is_whole:
@@ -191,24 +181,21 @@ def _clock(layout: Layout, is_whole: bool) -> tuple[alt.X, alt.Tooltip]:
     return x, alt.Tooltip("x:Q", title="At", format=",")
 
 
-def latest_chart(band: Band, *, has_alarms: bool, has_truth: bool) -> Layers:
-    """A bar and a dot for each series: `owner`, `name`, `estimate`, `lower`, `upper`, `alarm`."""
+def latest_chart(band: Band, points: pl.DataFrame) -> Layers:
+    """A bar and a dot for each series: `name`, `estimate`, `lower`, `upper`, `alarms`."""
     scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", title="Probability", tickCount=5)
     base = alt.Chart().encode(y=_named_axis(alt.Y, "name"))
 
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", scale=scale, axis=axis)
 
-    entries = _entries(band, has_alarms, has_truth) | {"Estimate": (ESTIMATED, "circle")}
-    entries |= {"Truth": (INK, "diamond")} if has_truth else {}
+    alarms = base.transform_filter("datum.alarms > 0")
     return alt.layer(
         base.mark_bar(color=CERTIFIED, opacity=0.39, height=12).encode(x=x("lower"), x2="upper:Q"),
         base.mark_circle(color=ESTIMATED, size=70, opacity=1).encode(x=x("estimate")),
         base.mark_point(color=INK, shape="diamond", filled=True, opacity=1).encode(x=x("truth")),
-        base.transform_filter("datum.alarm")
-        .mark_point(opacity=1, **_ALARM_MARK)
-        .encode(x=alt.value(472)),
-        _key(entries),
+        alarms.mark_point(opacity=1, **_ALARM_MARK).encode(x=alt.value(472)),
+        _key(band, points, {"Estimate": (ESTIMATED, "circle"), "Truth": (INK, "diamond")}),
         data=_POINTS,
     ).properties(width=460, height=alt.Step(22))
 
@@ -236,23 +223,23 @@ def _named_axis(channel: Any, field: str, **axis: Any) -> Any:
     )
 
 
-def log_lines(x: alt.X, error: str, styles: Styles, data: alt.Data) -> alt.Chart:
-    """Each `line`'s `error` on a logarithmic axis."""
-    colours, dashes = zip(*styles.values(), strict=True)
+def of_rows(rows: list[dict[str, Any]]) -> alt.Chart:
+    """A chart that carries its own few rows."""
+    return alt.Chart(alt.Data(values=rows))
+
+
+def log_lines(x: alt.X, title: str, styles: Styles, errors: Mapping[Any, Any]) -> alt.Chart:
+    """Lines on a logarithmic axis. At each place along `x`, `errors` has one for each `line`."""
+    points = [
+        {"x": place, "error": error, "line": line}
+        for place, values in errors.items()
+        for line, error in zip(styles, values, strict=True)
+        if 0 < error < math.inf
+    ]
     ticks = alt.Axis(values=log_ticks(1e-6, 1e3), format="~g")
-    legend = alt.Legend(symbolSize=700, symbolType="stroke")
-    return (
-        alt.Chart(data)
-        .mark_line(strokeWidth=2)
-        .encode(
-            x=x,
-            y=alt.Y("error:Q", title=error, axis=ticks).scale(type="log", nice=False, padding=10),
-            color=alt.Color("line:N", legend=legend).scale(domain=list(styles), range=colours),
-            strokeDash=alt.StrokeDash("line:N", legend=legend).scale(
-                domain=list(styles), range=dashes
-            ),
-        )
-    )
+    y = alt.Y("error:Q", title=title, axis=ticks).scale(type="log", nice=False, padding=10)
+    dashes = coded("line", styles, alt.StrokeDash, symbolSize=700, symbolType="stroke")
+    return of_rows(points).mark_line(strokeWidth=2).encode(*dashes, x=x, y=y)
 
 
 def log_ticks(low: float, high: float) -> list[float]:

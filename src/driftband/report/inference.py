@@ -49,10 +49,8 @@ def _ends_in_time(table: pl.DataFrame, keys: list[str]) -> bool:
     if sample.select(*keys, "action").is_duplicated().any():
         return False
     step = pl.col("visits").cast(pl.Float64).diff().over(*others, "action")
-    steps, is_dated = (
-        sample.sort(last).select(step).to_series().drop_nulls(),
-        table[last].dtype.is_temporal(),
-    )
+    steps = sample.sort(last).select(step).to_series().drop_nulls()
+    is_dated = table[last].dtype.is_temporal()
     if steps.is_empty():  # no series has two rows either way, so no change can be claimed
         return bool(others) or is_dated
     if not (steps > 0).all():

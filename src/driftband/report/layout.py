@@ -143,13 +143,12 @@ def with_truth(result: pl.DataFrame, layout: Layout, truth: Any) -> pl.DataFrame
     """The result with a `truth` column, from a log such as `simulate` gives."""
     log = to_polars(truth)
     keys = [key for key in layout.keys if key != "action" or key in log.columns]
-    if "truth" not in log.columns:
-        names = {c: c.removeprefix("truth_") for c in log.columns if c.startswith("truth_")}
-        if not names:
-            raise DriftbandError(
-                "truth needs a column named truth, or truth_<action> for each action, as simulate "
-                f"gives. Its columns are {listing(log.columns, 12)}."
-            )
+    names = {c: c.removeprefix("truth_") for c in log.columns if c.startswith("truth_")}
+    if "truth" not in log.columns and not names:
+        raise DriftbandError(
+            "truth needs a column named truth, or truth_<action> for each action, as simulate "
+            f"gives. Its columns are {listing(log.columns, 12)}."
+        )
     clock = layout.clock
     if layout.meaning.time is None or (layout.band == "model" and clock not in log.columns):
         counted = pl.int_range(1, pl.len() + 1)
@@ -158,7 +157,7 @@ def with_truth(result: pl.DataFrame, layout: Layout, truth: Any) -> pl.DataFrame
         raise DriftbandError(f"truth lacks the result's columns {listing(missing)}.")
     if "truth" not in log.columns:
         log = log.unpivot(
-            list(names), index=[*keys, clock], variable_name="action", value_name="truth"
+            [*names], index=[*keys, clock], variable_name="action", value_name="truth"
         )
         log, keys = log.with_columns(pl.col("action").replace(names)), [*keys, "action"]
 

@@ -14,7 +14,7 @@ from driftband.report import charts
 from driftband.report.layout import Layout, as_label
 from driftband.report.learner_findings import NEED, findings
 from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
-from driftband.report.streams import Collected, collect
+from driftband.report.streams import collect
 from driftband.report.thinning import BUCKETS, Thinner, outward
 
 MOST_STUDENTS, MOST_SKILLS, MOST_PAIRS = 20_000, 1_000, 250_000
@@ -38,7 +38,8 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     answers = _answers(analysis.history, pairs)
 
     packed_skills = pack(_skills(skills))
-    class_curves = Shelf.of(_class_curves(curves, skills), _CURVE_BYTES)
+    series = skills.select(curves.layout.series()).to_series()
+    class_curves = Shelf.of(chunks_of(curves.thinner.points(series, decimals=3)), _CURVE_BYTES)
     space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
     band = band_for(analysis.standard.drift)
     pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space)
@@ -46,7 +47,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     histories = Shelf.of(_histories(answers, layout), space - pages.size)
 
     threshold = analysis.standard.threshold
-    is_whole = bool((curves.thinner.buckets["end"] % 1 == 0).all())
+    student_chart = charts.history_chart(layout, is_whole=True, threshold=threshold)
     data = {
         "students": packed_students,
         "skills": packed_skills,
@@ -55,10 +56,8 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         "classCurves": vars(class_curves),
         "verdicts": [[verdict, sign] for verdict, (sign, _) in charts.VERDICT_MARKS.items()],
         "bandName": "Certified band" if band == "now" else "Certified recent average",
-        "studentChart": charts.styled(
-            charts.history_chart(layout, is_whole=True, threshold=threshold)
-        ),
-        "classChart": charts.styled(charts.history_chart(curves.layout, is_whole=is_whole)),
+        "studentChart": charts.styled(student_chart),
+        "classChart": charts.styled(charts.history_chart(curves.layout, is_whole=curves.is_whole)),
     }
     everyone = analysis.students.height
     with_curves = pairs["owner"][histories.owners] if histories.owners < pairs.height else listed
@@ -167,8 +166,3 @@ def _histories(answers: pl.DataFrame, layout: Layout) -> Iterator[pl.DataFrame]:
         rows = layout.rows(chunk).with_columns(series=chunk["owner"].cast(pl.UInt64))
         points = Thinner().add(rows).points(rows["series"].unique(maintain_order=True), decimals=2)
         yield points.with_columns(pl.col("owner") + chunk["owner"][0])
-
-
-def _class_curves(curves: Collected, skills: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    series = skills.select(curves.layout.series()).to_series()
-    yield from chunks_of(curves.thinner.points(series, decimals=3))

@@ -1,7 +1,5 @@
 """The report on a plan."""
 
-import math
-
 from driftband.planning.results import Plan, sections
 from driftband.report import charts
 from driftband.report.page import Finding, Page
@@ -26,15 +24,6 @@ def plan_page(plan: Plan, *, title: str) -> Page:
     }
     figures = {"designs": designs_chart(plan), "window": plan_chart(plan)}
     specs = {name: charts.styled(chart) for name, chart in figures.items() if chart is not None}
-    rows = [
-        (
-            name,
-            f"{each.width / 2:.3f}",
-            f"{math.floor(500 * each.width_floor) / 1000:.3f}",
-            each.verdict,
-        )
-        for name, each in designs(plan).items()
-    ]
     summary = _VERDICTS[plan.verdict].format(plan.target)
-    parts = {"designs": rows, "has_window": "window" in specs}
+    parts = {"designs": designs(plan), "has_window": "window" in specs}
     return Page("plan", title, summary, findings, {"figures": specs}, parts=parts)

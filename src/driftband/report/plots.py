@@ -14,10 +14,9 @@ from driftband.learners.analysis import Analysis
 from driftband.planning.planner import Plan
 from driftband.report import charts
 from driftband.report.inference import infer
-from driftband.report.layout import Layout, as_label, with_truth
+from driftband.report.layout import Layout, as_label
 from driftband.report.picture import Picture
 from driftband.report.streams import Collected, collect
-from driftband.report.thinning import axis_top
 from driftband.report.window_chart import designs_chart, plan_chart
 from driftband.tables.frames import find_column, to_polars
 from driftband.tracking.keyed import KeyedTracker
@@ -72,10 +71,8 @@ def plot(
     table, meaning = table_of(result, time)
     if meaning is None:
         return _grid(_chosen(table, where), most or _MOST_ROWS, title)
-    layout = Layout.of(table, meaning)
-    table = _chosen(table, where)
-    found = collect(table if truth is None else with_truth(table, layout, truth), layout)
-    if found.has_history and table.height:
+    found = collect(_chosen(table, where), Layout.of(table, meaning), truth)
+    if found.has_history:
         return _histories(found, most or _MOST_PANELS, threshold, title)
     return _latest(found, most or _MOST_ROWS, title)
 
@@ -145,11 +142,7 @@ def _histories(found: Collected, most: int, threshold: float | None, title: str 
     points = found.thinner.points(shown["series"])
     points = points.with_columns(name=shown["name"].gather(points["owner"]))
     chart: Any = charts.history_chart(
-        found.layout,
-        top=max(points.group_by("owner").agg(axis_top())["top"]),
-        is_whole=bool((points["x"] % 1 == 0).all()),
-        threshold=threshold,
-        key=(points["alarms"].is_not_null().any(), points["truth"].is_not_null().any()),
+        found.layout, is_whole=found.is_whole, threshold=threshold, points=points
     )
     if shown.height == 1:
         chart, title = chart.properties(width=640, height=280), title or shown["name"][0]
@@ -166,12 +159,8 @@ def _histories(found: Collected, most: int, threshold: float | None, title: str 
 
 def _latest(found: Collected, most: int, title: str | None) -> Picture:
     shown, notes = _shown(found, most)
-    points = shown.select("name", "estimate", "lower", "upper", "truth", alarm=pl.col("alarms") > 0)
-    chart = charts.latest_chart(
-        found.layout.band,
-        has_alarms=points["alarm"].any(),
-        has_truth=points["truth"].is_not_null().any(),
-    )
+    points = shown.select("name", "estimate", "lower", "upper", "truth", "alarms")
+    chart = charts.latest_chart(found.layout.band, points)
     return _finished(chart, points, "The latest estimates", title, notes)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from driftband.errors import DriftbandError
 from driftband.learners.analysis import Analysis
 from driftband.planning.planner import Plan
-from driftband.report.layout import Layout, label, with_truth
+from driftband.report.layout import Layout, label
 from driftband.report.learner_page import learner_page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
@@ -70,8 +70,7 @@ def write_report(
     elif isinstance(result, Analysis):
         page = learner_page(result, title=title or "Mastery", skipped=skipped or {})
     elif is_from_games(result, "poker.log", "PokerLog"):
-        summary = result.summary()
-        page = poker_page(result, summary, drift=None, confidence=0.95, title=title or "Poker")
+        page = poker_page(result, result.summary(), title or "Poker")
     else:
         page = stream_page(_collected(result, history, truth, time), title or "Tracked rates")
     page.save(path)
@@ -84,8 +83,7 @@ def _collected(
     if meaning is None or meaning.band == "model":
         raise DriftbandError("For a report on learners, pass what learners.analyse(log) returns.")
     if history is None:
-        layout = Layout.of(table, meaning)
-        return collect(table if truth is None else with_truth(table, layout, truth), layout)
+        return collect(table, Layout.of(table, meaning), truth)
     recorder, pieces = Recorder(), history if isinstance(history, list | tuple) else [history]
     list(recorder.watch(Result(to_polars(piece), meaning) for piece in pieces))
     return recorder.collected(Result(table, meaning))

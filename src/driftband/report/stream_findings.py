@@ -43,6 +43,10 @@ def movement(found: Collected, row: Row) -> str:
     return f"fell from {high} to {low}"
 
 
+def _band(row: Row, link: str) -> str:
+    return f"{points(row['lower'], math.floor)}% {link} {points(row['upper'], math.ceil)}%"
+
+
 def _some(rows: pl.DataFrame, found: Collected, noun: str = "rate") -> str:
     total = found.series.height
     return f"the {noun}" if total == 1 else f"{rows.height:,} of {total:,} {noun}s"
@@ -52,12 +56,8 @@ def _alarms(found: Collected) -> list[Finding]:
     def tell(row: Row) -> str:
         if row["first_alarm"] is None:
             return "the time of the alarm is not in this report"
-        when = found.layout.moment(row["first_alarm"])
-        return (
-            f"{row['alarms']:,} alarms, the first at {when}"
-            if row["alarms"] > 1
-            else f"1 alarm at {when}"
-        )
+        many = f"{row['alarms']:,} alarms, the first" if row["alarms"] > 1 else "1 alarm"
+        return f"{many} at {found.layout.moment(row['first_alarm'])}"
 
     # An alarm belongs to a stream, not to one of its actions.
     layout = replace(found.layout, keys=found.layout.stream_keys)
@@ -79,16 +79,12 @@ def moved(found: Collected) -> list[Finding]:
         subject = _some(movers, found)
         subject = f"the recent average of {subject}" if layout.band == "recent" else subject
         text = f"{subject[0].upper()}{subject[1:]} changed: bands at two times do not overlap."
-        findings.append(
-            Finding(text, "certified", cases(found, movers, lambda r: movement(found, r)))
-        )
+        told = cases(found, movers, lambda row: movement(found, row))
+        findings.append(Finding(text, "certified", told))
     elif layout.band != "none" and (series["alarms"] == 0).any():
-        other = "other " if findings else ""
-        findings.append(
-            Finding(
-                f"No {other}change is certified. One that is small beside the band could be missed."
-            )
-        )
+        opening = "No other change" if findings else "No change"
+        text = f"{opening} is certified. One that is small beside the band could be missed."
+        findings.append(Finding(text))
     shift = (pl.col("estimate") - pl.col("halfway")).abs()
     shifted = series.filter(pl.col("moved").is_null(), pl.col("alarms") == 0, shift >= NOTABLE)
     if shifted.height:
@@ -122,14 +118,14 @@ def standing(found: Collected) -> list[Finding]:
     row, findings = found.series.row(0, named=True), []
     if row["estimate"] is not None:
         findings.append(Finding(f"The rate is now about {points(row['estimate'])}%.", "estimated"))
-    if row["lower"] is not None:
-        subject = "Its recent average" if found.layout.band == "recent" else "It"
-        ends = f"{points(row['lower'], math.floor)}% and {points(row['upper'], math.ceil)}%"
-        doubt = " But the assumptions have failed before." if row["alarms"] else ""
-        kind: Any = "alarm" if doubt else "certified"
-        subject = "The band says that it" if doubt else subject
-        findings.append(Finding(f"{subject} is between {ends}.{doubt}", kind))
-    return findings
+    if row["lower"] is None:
+        return findings
+    between = f"is between {_band(row, 'and')}."
+    if row["alarms"]:
+        text = f"The band says that it {between} But the assumptions have failed before."
+        return [*findings, Finding(text, "alarm")]
+    subject = "Its recent average" if found.layout.band == "recent" else "It"
+    return [*findings, Finding(f"{subject} {between}", "certified")]
 
 
 def uncertain(found: Collected) -> list[Finding]:
@@ -148,10 +144,7 @@ def uncertain(found: Collected) -> list[Finding]:
         told = cases(
             found,
             wide.sort("width", descending=True, maintain_order=True),
-            lambda row: (
-                f"{points(row['lower'], math.floor)}% to {points(row['upper'], math.ceil)}% "
-                f"after {counted(row['visits'], 'visit')}"
-            ),
+            lambda row: f"{_band(row, 'to')} after {counted(row['visits'], 'visit')}",
         )
         findings.append(Finding(text, cases=told if series.height > 1 else ()))
     if (blind := series.filter(~pl.col("identified"))).height:

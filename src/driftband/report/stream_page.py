@@ -1,7 +1,5 @@
 """The report on tracked streams, for `track`, `poker` and the opponent model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,19 +10,11 @@ from driftband.core.meaning import meaning_of
 from driftband.errors import counted
 from driftband.report import charts, stream_findings
 from driftband.report.layout import Layout, as_label, label
-from driftband.report.page import (
-    DATA_BYTES,
-    Finding,
-    Page,
-    Shelf,
-    pack_head,
-    skipped_findings,
-)
+from driftband.report.page import DATA_BYTES, Finding, Page, Shelf, pack_head, skipped_findings
 from driftband.report.streams import Collected, collect
 from driftband.report.thinning import BUCKETS, FAVOURED, axis_top, outward
 
 if TYPE_CHECKING:
-    from driftband.core.drift import Drift
     from driftband.games.poker.log import PokerLog
 
 MOST_ROWS = 20_000
@@ -35,19 +25,16 @@ _SERIES_PER_CHUNK = 50
 _COARSE_BUCKETS = 128
 
 
-def poker_page(
-    log: PokerLog, summary: pl.DataFrame, *, drift: Drift | None, confidence: float, title: str
-) -> Page:
-    """The same page for poker hands. `summary` is the log's own, under the same options."""
-    history = log.track(drift=drift, confidence=confidence, history=True)
+def poker_page(log: "PokerLog", summary: pl.DataFrame, title: str, **options: Any) -> Page:
+    """The same page for poker hands. `summary` is the log's own, under the same `options`."""
+    history, hands = log.track(history=True, **options), counted(log.hands, "hand")
     notes = (
-        f"The {counted(log.hands, 'hand')} are in order of {'date' if log.dated else 'file name'}.",
+        f"The {hands} are in order of {'date' if log.dated else 'file name'}.",
         "A visit is a chance to act. Each player's clock counts their own hands.",
     )
     known: Any = meaning_of(history)
-    found = collect(
-        history, Layout.of(history, replace(known, step="hand", signal=None, notes=notes))
-    )
+    meaning = replace(known, step="hand", signal=None, notes=notes)
+    found = collect(history, Layout.of(history, meaning))
     changed = summary.filter(pl.col("change") == "drift detected")
     test = Finding("A test of all the rates together detects no drift.")
     if changed.height:
@@ -60,41 +47,36 @@ def poker_page(
         skipped = [Finding(f"{counted(len(log.skipped), 'hand')} could not be used.", cases=places)]
     page = stream_page(found, title, tests=[test])
     players = counted(summary["player"].n_unique(), "player")
-    meaning = "A rate is how likely a player is to do a thing, given the chance."
+    rate = "A rate is how likely a player is to do a thing, given the chance."
     findings = {**page.findings, "Skipped rows": skipped}
-    return replace(
-        page, summary=f"{counted(log.hands, 'hand')}, {players}. {meaning}", findings=findings
-    )
+    return replace(page, summary=f"{hands}, {players}. {rate}", findings=findings)
 
 
 def stream_page(found: Collected, title: str, *, tests: Sequence[Finding] = ()) -> Page:
     """Findings, then a table of the series, each of which opens its history."""
     layout = found.layout
-    assumed, skipped = (
-        stream_findings.assumed(layout.meaning),
-        skipped_findings(layout.meaning.skipped),
-    )
+    closing = {
+        "Skipped rows": skipped_findings(layout.meaning.skipped),
+        "What was assumed": stream_findings.assumed(layout.meaning),
+    }
     if found.series.is_empty():
-        findings = {"Skipped rows": skipped, "What was assumed": assumed}
-        return Page("report", title, "There is nothing to show: no event could be used.", findings)
+        return Page("report", title, "There is nothing to show: no event could be used.", closing)
     shown = found.series.head(MOST_ROWS)
     table, rows = pack_head(_table(found, shown), _TABLE_BYTES)
-    drawn = shown.head(min(rows, MOST_HISTORIES))
+    drawn = shown.head(min(rows, MOST_HISTORIES) if found.has_history else 0)
     shelf = Shelf.of(_histories(found, drawn), DATA_BYTES - len(table))
     findings = {
         "Where it stands": stream_findings.standing(found),
         "What moved": [*stream_findings.moved(found), *tests],
         "What is uncertain": stream_findings.uncertain(found),
-        "Skipped rows": skipped,
-        "What was assumed": assumed,
+        **closing,
     }
-    is_whole = bool((found.thinner.buckets["end"] % 1 == 0).all())
     data = {
         "table": table,
         "keys": [label(key, 60) for key in layout.keys],
         "bandName": charts.BAND_NAMES.get(layout.band),
         "histories": vars(shelf),
-        "chart": charts.styled(charts.history_chart(layout, is_whole=is_whole)),
+        "chart": charts.styled(charts.history_chart(layout, is_whole=found.is_whole)),
     }
     parts = {
         "band": layout.band,
@@ -136,7 +118,7 @@ def _table(found: Collected, shown: pl.DataFrame) -> pl.DataFrame:
 
 
 def _histories(found: Collected, drawn: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    for start in range(0, drawn.height * found.has_history, _SERIES_PER_CHUNK):
+    for start in range(0, drawn.height, _SERIES_PER_CHUNK):
         series = drawn["series"].slice(start, _SERIES_PER_CHUNK)
         points = found.thinner.points(series, most=BUCKETS if start < FAVOURED else _COARSE_BUCKETS)
         if points.height:

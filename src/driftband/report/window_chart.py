@@ -9,36 +9,30 @@ from driftband.planning.results import Plan, Precision
 from driftband.report import charts
 from driftband.theory.upper_bounds import Radius, WindowChoice
 
+_KINDS = {
+    "Expected (estimated)": (charts.ESTIMATED, "circle"),
+    "Floor (proved)": (charts.CERTIFIED, "square"),
+}
+
 
 def window_chart(
     curve: Sequence[Radius], choice: WindowChoice, floor: float, actions: int
 ) -> charts.Layers:
     """The radius, its two terms and the `floor`. Inadmissible windows are shaded."""
     blind = math.sqrt(1 - 1 / actions)
-    points = [
-        {"x": radius.window, "error": error, "line": line}
-        for radius in curve
-        for line, error in zip(
-            charts.WINDOW_STYLES,
-            (radius.total, radius.noise, radius.bias, blind, floor),
-            strict=True,
-        )
-        if 0 < error < math.inf
-    ]
+    errors = {at.window: (at.total, at.noise, at.bias, blind, floor) for at in curve}
     first, last = curve[0].window, curve[-1].window
     axis = alt.Axis(values=charts.log_ticks(first, last), format=",", labelOverlap=True)
     x = alt.X("x:Q", title="Window, in rounds", axis=axis)
     x = x.scale(type="log", domain=[first, last], nice=False)
     too_short = {"x": first, "end": min(max(choice.min_window, first), last)}
     is_marked = choice.radius is not None and first <= choice.window <= last
-    marker = alt.Chart(alt.Data(values=[{"x": choice.window}] if is_marked else [])).encode(x=x)
+    marker = charts.of_rows([{"x": choice.window}] if is_marked else []).encode(x=x)
     return alt.layer(
-        alt.Chart(alt.Data(values=[too_short]))
-        .mark_rect(color="#000", opacity=0.06)
-        .encode(x=x, x2="end:Q"),
+        charts.of_rows([too_short]).mark_rect(color="#000", opacity=0.06).encode(x=x, x2="end:Q"),
         marker.mark_rule(color="#9AA4AE"),
         marker.mark_text(text="The paper's window", align="right", dx=-5, y=9, color="#4A5561"),
-        charts.log_lines(x, "ℓ₂ error", charts.WINDOW_STYLES, alt.Data(values=points)),
+        charts.log_lines(x, "ℓ₂ error", charts.WINDOW_STYLES, errors),
     )
 
 
@@ -64,25 +58,17 @@ def designs(plan: Plan) -> dict[str, Precision]:
 
 def designs_chart(plan: Plan) -> charts.Layers:
     """Each design's expected half-width, beside its floor and the target."""
-    names = ["Expected (estimated)", "Floor (proved)"]
     points = [
         {"design": design, "kind": kind, "half": width / 2}
         for design, each in designs(plan).items()
-        for kind, width in zip(names, (each.width, each.width_floor), strict=True)
+        for kind, width in zip(_KINDS, (each.width, each.width_floor), strict=True)
     ]
     x = alt.X("half:Q", title="Half the band's width").axis(tickCount=5)
-    target = alt.Chart(alt.Data(values=[{"half": plan.target}])).encode(x=x)
+    y = alt.Y("design:N", sort=None, title=None).axis(grid=True, ticks=False, labelPadding=6)
+    dots = charts.of_rows(points).encode(*charts.coded("kind", _KINDS, alt.Shape), x=x, y=y)
+    target = charts.of_rows([{"half": plan.target}]).encode(x=x)
     return alt.layer(
-        alt.Chart(alt.Data(values=points))
-        .mark_point(filled=True, size=90, opacity=1)
-        .encode(
-            x=x,
-            y=alt.Y("design:N", sort=None, title=None).axis(grid=True, ticks=False, labelPadding=6),
-            color=alt.Color("kind:N").scale(
-                domain=names, range=[charts.ESTIMATED, charts.CERTIFIED]
-            ),
-            shape=alt.Shape("kind:N").scale(domain=names, range=["circle", "square"]),
-        ),
+        dots.mark_point(filled=True, size=90, opacity=1),
         target.mark_rule(strokeDash=[4, 3]),
         target.mark_text(text="Target", y=-7),
     ).properties(height=13 * len(points))
