@@ -1,7 +1,9 @@
 import copy
 import pickle
 from datetime import date, datetime, timedelta
+from threading import Barrier
 
+import numba
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import driftband as db
+from driftband.core.streams import Streams
 
 DRIFT = db.Drift(1e-3)
 NOISY = db.Channel.guess_slip(0.2, 0.1)
@@ -100,11 +103,20 @@ def test_shuffling_timed_rows_changes_no_value_and_results_follow_the_input(rows
 
 
 @pytest.mark.parametrize("keys", [["stream"], ["name"], ["name", "half"]])
-def test_all_cores_give_what_each_stream_gives_alone(keys):
+def test_all_cores_give_what_each_stream_gives_alone(keys, monkeypatch):
+    meeting, run, met = Barrier(2, timeout=60), Streams.run, []
+
+    def run_together(streams, kernel, *arguments):
+        run(streams, lambda *given: (met.append(meeting.wait()), kernel(*given)), *arguments)
+
     log = db.simulate(100, streams=3000).sample(fraction=1, shuffle=True, seed=0)
     log = log.with_columns(name=pl.format("s{}", "stream"), half=pl.col("stream") % 2)
     options = {"time": "time", "drift": DRIFT, "history": True}
-    result = db.track(log, "signal", by=keys, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+        patch.setattr(Streams, "run", run_together)
+        result = db.track(log, "signal", by=keys, **options)
+    assert sorted(met) == [0, 1]
     same(result[keys], log[keys])
     for stream in (0, 1499, 2999):
         rows = log["stream"] == stream

@@ -19,13 +19,12 @@ def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarra
     sizes, lengths, old_slots = model.sizes._replace(scores=scores), saved["sizes"], saved["slots"]
     kind, segment = _head_type(sizes), band.segment_type(sizes)
     blank = -(-(slots(kind) + slots(segment)) // 8) * 8
-    if lengths.dtype != np.int64 or lengths.min(initial=0) < 0 or old_slots.dtype != float:
+    if lengths.dtype != np.int64 or lengths.ndim != 1 or old_slots.dtype != float:
         raise ValueError("the states have impossible sizes")
-    if old_slots.shape != (blank + lengths.sum(),):
+    is_impossible = (lengths > len(old_slots)) | ((lengths < blank) & (lengths != 0))
+    if is_impossible.any() or old_slots.shape != (blank + lengths.sum(),):
         raise ValueError("the states do not match their sizes")
     starts, ones = end_to_end(lengths, blank)[0] * (lengths > 0), np.ones_like(lengths)
-    if (lengths[lengths > 0] < blank).any():
-        raise ValueError("the states do not match their sizes")
     old = _gathered(old_slots, starts, ones, kind)
     levels = levels_for(np.nan_to_num(old["whole"]["count"] + old["open_visits"], posinf=0).clip(0))
     if (np.maximum(lengths, blank) < slots(kind) + slots(segment) * (levels + 1)).any():
@@ -34,12 +33,8 @@ def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarra
     segments = _gathered(old_slots, starts + slots(kind) + slots(segment), levels, segment)
     states = _states(sizes, old, newest, has_drift=model.drift is not None)
     # A stream that had no event was all zeros.
-    is_new, fresh = (
-        old["reserve"] == 0,
-        model.blanks[0, : model.layout.segments].view(state_type(model.sizes)),
-    )
-    if is_new.any():
-        states[is_new] = fresh
+    if (is_new := (old["reserve"] == 0) & (old["whole"]["count"] + old["open_visits"] == 0)).any():
+        states[is_new] = model.blanks[0, : model.layout.segments].view(state_type(model.sizes))
     found = _scores(model, saved["models"], sizes) if "models" in saved else model.scores
     return {"states": states, "segments": segments, "scores": found}
 

@@ -1,6 +1,7 @@
 """Streams' states as records with named fields, for saving. docs/state.md lists the fields."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import require_fields
@@ -13,10 +14,13 @@ from driftband.kernels.band.ladder import RESERVE_SHARE
 from driftband.kernels.band.layout import segment_type
 from driftband.kernels.blocks import state_type
 from driftband.kernels.forecast.forecasters import OCTAVES, RARITIES
-from driftband.kernels.layout import MAX_VISITS, slots
+from driftband.kernels.layout import MAX_TIME, MAX_VISITS, slots
+from driftband.kernels.runtime.lanes import WIDTH
 
 Arrays = Mapping[str, np.ndarray]
-_SLACK = 1e-9
+_SLACK, _ROUNDING = 1e-9, 1e-6  # of a bound, and in proportion to a long sum
+_LARGEST = 1e18  # its square still fits in single precision
+_CACHED_BYTES = 1 << 21  # checked at a time, so that each record is fetched only once
 
 
 def snapshot(streams: Streams) -> dict[str, np.ndarray]:
@@ -31,22 +35,24 @@ def snapshot(streams: Streams) -> dict[str, np.ndarray]:
 
 def restore(blank: Streams, saved: Arrays, channel_of: np.ndarray | None = None) -> Streams:
     """Streams like `blank`, in the states of a `snapshot`. A fault in it is a `ValueError`."""
-    streams = blank.emptied(
-        blank.model.with_scores(_named(saved["scores"], blank.model.scores.dtype))
-    )
-    model = streams.model
+    scores = _named(saved["scores"], blank.model.scores.dtype)
+    if scores.ndim != 2 or len(scores) != len(blank.model.channels):
+        raise ValueError("the scores do not match the channels")
+    streams = blank.emptied(model := blank.model.with_scores(scores))
     states = _named(saved["states"], state_type(model.sizes))
     segments = _named(saved["segments"], segment_type(model.sizes))
     if states.ndim != 1 or (channel_of is not None and len(channel_of) != len(states)):
         raise ValueError("the states do not match their keys")
     streams.enrol(len(states), channel_of)
-    visits = states["rounds"]["open"]["visits_before"] + states["rounds"]["open"]["visits"]
+    cuts = np.arange(len(states))[:: _CACHED_BYTES // states.itemsize + 1][1:]
     with np.errstate(all="ignore"):
-        for name, is_sound in _checks(model, states, segments, visits):
-            if not np.all(is_sound):
+        levels = levels_for(visits := _visits(states))
+        owned = np.split(segments, levels.cumsum()[cuts - 1])
+        for part in zip(np.split(states, cuts), owned, np.split(levels, cuts), strict=True):
+            for name in (name for name, is_sound in _checks(model, *part) if not is_sound):
                 raise ValueError(f"a state has impossible {name}")
     streams.pool.reserve(np.arange(len(states)), model.state_size(visits))
-    for packed, stored, pooled in _stretches(streams, states, segments, levels_for(visits)):
+    for packed, stored, pooled in _stretches(streams, states, segments, levels):
         move(packed, stored, streams.pool.slots, pooled)
     return streams
 
@@ -81,51 +87,49 @@ def _fields(records: np.ndarray, prefix: str = "") -> Iterator[tuple[str, np.nda
 
 
 def _checks(
-    model: Model, states: np.ndarray, segments: np.ndarray, visits: np.ndarray
-) -> Iterator[tuple[str, np.ndarray | bool]]:
+    model: Model, states: np.ndarray, segments: np.ndarray, levels: np.ndarray
+) -> Iterator[tuple[str, bool]]:
     """What every state satisfies. The kernels check no index, and trust every sum."""
     forecast, band, latest = states["forecast"], states["band"], states["rounds"]["open"]
-    is_new = np.isnan(states["rounds"]["first_time"])
-    yield "visits", (visits >= 0) & (visits <= MAX_VISITS) & (visits == np.floor(visits))
-    yield "visits", (visits == 0) | ~is_new
-    levels = levels_for(visits)
+    first, closed, visits = states["rounds"]["first_time"], latest["visits_before"], _visits(states)
+    yield "visits", _within(visits, np.where(np.isnan(first), 0, np.floor(visits).clip(max=MAX_VISITS)))
     yield "segments", segments.shape == (levels.sum(),)
-    finite = np.isfinite(states.view(float)).sum() + is_new.sum() == states.nbytes // 8
-    yield "numbers", finite and np.isfinite(segments.view(float)).all()
-    # A float32 of a vector may be infinite where the float64 that holds it is not.
-    vectors = (
-        forecast["weights"],
-        forecast["evidence"],
-        *(f for _, f in _fields(forecast["forecasts"])),
-    )
-    yield "forecasts", all(np.isfinite(vector.sum()) for vector in vectors)
-    yield "weights", vectors[0].min(initial=0) >= 0 and vectors[1].min(initial=1) > 0
-    yield "weights", forecast["weights"] @ np.ones(vectors[0].shape[1], np.float32) > 0
+    now = np.where(np.isnan(first), 0 * latest["time"], latest["time"] - first)
+    yield "times", _within(now, 2 * MAX_TIME)
+    for name, values in _fields(forecast):
+        yield name, np.abs(values).max(initial=0) < _LARGEST
+    weights = forecast["weights"].copy()
+    yield "weights", weights.min(initial=0) >= 0 and (weights @ np.ones(WIDTH, np.float32)).all()
+    yield "evidence", (forecast["evidence"] > 0).all()
     yield "settings", _within(forecast["tallies"]["setting"], OCTAVES * RARITIES - 1)
     yield "levels", _within(band["recent_level"], levels)
-    yield "alarms", _within(band["alarm_visits"], latest["visits_before"])
+    yield "alarms", _within(band["alarm_visits"], closed)
     yield "shares of risk", _within(band["reserve"], RESERVE_SHARE)
-    yield "shares of risk", _within(segments["share"], 1) & _within(segments["next_share"], 1)
-    yield "totals", _within(latest["totals"], latest["visits"][:, None])
-    for sums in (band["whole"], band["newest"], segments["sums"]):
-        yield "totals", _within(sums["totals"], sums["count"][:, None])
-    counted = np.bincount(
-        np.arange(len(states)).repeat(levels), segments["sums"]["count"], len(states)
-    )
-    yield "counts", counted + band["newest"]["count"] == band["whole"]["count"]
-    yield "counts", band["whole"]["count"] == latest["visits_before"]
-    now = np.where(is_new, 0, latest["time"] - states["rounds"]["first_time"])[:, None]
-    carried, drift = band["carried"], model.records["band"][0]
-    ages = (
-        np.maximum(now - carried[f"{side}_time"], 0) ** drift["exponent"]
-        for side in ("lower", "upper")
-    )
-    lower, upper = (
-        carried["lower"] - drift["fall"] * next(ages),
-        carried["upper"] + drift["rise"] * next(ages),
-    )
-    yield "bounds", (now >= 0) & (np.maximum(lower, 0) <= np.minimum(upper, 1) + _SLACK)
+    yield "shares of risk", _within(segments["share"], 1) and _within(segments["next_share"], 1)
+    owners, older = np.arange(len(states)).repeat(levels), segments["sums"]
+    for sums, count, time in (
+        (latest, latest["visits"], now),
+        *((sums, sums["count"], now) for sums in (band["whole"], band["newest"])),
+        (older, older["count"], now[owners]),
+    ):
+        most = {"times": count * time, "totals": count, "bases": count, "gaps": count, "max_gap": 1}
+        for name in most.keys() & sums.dtype.names:
+            yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
+    yield "totals", _within(latest["totals"].sum(axis=1), latest["visits"])
+    counted = np.bincount(owners, older["count"], len(states)) + band["newest"]["count"]
+    yield "counts", ((counted == closed) & (band["whole"]["count"] == closed)).all()
+    carried, drift, moves = band["carried"].T, model.records["band"][0], []
+    for time, rate in ((carried["lower_time"], "fall"), (carried["upper_time"], "rise")):
+        yield "times of bounds", _within(time, now * (1 + _ROUNDING))
+        moves.append(drift[rate] * np.maximum(now - time, 0) ** drift["exponent"])
+    lower, upper = carried["lower"] - moves[0], carried["upper"] + moves[1]
+    yield "bounds", _within(lower.clip(min=0), upper.clip(max=1) + _SLACK)
+    yield "bounds", _within(carried["upper"] - carried["lower"] + _LARGEST, 2 * _LARGEST)
 
 
-def _within(values: np.ndarray, most: np.ndarray | float) -> np.ndarray:
-    return (values >= 0) & (values <= most * (1 + _SLACK))
+def _visits(states: np.ndarray) -> np.ndarray:
+    return states["rounds"]["open"]["visits_before"] + states["rounds"]["open"]["visits"]
+
+
+def _within(values: np.ndarray, most: Any) -> bool:
+    return bool(values.min(initial=0) >= 0 and (values <= most).all())

@@ -63,6 +63,7 @@ def load(path: FilePath) -> Run:
         run.reader.time_type = tables["time"].dtypes[0] if "time" in tables else None
         run.skipped, run.files = Counter(header["skipped"]), header["files"]
         run.streams.clock = header["clock"] and Clock(**header["clock"])
+        _check_header(run)
         if "channels" in header:
             arrays = saved.arrays
             if saved.version == 1:
@@ -70,7 +71,23 @@ def load(path: FilePath) -> Run:
             if len(arrays["states"]) and not run.settings.columns.by:
                 run.reader.keys.add(())
             run.streams = restore(run.streams, arrays, _channel_of(run))
+        if len(run.streams) != len(run.reader.keys) or (run.streams and not run.streams.clock):
+            raise ValueError("the streams lack their states or their clock")
         return run
+
+
+def _check_header(run: Run) -> None:
+    """Raise a `ValueError`, `TypeError` or `KeyError` for what would otherwise fail later."""
+    columns, keys, clock = run.settings.columns, run.reader.keys, run.streams.clock
+    kinds = ("rows",) if columns.time is None else ("numbers", "dates", "durations")
+    if tuple(keys.frame.columns) != columns.by or any(t.is_nested() for t in keys.frame.dtypes):
+        raise ValueError("the keys do not match their columns")
+    if clock and not (clock.kind in kinds and isinstance(clock.origin, int)):
+        raise ValueError("the clock does not match its column")
+    counts = *run.skipped.values(), *(file["bytes"] for file in run.files)
+    texts = [file[part] for file in run.files for part in ("name", "sha256")]
+    if {*map(type, counts)} - {int} or {*map(type, texts)} - {str}:
+        raise ValueError("a number or a name in the header has the wrong type")
 
 
 def _channel_of(run: Run) -> np.ndarray:
