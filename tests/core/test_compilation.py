@@ -28,7 +28,8 @@ drift = db.Drift(1e-4)
 mixed = db.Channel([[0.8, 0.1, 0.1], [0.1, 0.8, 0.2], [0.1, 0.1, 0.7]])
 row = pl.int_range(4000, eager=True)
 log = pl.DataFrame({"key": row % 7 // 6, "time": row // 3, "bit": row % 5 // 4 | row // 3000})
-log = log.with_columns(label=row % 3, guess=row % 4 / 10, count=1 + 10**12 * (row == 3900).cast(int))
+log = log.with_columns(label=row % 3, guess=row % 4 / 10)
+log = log.with_columns(count=1 + 10**12 * (row == 3900).cast(int))
 many = {"signal": "label", "channel": mixed, "sums": {"both": [0, 1]}, "time": "time"}
 for options in (
     {"signal": "bit", "drift": drift},

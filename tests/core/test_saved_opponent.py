@@ -14,7 +14,6 @@ from driftband.tables import archive
 
 GAME = pyspiel.load_game("kuhn_poker")
 FORMAT_1 = Path(__file__).parents[1] / "games" / "opponent_v1.driftband"
-UNCHECKED = pytest.mark.xfail(strict=True, reason="only the streams are checked on loading")
 
 
 @pytest.fixture(params=[1, 2])
@@ -46,8 +45,8 @@ def check_refused(saved, path):
     [
         ("slots", "states"),
         ("slots", "segments"),
-        pytest.param(("open_block",), marks=UNCHECKED),
-        pytest.param(("counts",), marks=UNCHECKED),
+        ("open_block",),
+        ("counts",),
     ],
     ids=lambda part: part[-1],
 )
@@ -56,7 +55,6 @@ def test_a_damaged_array_is_refused(saved, part, harm, tmp_path):
     check_refused(replace(saved, arrays=saved.arrays | harmed), tmp_path / "model")
 
 
-@UNCHECKED
 @pytest.mark.parametrize("change", [{"hands": -5}, {"hands": "many"}, {"settings": 3}], ids=str)
 def test_a_damaged_header_is_refused(saved, change, tmp_path):
     check_refused(replace(saved, header=saved.header | change), tmp_path / "model")

@@ -58,7 +58,6 @@ def test_single_events_tidy_keys_as_tables_do():
     assert (len(tracker), tracker.read(" ann ").visits) == (3, 8)
 
 
-@pytest.mark.xfail(strict=True, reason="channels_in does not tidy its keys")
 def test_keys_of_channels_are_tidied_too():
     channels = pl.DataFrame({"k": ["ann "], "guess": 0.2, "slip": 0.1})
     log = pl.DataFrame({"k": "ann ", "s": [1, 0, 1]})

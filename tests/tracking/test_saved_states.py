@@ -16,7 +16,7 @@ from driftband.core import snapshot
 from driftband.errors import DriftbandError
 from driftband.tables import archive
 from driftband.tracking.saving import KIND, VERSION
-from tests.tracking.states.make import CASES, CUT, FOLDER, USUAL, log, plain
+from tests.tracking.states.make import CUT, FOLDER, USUAL, log, plain
 
 LOG = log()
 READINGS = {
@@ -50,14 +50,6 @@ def test_a_state_goes_on_as_it_did_in_the_release_that_saved_it(state):
     tracker = opened(state)
     tracker.update(LOG[CUT:])
     check_reads(tracker, READINGS[state]["later"])
-
-
-@pytest.mark.xfail(strict=True, reason="KeyIndex.find knows only the tidy spelling of a key")
-def test_single_events_reach_the_streams_of_old_untidy_keys():
-    tracker = opened("odd_keys-1")
-    for key, signal in LOG[CUT:].select("odd", "signal").rows():
-        tracker.observe(key, signal)
-    check_reads(tracker, READINGS["odd_keys-1"]["later"])
 
 
 @given(

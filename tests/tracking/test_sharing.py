@@ -21,9 +21,6 @@ OPTIONS = {"signal": "signal", "by": "key", "drift": db.Drift(1e-3)}
 CHANNELS = {key: db.Channel.guess_slip(i / 20, 0.1) for i, key in enumerate("abcde")}
 
 
-ADMISSION = pytest.mark.xfail(strict=True, reason="Run.admit can be left half done")
-
-
 def table(keys, time=0):
     return pl.DataFrame({"key": list(keys), "signal": [int(k < "c") for k in keys], "time": time})
 
@@ -102,8 +99,8 @@ def test_an_interrupted_update_is_all_or_none(begin, tmp_path):
     [
         pytest.param(begun, {"key": "a"}, id="the quick way"),
         pytest.param(begun, {"key": "b", "count": 5000}, id="a state that must grow"),
-        pytest.param(begun, {"key": "c"}, id="a new key", marks=ADMISSION),
-        pytest.param(fresh, {"key": "c"}, id="the first event", marks=ADMISSION),
+        pytest.param(begun, {"key": "c"}, id="a new key"),
+        pytest.param(fresh, {"key": "c"}, id="the first event"),
     ],
 )
 def test_an_interrupted_event_is_all_or_none(begin, event, tmp_path):
@@ -139,7 +136,9 @@ def test_four_threads_lose_no_event(frequent_switches):
 
 
 @pytest.mark.parametrize("changed", [0, 1], ids=["the original", "the copy"])
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))]
+)
 def test_a_copy_shares_nothing(clone, changed):
     def go_on(tracker):
         for key, signal in (("a", 0), ("c", 1), ("b", None)):

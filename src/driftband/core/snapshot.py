@@ -38,7 +38,8 @@ def restore(blank: Streams, saved: Arrays, channel_of: np.ndarray | None = None)
     scores = _named(saved["scores"], blank.model.scores.dtype)
     if scores.ndim != 2 or len(scores) != len(blank.model.channels):
         raise ValueError("the scores do not match the channels")
-    streams = blank.emptied(model := blank.model.with_scores(scores))
+    with np.errstate(all="ignore"):
+        streams = blank.emptied(model := blank.model.with_scores(scores))
     states = _named(saved["states"], state_type(model.sizes))
     segments = _named(saved["segments"], segment_type(model.sizes))
     if states.ndim != 1 or (channel_of is not None and len(channel_of) != len(states)):
@@ -55,6 +56,14 @@ def restore(blank: Streams, saved: Arrays, channel_of: np.ndarray | None = None)
     for packed, stored, pooled in _stretches(streams, states, segments, levels):
         move(packed, stored, streams.pool.slots, pooled)
     return streams
+
+
+def check_like(saved: np.ndarray, blank: np.ndarray, least: float = 0) -> np.ndarray:
+    """A saved array, if it has the type and shape of `blank` and finite values from `least` up."""
+    is_alike = (saved.dtype, saved.shape) == (blank.dtype, blank.shape)
+    if not (is_alike and np.isfinite(saved).all() and (saved >= least).all()):
+        raise ValueError("an array has an impossible size or value")
+    return saved
 
 
 def _stretches(
@@ -92,7 +101,10 @@ def _checks(
     """What every state satisfies. The kernels check no index, and trust every sum."""
     forecast, band, latest = states["forecast"], states["band"], states["rounds"]["open"]
     first, closed, visits = states["rounds"]["first_time"], latest["visits_before"], _visits(states)
-    yield "visits", _within(visits, np.where(np.isnan(first), 0, np.floor(visits).clip(max=MAX_VISITS)))
+    yield (
+        "visits",
+        _within(visits, np.where(np.isnan(first), 0, np.floor(visits).clip(max=MAX_VISITS))),
+    )
     yield "segments", segments.shape == (levels.sum(),)
     now = np.where(np.isnan(first), 0 * latest["time"], latest["time"] - first)
     yield "times", _within(now, 2 * MAX_TIME)

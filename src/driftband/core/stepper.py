@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,14 +63,15 @@ class Stepper:
     Parameters
     ----------
     admit
-        Given a key and what has been made of its event, it gives the number of the key's stream;
-        see `aim`. Without it there is one stream, and every event leaves its reading.
+        Given a key, its event and a function that takes the event into a stream, it calls that
+        with the number of the key's stream, and returns the number; see `aim`. Without it there
+        is one stream, and every event leaves its reading.
     """
 
     def __init__(
         self,
         streams: Streams,
-        admit: Callable[[Any, Event], AbstractContextManager[int]] | None = None,
+        admit: Callable[[Any, Event, Callable[[int], int]], int] | None = None,
     ) -> None:
         model, layout = streams.model, streams.model.layout
         self._streams, self._admit = streams, admit
@@ -135,13 +135,17 @@ class Stepper:
         streams, key, self._handle = self._streams, self._key, None
         clock = streams.clock or clock_for(time, streams.model.drift)
         event = self._codes.of(signal), clock.ticks(time), _count(count, time), *self._rates(*rates)
-        with self._admit(key, event) if self._admit else nullcontext(0) as number:
+
+        def take(number: int) -> int:
             handle = self._open(number, event[2])
             if self._step(self._token, *handle, self._room, self._wanted, *event):
                 reached = streams.times(np.array([number]))[0]
                 raise DriftbandError(f"Late event: {clock.late(event[1], reached)}")
             streams.clock = clock
-        self._handle = self._handles[number] = handle
+            return number
+
+        number = self._admit(key, event, take) if self._admit else take(0)
+        self._handle = self._handles[number] = self._open(number, 0)
         self._numbers[tuple(key) if isinstance(key, list) else key] = number
         if not (self._shortcuts or streams.model.sizes.per_row):
             self._shortcuts = clock.shortcuts()

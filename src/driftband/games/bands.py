@@ -11,7 +11,7 @@ import numpy as np
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.format_1 import migrate
-from driftband.core.snapshot import restore, snapshot
+from driftband.core.snapshot import check_like, restore, snapshot
 from driftband.core.streams import Streams
 from driftband.games.infosets import InfoSets, spans
 from driftband.games.programs import Sparse, behaviour_limits, behaviour_ranges, ratio_limits
@@ -272,7 +272,7 @@ class HiddenBands:
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Go on from saved arrays."""
-        self._open = arrays["open_block"]
+        self._open = check_like(arrays["open_block"], self._open)
         self._bank.restore("gauges", arrays)
 
 

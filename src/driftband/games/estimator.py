@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from driftband.core.snapshot import check_like
 from driftband.games.infosets import InfoSets
 from driftband.kernels.game import layout as index
 from driftband.kernels.game.estimate import learn_then_predict, reconsider
@@ -99,6 +100,8 @@ class Estimator:
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Go on from saved arrays. The sets must be the saved ones."""
         self.enrol(arrays["priors"][1:])
+        for name, blank in (self.arrays() | {"seen": arrays["seen"].astype(np.int64)}).items():
+            check_like(arrays[name], blank, least=-np.inf if name == "leads" else 0)
         self.layout = self.layout._replace(priors=arrays["priors"])
         self._seen = arrays["seen"]
         self.tallies = Tallies(*(arrays[name] for name in Tallies._fields))

@@ -12,6 +12,7 @@ from driftband.core import checks
 from driftband.core.drift import Drift
 from driftband.core.meaning import Meaning, band_for
 from driftband.core.model import checked_drift
+from driftband.core.snapshot import check_like
 from driftband.core.streams import Readings
 from driftband.errors import DriftbandError, refusing_damage
 from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
@@ -465,14 +466,15 @@ class OpponentModel:
         header = saved.header
         if not isinstance(game, pyspiel.Game) or full_name(game) != header["game"]:
             raise DriftbandError(f"{path} holds a model of {header['game']!r}, not of {game}.")
-        drift = header["drift"] and Drift(header["drift"][0], exponent=header["drift"][1])
-        model = cls(
-            game,
-            drift=drift,
-            prior=prior if header["needs_prior"] else ["uniform"] * header["members"],
-            channel=Noise.from_json(header["channels"]),  # type: ignore[arg-type]
-            **header["settings"],
-        )
+        with refusing_damage(path):
+            drift = header["drift"] and Drift(header["drift"][0], exponent=header["drift"][1])
+            model = cls(
+                game,
+                drift=drift,
+                prior=prior if header["needs_prior"] else ["uniform"] * header["members"],
+                channel=Noise.from_json(header["channels"]),  # type: ignore[arg-type]
+                **header["settings"],
+            )
         if header["needs_prior"] and (
             prior is None or len(model._prior.members) != header["members"]
         ):
@@ -484,9 +486,9 @@ class OpponentModel:
             model._watcher.edited = header["policy_edited"]
         else:
             raise DriftbandError(f"{path} has other information sets than this {game} has.")
-        model.hands = header["hands"]
-        model._estimator.restore(saved.arrays)
         with refusing_damage(path):
+            model.hands = int(check_like(np.array(header["hands"]), np.array(0)))
+            model._estimator.restore(saved.arrays)
             model._bands.restore(saved.arrays)
         model._records = [saved.tables["history"]] if "history" in saved.tables else []
         return model

@@ -13,7 +13,7 @@ from driftband.core.channel import Channel
 from driftband.core.labels import LabelCodes
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.tables.frames import find_column, to_polars
-from driftband.tables.keys import KeyIndex, comparable, number_rows
+from driftband.tables.keys import KeyIndex, comparable, number_rows, tidy
 from driftband.tables.values import refuse_first, to_numbers, to_scores
 from driftband.tracking.signals import direct_channel, label_codes, labels_in
 
@@ -83,7 +83,7 @@ def channels_in(table: pl.DataFrame, by: Sequence[str] = ()) -> KeyedChannels:
     if table.is_empty():
         raise DriftbandError("The channel's table has no rows.")
     found = {name: column for name in by if (column := _find(table, name)) is not None}
-    keys = pl.DataFrame([column.alias(name) for name, column in found.items()])
+    keys = pl.DataFrame([tidy(column).alias(name) for name, column in found.items()])
     table = table.drop(column.name for column in found.values())
     for column in keys:
         refuse_first(column, column.is_null(), "is a missing key. Fill it in.")

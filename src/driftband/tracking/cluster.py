@@ -1,6 +1,7 @@
 """Track files on a Dask cluster, whose workers can all read them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ def track_on_cluster(job: Job, address: str) -> Result:
         ) from None
     with client:
         outlines = client.gather(client.map(partial(_outline, read), paths))
-        common = pl.concat([empty for empty, _ in outlines], how="vertical_relaxed")
+        common = pl.concat([source.frame for source in outlines], how="vertical_relaxed")
         parts = [dask.delayed(_cast)(read, path, common.schema) for path in paths]
         try:
             spread = Spread(
@@ -55,8 +56,10 @@ def track_on_cluster(job: Job, address: str) -> Result:
             )
         except PartitionError as fault:
             raise fault.error.at(read(job.files[fault.partition]).place(fault.error.row)) from None
-        for _, skipped in outlines:
-            spread.run.skipped.update(skipped)
+        for source in outlines:
+            spread.run.skipped.update(source.skipped)
+            for line in source.notices:
+                job.on_notice(line)
         if job.on_history:
             history = spread.track(history=True, look_back=job.look_back).persist()
             job.on_history(
@@ -65,9 +68,9 @@ def track_on_cluster(job: Job, address: str) -> Result:
         return Result(to_polars(spread.track().compute()), spread.run.meaning)
 
 
-def _outline(read: Callable[[str], Source], path: str) -> tuple[pl.DataFrame, dict[str, int]]:
+def _outline(read: Callable[[str], Source], path: str) -> Source:
     source = read(path)
-    return source.frame.clear(), source.skipped
+    return replace(source, frame=source.frame.clear(), spans=())
 
 
 def _cast(read: Callable[[str], Source], path: str, schema: pl.Schema) -> Any:

@@ -1,8 +1,7 @@
 """One run: from settings and some tables to results. Every way of tracking goes through this."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -112,29 +111,29 @@ class Run:
                 raise RowError(int(np.argmax(ids == known + error.row)), error.problem) from None
         self.streams.enrol(len(keys), channel_of)
 
-    @contextmanager
-    def admit(self, key: Any, event: Event) -> Iterator[int]:
-        """The stream for a single event. A new key stays only if the event is then taken."""
-        keys, known = self.reader.keys, len(self.streams)
+    def admit(self, key: Any, event: Event, take: Callable[[int], object]) -> int:
+        """Let `take` put an event into a key's stream. A new key stays only if that succeeds."""
+        keys, known, settings = self.reader.keys, len(self.streams), self.settings
         number = keys.find(values := keys.as_tuple(key))
         try:
+            if settings.channels is None:
+                self.settings = replace(settings, channels=self.channels)
             if number is None:
                 number, channel_of = known, None
                 if self.channels.keys.width:
                     channel_of = self.channels.positions(keys.as_frame([values]))
                 keys.add(values)
                 self.streams.enrol(known + 1, channel_of)
-            yield number
+            take(number)
         except BaseException as error:
             keys.keep_first(known)
-            self.streams.pool.count = known
+            self.streams.pool.count, self.settings = known, settings
             if isinstance(error, RowError):
                 raise error.at("New key") from None
             raise
-        if self.settings.channels is None:
-            self.settings = replace(self.settings, channels=self.channels)
         if event[0] != event[0]:
             self.skipped["no signal"] += 1
+        return number
 
     def feed(self, rows: Rows, *, history: bool = False, look_back: bool = False) -> Result | None:
         """Take rows that this run has read, and perhaps give their history.

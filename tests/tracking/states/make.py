@@ -42,7 +42,9 @@ def log():
     """Rounds of seven rows, so that the cut leaves one open. The key z first comes after it."""
     row = np.arange(ROWS)
     # Python's own arithmetic, since NumPy may change what a seed gives.
-    first, second, third = np.array([[pow(g, i + 9, 10007) / 10007 for i in range(ROWS)] for g in (5, 7, 11)])
+    first, second, third = np.array(
+        [[pow(g, i + 9, 10007) / 10007 for i in range(ROWS)] for g in (5, 7, 11)]
+    )
     return pl.DataFrame(
         {
             "key": np.where((row > CUT) & (row % 5 == 0), "z", np.where(first < 0.7, "x", "y")),

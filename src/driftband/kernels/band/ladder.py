@@ -80,7 +80,8 @@ def sum_window(band: Band, level: int) -> None:
 @inlined
 def aged(band: Band, age: float) -> float:
     """What a rate is multiplied by over this much time."""
-    return age if band.motion.is_linear else max(age, 0.0) ** band.model[slot.EXPONENT]
+    age = max(age, 0.0)  # rounding can put a mean time after the latest
+    return age if band.motion.is_linear else age ** band.model[slot.EXPONENT]
 
 
 @inlined

@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _INTERNAL = {
     "error_model": "numpy",
+    "fastmath": False,  # or else a step would inherit it from the first kernel to call it
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
     "_nrt": False,
