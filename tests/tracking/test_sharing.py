@@ -1,6 +1,5 @@
 """A tracker under Ctrl-C, shared by threads, and copied."""
 
-import contextlib
 import copy
 import itertools
 import pickle
@@ -16,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import driftband as db
 
-SOURCES = str(Path(db.__file__).parent), contextlib.__file__
+SOURCES = str(Path(db.__file__).parent)
 OPTIONS = {"signal": "signal", "by": "key", "drift": db.Drift(1e-3)}
 CHANNELS = {key: db.Channel.guess_slip(i / 20, 0.1) for i, key in enumerate("abcde")}
 

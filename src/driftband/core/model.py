@@ -83,12 +83,14 @@ class Model:
 
     def state_size(self, visits: Any) -> Any:
         """The slots that a stream needs after this many visits."""
-        if (most := visits.max(initial=0) if np.ndim(visits) else visits) > MAX_VISITS:
+        is_many = isinstance(visits, np.ndarray)
+        if (most := visits.max(initial=0) if is_many else visits) > MAX_VISITS:
             raise DriftbandError(
                 f"A stream would have {most:.3g} visits, past the limit of {MAX_VISITS:.3g}. "
                 "Check the counts."
             )
-        return (self.layout.segments + self.layout.segment_size * levels_for(visits) + 7) & -8
+        levels = levels_for(visits) if is_many else (int(visits) >> 4).bit_length()
+        return (self.layout.segments + self.layout.segment_size * levels + 7) & -8
 
     def running(self, *, estimate: bool = True, band: bool = True) -> "Model":
         """This model with only these blocks. What the others would read is NaN."""

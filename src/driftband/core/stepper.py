@@ -135,17 +135,18 @@ class Stepper:
         streams, key, self._handle = self._streams, self._key, None
         clock = streams.clock or clock_for(time, streams.model.drift)
         event = self._codes.of(signal), clock.ticks(time), _count(count, time), *self._rates(*rates)
+        opened: list[Handle] = []
 
         def take(number: int) -> int:
-            handle = self._open(number, event[2])
-            if self._step(self._token, *handle, self._room, self._wanted, *event):
+            opened.append(self._open(number, event[2]))
+            if self._step(self._token, *opened[0], self._room, self._wanted, *event):
                 reached = streams.times(np.array([number]))[0]
                 raise DriftbandError(f"Late event: {clock.late(event[1], reached)}")
             streams.clock = clock
             return number
 
         number = self._admit(key, event, take) if self._admit else take(0)
-        self._handle = self._handles[number] = self._open(number, 0)
+        self._handle = self._handles[number] = opened[0]
         self._numbers[tuple(key) if isinstance(key, list) else key] = number
         if not (self._shortcuts or streams.model.sizes.per_row):
             self._shortcuts = clock.shortcuts()
@@ -165,7 +166,7 @@ class Stepper:
         """A stream's model, and a state of its own with room for `count` more visits."""
         model, pool = self._streams.model, self._streams.pool
         latest, slots = pool.state(number)[model.layout.rounds_state + OPEN :], pool.slots
-        size = int(model.state_size(latest[VISITS_BEFORE] + latest[VISITS] + count))
+        size = model.state_size(latest.item(VISITS_BEFORE) + latest.item(VISITS) + count)
         handles, self._handles = self._handles, {}  # none may outlive a move, even on Ctrl-C
         handles.pop(number, None)
         state = pool.state(number, size)

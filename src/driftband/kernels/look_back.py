@@ -1,5 +1,7 @@
 """Go through streams again, to bound and estimate their past rounds with later data."""
 
+from typing import Any
+
 import numpy as np
 
 from driftband.kernels import layout as shared
@@ -10,6 +12,7 @@ from driftband.kernels.band.hindsight import Past
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
 from driftband.kernels.forecast.block import confine
 from driftband.kernels.rounds import OPEN, Events
+from driftband.kernels.runtime.constants import opened
 from driftband.kernels.runtime.jit import kernel
 from driftband.kernels.runtime.memory import tail
 from driftband.kernels.stream import Runs
@@ -17,7 +20,7 @@ from driftband.kernels.stream import Runs
 
 @kernel(_nrt=False)
 def replay(
-    layout: Layout,
+    token: Any,
     models: np.ndarray,
     pool: np.ndarray,
     runs: Runs,
@@ -29,7 +32,8 @@ def replay(
 
     `results` are the notes and bounds of a `Past`, for all runs. The alarms are already noted.
     """
-    sizes, lower = layout.sizes, scratch[0]
+    layout, _ = opened(token)
+    sizes, lower = layout.sizes, tail(scratch[0], 0)
     upper, round = tail(lower, sizes.targets), tail(lower, sizes.reading_size)
     window = tail(round, sizes.round_size)
     for run, stream in enumerate(runs.streams):
@@ -45,7 +49,9 @@ def replay(
             tail(state, layout.segments),
         )
         band, row = (
-            band_block.band_of(sizes, layout.motion, *parts, window, tail(window, sizes.sums_size)),
+            band_block.band_of(
+                sizes, layout.motion, *parts, window, tail(window, sizes.sums_size), True
+            ),
             0,
         )
         hindsight.mark_suspects(past.notes)
@@ -77,4 +83,6 @@ def confine_all(
 ) -> None:
     """Move the estimates in each row of readings into the bounds that follow them."""
     for row in range(len(readings)):
-        confine(layout.sizes, tail(models[model_of[row]], layout.forecast_model), readings[row])
+        confine(
+            layout.sizes, tail(models[model_of[row]], layout.forecast_model), tail(readings[row], 0)
+        )

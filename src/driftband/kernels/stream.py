@@ -1,6 +1,6 @@
 """Events into streams, and readings out. Batches and single events take the same steps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
@@ -23,7 +23,8 @@ from driftband.kernels.layout import (
     period,
 )
 from driftband.kernels.rounds import NEXT_TICK, OPEN, Events
-from driftband.kernels.runtime.jit import inlined, kernel, subroutine
+from driftband.kernels.runtime.constants import opened
+from driftband.kernels.runtime.jit import inlined, kernel, pasted, subroutine
 from driftband.kernels.runtime.memory import copy, local, prefetch, tail
 
 # What `feed` writes for each run.
@@ -96,13 +97,12 @@ class Stream(NamedTuple):
     band: Band
     round: np.ndarray
     reading: np.ndarray
-    last_reading: np.ndarray
 
 
-@inlined
+@pasted
 def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool) -> None:
     """Close the open round, take it through every block that runs, and perhaps read them."""
-    layout, _, gathered, mixture, band, round, reading, _ = stream
+    layout, _, gathered, mixture, band, round, reading = stream
     rounds.close(layout.sizes, gathered, round)
     if round[VISITS] > 0:
         if layout.has_estimate:
@@ -127,7 +127,7 @@ def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool
             forecast_block.confine(layout.sizes, mixture.model, estimate)
 
 
-@inlined
+@pasted
 def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_routine: bool) -> Task:
     """Take the task's events while they are routine, or until they may be. Give what is left.
 
@@ -160,8 +160,6 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
             if is_read:
                 _write(stream.layout, stream.reading, out, row)
                 row += 1
-                if is_last and sizes.binary:
-                    copy(stream.reading, stream.last_reading, sizes.reading_size)
         if not is_last:
             rounds.add(sizes, stream.is_flipped, stream.gathered, event)
         number += 1
@@ -170,7 +168,7 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
 
 @subroutine
 def _advance(
-    layout: Layout,
+    token: Any,
     shared_model: np.ndarray,
     stored: np.ndarray,
     events: Events,
@@ -182,32 +180,42 @@ def _advance(
 
     `work` is room for a reading, which is left there, a round and a window, then any memo.
     """
-    sizes, model, state, reading = layout.sizes, shared_model, stored, work
+    layout, is_local = opened(token)
+    sizes, model, state, reading = (
+        layout.sizes,
+        tail(shared_model, 0),
+        tail(stored, 0),
+        tail(work, 0),
+    )
     round = tail(work, sizes.reading_size)
     window = tail(round, sizes.round_size)
     memo = tail(window, sizes.sums_size)
-    if sizes.binary:  # local copies, which the compiler keeps in registers
+    if is_local:  # local copies, which the compiler keeps in registers
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.forecast_model + RANGES)
         copy(stored, state, layout.segments)
     mixture = forecast_block.mixture_of(sizes, tail(model, layout.forecast_model), state)
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
-    band = band_block.band_of(sizes, layout.motion, *parts, window, memo)
+    band = band_block.band_of(
+        sizes, layout.motion, *parts, window, memo, len(work) > layout.work_size
+    )
     gathered = tail(state, layout.rounds_state)
-    stream = Stream(layout, model[IS_FLIPPED] > 0, gathered, mixture, band, round, reading, work)
+    stream = Stream(layout, model[IS_FLIPPED] > 0, gathered, mixture, band, round, reading)
     while task.first_event < task.end_event + task.closes:
-        if sizes.binary and task.first_event + 1 < task.end_event:
+        if is_local and task.first_event + 1 < task.end_event:
             task = _take_events(stream, events, task, out, True)
         if task.first_event < task.end_event + task.closes:
             task = _take_events(stream, events, task, out, False)
-    if sizes.binary:
+    if is_local:
         copy(state, stored, layout.segments)
+        if task.closes and out.wanted == LATEST:
+            copy(reading, work, sizes.reading_size)
     return task.first_reading
 
 
-@inlined
+@pasted
 def _take(
-    layout: Layout,
+    token: Any,
     model: np.ndarray,
     state: np.ndarray,
     events: Events,
@@ -217,20 +225,18 @@ def _take(
 ) -> None:
     """Take a run of events into a state. With times, its last round stays open, as it may grow."""
     (first, end, row), (work, spare) = run, scratch
-    latest = tail(state, layout.rounds_state + OPEN)
+    latest = tail(state, opened(token)[0].rounds_state + OPEN)
     known, closes = latest[VISITS_BEFORE] + latest[VISITS], first < end and len(events.time) == 0
     if first < end:
-        row = _advance(
-            layout, model, state, events, Task(first, end, closes, row, known), out, work
-        )
+        row = _advance(token, model, state, events, Task(first, end, closes, row, known), out, work)
     if not closes and (out.wanted == LATEST or (out.wanted == HISTORY and latest[VISITS] > 0)):
         copy(state, spare, len(state))
-        _advance(layout, model, spare, events, Task(end, end, True, row, known), out, work)
+        _advance(token, model, spare, events, Task(end, end, True, row, known), out, work)
 
 
 @kernel(_nrt=False)
 def feed(
-    layout: Layout,
+    token: Any,
     models: np.ndarray,
     pool: np.ndarray,
     runs: Runs,
@@ -248,12 +254,12 @@ def feed(
         for line in range(8):
             prefetch(pool, following + 8 * line)
         rows = runs.events[run], runs.events[run + 1], runs.readings[run]
-        _take(layout, models[runs.models[number]], state, events, rows, out, scratch)
+        _take(token, models[runs.models[number]], state, events, rows, out, scratch)
 
 
 @kernel(_nrt=False, nogil=False)
 def step(
-    layout: Layout,
+    token: Any,
     model: np.ndarray,
     state: np.ndarray,
     room: np.ndarray,
@@ -269,6 +275,7 @@ def step(
     Most of a single event's time goes on passing arrays, so the scratch space comes as one. An
     event that is declined changes nothing.
     """
+    layout, _ = opened(token)
     gathered, is_timed = tail(state, layout.rounds_state), time != NEXT_TICK
     is_late = rounds.has_begun(gathered) and time < gathered[OPEN + TIME]
     if is_timed and (is_late or not abs(time) <= MAX_TIME):
@@ -277,15 +284,13 @@ def step(
     if gathered[OPEN + VISITS_BEFORE] + gathered[OPEN + VISITS] + count >= 16 << levels:
         return NEEDS_ROOM
     size = layout.work_size
-    cells = tail(room, size)
+    cells = room[size:]
     signals = cells[:1].view(np.float32)
     signals[0], cells[1], cells[2], cells[3], cells[4] = signal, time, count, guess, slip
-    events = Events(
-        signals, cells[1 : 1 + is_timed], tail(cells, 2), tail(cells, 3), tail(cells, 4)
-    )
+    events = Events(signals, cells[1 : 1 + is_timed], cells[2:], cells[3:], cells[4:])
     nothing = cells[:0]
     out = Output(
         wanted, np.nan, nothing, nothing.view(np.int64), nothing.view(np.bool_), 0, 0, 0, 0
     )
-    _take(layout, model, state, events, (0, 1, 0), out, (room[:size], tail(cells, 5)))
+    _take(token, model, state, events, (0, 1, 0), out, (room[:size], cells[5:]))
     return ACCEPTED

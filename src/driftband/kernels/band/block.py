@@ -21,6 +21,7 @@ def band_of(
     segments: np.ndarray,
     window: np.ndarray,
     memo: np.ndarray,
+    has_memo: bool,
 ) -> Band:
     """Name the parts of a state."""
     size = sizes.sums_size
@@ -29,7 +30,7 @@ def band_of(
         tail(state, WHOLE + size),
         tail(state, WHOLE + 2 * size),
     )
-    return Band(sizes, motion, model, state, whole, newest, best, segments, window, memo)
+    return Band(sizes, motion, model, state, whole, newest, best, segments, window, memo, has_memo)
 
 
 @inlined

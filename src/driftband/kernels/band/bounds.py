@@ -7,7 +7,7 @@ import numpy as np
 from driftband.kernels.band import layout as slot
 from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE, TYPICAL_COST, segment_of, start_of
 from driftband.kernels.band.layout import COUNT, LEVELS, TOTALS, Band
-from driftband.kernels.runtime.jit import inlined, view
+from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import SLOTS, WIDTH, least, lesser, load, pack
 from driftband.kernels.runtime.memory import tail
 
@@ -40,18 +40,18 @@ _TILTS = pack(
 
 
 @inlined
-def mean_ceiling(memo: np.ndarray, total: float, count: float, cost: float, level: int) -> float:
+def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int) -> float:
     """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
 
-    Short streams ask about the same few first windows again and again. `memo` is empty, or
+    Short streams ask about the same few first windows again and again. A memo
     remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
-    entry = np.uint64(0)
-    if level == 0 and count < _MEMO_COUNTS and len(memo) and total == int(total):
+    memo, entry = band.memo, 0
+    if level == 0 and count < _MEMO_COUNTS and band.has_memo and total == int(total):
         if memo[MEMO_SIZE - 1] == 0:
             memo[MEMO_SIZE - 1] = cost
         if memo[MEMO_SIZE - 1] == cost:
-            entry = np.uint64(int(count) * _MEMO_COUNTS + int(total))
+            entry = int(count) * _MEMO_COUNTS + int(total)
             if memo[entry] > 0:
                 return memo[entry]
     row = 3 * SLOTS * level
@@ -73,7 +73,7 @@ def cost_of(band: Band, share: float) -> float:
     return band.model[slot.COST] + (1023 - np.float64(share).view(np.int64) / 2**52) * math.log(2)
 
 
-@view
+@pasted
 def score_of(band: Band, score: int) -> np.ndarray:
     """A score's record in the model."""
     return tail(band.model, slot.SCORES + (slot.VALUES + band.sizes.signals) * score)
@@ -116,8 +116,8 @@ def bound_window(
         target, total = target_of(band, score), band.window[TOTALS + score]
         low_base, low_gap, high_base, high_gap = lines(band, score, is_plain)
         if low_gap > 0:
-            floor = 1 - mean_ceiling(band.memo, count - total, count, low_cost, grid)
+            floor = 1 - mean_ceiling(band, count - total, count, low_cost, grid)
             lower[target] = max(lower[target], (floor - low_base) / low_gap)
         if high_gap > 0:
-            ceiling = mean_ceiling(band.memo, total, count, high_cost, grid)
+            ceiling = mean_ceiling(band, total, count, high_cost, grid)
             upper[target] = min(upper[target], (ceiling - high_base) / high_gap)

@@ -41,13 +41,13 @@ def _evaluate(band: Band, now: float, share: float, level: int) -> None:
         needed = 1 - low_base - low_gap * (lower + model[FALL] * age)
         is_bounded = low_gap > 0 and not model[slot.FALLS_FREELY]
         if is_bounded and _could_reach(count - total, count, needed, cost, level):
-            ceiling = mean_ceiling(band.memo, count - total, count, cost, level)
+            ceiling = mean_ceiling(band, count - total, count, cost, level)
             bound = (1 - low_base - ceiling) * (1 / low_gap)
             _keep(tail(best, LOWER), ceiling < needed, bound, mean_time)
         needed = high_base + high_gap * (upper - model[RISE] * age)
         is_bounded = high_gap > 0 and not model[slot.RISES_FREELY]
         if is_bounded and _could_reach(total, count, needed, cost, level):
-            ceiling = mean_ceiling(band.memo, total, count, cost, level)
+            ceiling = mean_ceiling(band, total, count, cost, level)
             bound = (ceiling - high_base) * (1 / high_gap)
             _keep(tail(best, UPPER), ceiling < needed, bound, mean_time)
 

@@ -7,12 +7,11 @@ all newer ones and the newest visits, so it always ends now.
 import math
 
 import numpy as np
-from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
 from driftband.kernels.band import layout as slot
 from driftband.kernels.band.layout import COUNT, SUMS, TIMES, TOTALS, Band
 from driftband.kernels.layout import period
-from driftband.kernels.runtime.jit import inlined, view
+from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import tail
 
 # Shares of the risk: the window from the first visit, and the reserve for windows of about the
@@ -37,7 +36,7 @@ def start_of(level: int, visits: int) -> int:
     return max((visits >> (level + 3)) - 1, 0) << (level + 3)
 
 
-@view
+@pasted
 def segment_of(band: Band, level: int) -> np.ndarray:
     """The segment of a level from 1 on."""
     return tail(band.segments, (level - 1) * (SUMS + band.sizes.sums_size))
@@ -53,7 +52,7 @@ def weight_of(band: Band, sums: np.ndarray) -> float:
 def absorb(band: Band, into: np.ndarray, sums: np.ndarray) -> None:
     """Add the sums over some visits to others."""
     for field in range(band.sizes.sums_size - band.sizes.per_row):
-        into[uint64(field)] += sums[uint64(field)]
+        into[field] += sums[field]
     if band.sizes.per_row:
         into[slot.MAX_GAP] = max(into[slot.MAX_GAP], sums[slot.MAX_GAP])
 
@@ -62,7 +61,7 @@ def absorb(band: Band, into: np.ndarray, sums: np.ndarray) -> None:
 def clear(band: Band, sums: np.ndarray) -> None:
     """Leave no visits in these sums."""
     for field in range(band.sizes.sums_size):
-        sums[uint64(field)] = 0.0
+        sums[field] = 0.0
 
 
 @inlined

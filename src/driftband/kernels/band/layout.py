@@ -85,3 +85,4 @@ class Band(NamedTuple):
     segments: np.ndarray
     window: np.ndarray
     memo: np.ndarray
+    has_memo: bool

@@ -9,7 +9,7 @@ from driftband.kernels.forecast.mixture import interact, learn, parts_of
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.lanes import load, mean, total
-from driftband.kernels.runtime.memory import tail
+from driftband.kernels.runtime.memory import head, tail
 from driftband.kernels.runtime.simplex import project
 
 
@@ -53,7 +53,7 @@ def read(mixture: Mixture, estimate: np.ndarray) -> None:
             for action in range(sizes.actions):
                 estimate[action] += row[action] * rate
     if model[IS_FULL_RANK] > 0:
-        project(estimate[: sizes.actions], None, None)
+        project(head(estimate, sizes.actions), None, None)
     _add_up(sizes, model, estimate)
     if model[IS_FULL_RANK] == 0:
         identified = tail(inverse, sizes.actions * sizes.signals)
@@ -84,7 +84,7 @@ def confine(sizes: Sizes, model: np.ndarray, estimate: np.ndarray) -> None:
     for action in range(sizes.actions):
         is_inside &= lower[action] <= estimate[action] <= upper[action]
     if not is_inside and model[IS_FULL_RANK] > 0:
-        project(estimate[: sizes.actions], lower, upper)
+        project(head(estimate, sizes.actions), lower, upper)
         _add_up(sizes, model, estimate)
     for column in range(sizes.columns):
         if estimate[column] < lower[column] or estimate[column] > upper[column]:

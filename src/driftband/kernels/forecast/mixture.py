@@ -20,7 +20,7 @@ from driftband.kernels.forecast.layout import (
     WEIGHTS,
     Mixture,
 )
-from driftband.kernels.runtime.jit import inlined, view
+from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import (
     Lanes,
     greater,
@@ -48,7 +48,7 @@ def parts_of(mixture: Mixture, signal: int) -> tuple[np.ndarray, np.ndarray]:
     return forecast, tail(mixture.origins, slot.ORIGIN_SIZE * signal)
 
 
-@view
+@pasted
 def _settings(mixture: Mixture) -> np.ndarray:
     return tail(table.SETTINGS, int(mixture.tallies[slot.SETTING]) * table.ROW)
 

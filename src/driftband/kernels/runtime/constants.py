@@ -4,15 +4,7 @@ from typing import Any, NamedTuple
 
 import numba
 from numba import types
-from numba.core.typing.templates import AttributeTemplate
-from numba.extending import (
-    NativeValue,
-    infer_getattr,
-    lower_getattr_generic,
-    models,
-    register_model,
-    unbox,
-)
+from numba.extending import NativeValue, models, overload, register_model, unbox
 
 
 class _ConstantsType(types.Dummy):
@@ -31,22 +23,23 @@ def as_constants(values: NamedTuple) -> Any:
     return values if numba.config.DISABLE_JIT else _Constants(values)
 
 
+def opened(token: Any) -> tuple[Any, bool]:
+    """In a kernel: the tuple that an argument is or stands for, and whether it is constant.
+
+    Steps take the tuple, so Numba types each of them only once, and LLVM folds the constants in.
+    """
+    return token, False
+
+
 register_model(_ConstantsType)(models.OpaqueModel)
 unbox(_ConstantsType)(lambda kind, _, c: NativeValue(c.context.get_dummy_value()))
 
 
-@infer_getattr
-class _Fields(AttributeTemplate):
-    key = _ConstantsType
+@overload(opened, jit_options={"forceinline": True})
+def _opened(token: Any) -> Any:
+    values = getattr(token, "values", None)
 
-    def generic_resolve(self, kind: _ConstantsType, name: str) -> types.Type:
-        value = getattr(kind.values, name)
-        return _ConstantsType(value) if isinstance(value, tuple) else numba.typeof(value)
+    def constant(token: Any) -> Any:
+        return values, True
 
-
-@lower_getattr_generic(_ConstantsType)
-def _lower_field(context: Any, builder: Any, kind: _ConstantsType, _: Any, name: str) -> Any:
-    value = getattr(kind.values, name)
-    if isinstance(value, tuple):
-        return context.get_dummy_value()
-    return context.get_constant(numba.typeof(value), value)
+    return opened if values is None else constant

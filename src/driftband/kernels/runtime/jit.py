@@ -64,11 +64,30 @@ def _compile_despite_damage(compiled: Any, attempt: Callable[[Any], Any], signat
 
 def inlined(function: Function) -> Function:
     """Compile a step that only kernels call. It cannot allocate, so it counts no references."""
-    return numba.njit(forceinline=True, **_INTERNAL)(function)
+    compiled = numba.njit(forceinline=True, **_INTERNAL)(function)
+    if not numba.config.DISABLE_JIT:
+        compiled.compile = partial(_compile_lightly, compiled.compile)
+    return compiled
 
 
-def view(function: Function) -> Function:
-    """`inlined` for a step that returns part of an array, which Numba must then inline itself."""
+def _compile_lightly(attempt: Callable[[Any], Any], signature: Any) -> Any:
+    """Leave a step unoptimised until it is inlined, when its sizes may be constants.
+
+    The kernel that asks for the step holds Numba's compiler lock, so nothing else sees this.
+    """
+    config, usual = numba.config, (numba.config.OPT, numba.config.LOOP_VECTORIZE)
+    config.OPT, config.LOOP_VECTORIZE = type(config.OPT)(0), False
+    try:
+        return attempt(signature)
+    finally:
+        config.OPT, config.LOOP_VECTORIZE = usual
+
+
+def pasted(function: Function) -> Function:
+    """A step that Numba inlines itself, and so never compiles alone.
+
+    That suits one that returns part of an array, or that only joins large steps together.
+    """
     return numba.njit(inline="always", **_INTERNAL)(function)
 
 

@@ -185,12 +185,12 @@ type_callable(load)(lambda context: lambda array, at: _LANES)
 type_callable(store)(lambda context: lambda array, at, lanes: types.none)
 
 
-@lower_builtin(load, types.Array, types.Integer)
+@lower_builtin(load, types.Any, types.Integer)
 def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.load(_address(context, builder, signature, values), align=8, typ=_VECTOR)
 
 
-@lower_builtin(store, types.Array, types.Integer, _LanesType)
+@lower_builtin(store, types.Any, types.Integer, _LanesType)
 def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     builder.store(values[2], _address(context, builder, signature, values), align=8)
     return context.get_dummy_value()

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
 LOCAL_SLOTS = 96
 _ARRAY = types.float64[::1]
+# A bare pointer is a seventh of an array to pass around, and so to compile. But it has no bounds.
+_SLOTS = _ARRAY if config.BOUNDSCHECK else types.CPointer(types.float64)
 
 
 def local() -> np.ndarray:
@@ -27,8 +29,13 @@ def copy(source: np.ndarray, into: np.ndarray, slots: int) -> None:
 
 
 def tail(array: np.ndarray, start: int) -> np.ndarray:
-    """``array[start:]`` for a start that is known to be in range, so without a slice's tests."""
+    """``array[start:]``, only to be indexed from 0 up: once compiled, it has no length."""
     return array[start:]
+
+
+def head(array: np.ndarray, slots: int) -> np.ndarray:
+    """``array[:slots]``, as a true array again."""
+    return array[:slots]
 
 
 def choose(condition: bool, if_so: float, if_not: float) -> float:
@@ -40,19 +47,23 @@ def prefetch(array: np.ndarray, at: int) -> None:
     """Start loading ``array[at]`` into the processor's cache."""
 
 
-type_callable(local)(lambda context: lambda: _ARRAY)
+type_callable(local)(lambda context: lambda: _SLOTS)
 type_callable(copy)(lambda context: lambda source, into, slots: types.none)
-type_callable(tail)(lambda context: lambda array, start: _ARRAY)
+type_callable(tail)(lambda context: lambda array, start: _SLOTS)
+type_callable(head)(lambda context: lambda array, slots: _ARRAY)
 type_callable(choose)(lambda context: lambda condition, if_so, if_not: types.float64)
 type_callable(prefetch)(lambda context: lambda array, at: types.none)
 
 
+def _data(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    is_array = isinstance(kind, types.Array)
+    return context.make_array(kind)(context, builder, value).data if is_array else value
+
+
 def address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """For a call whose first arguments are an array and an index, a pointer to that element."""
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.gep(
-        array.data, [context.cast(builder, values[1], signature.args[1], types.intp)]
-    )
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.gep(_data(context, builder, signature.args[0], values[0]), [index])
 
 
 def _array(context: Any, builder: Any, data: Any, slots: Any) -> Any:
@@ -64,14 +75,23 @@ def _array(context: Any, builder: Any, data: Any, slots: Any) -> Any:
 @lower_builtin(local)
 def _lower_local(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = cgutils.alloca_once(builder, ir.DoubleType(), LOCAL_SLOTS)
-    return _array(context, builder, data, context.get_constant(types.intp, LOCAL_SLOTS))
+    slots = context.get_constant(types.intp, LOCAL_SLOTS)
+    return _array(context, builder, data, slots) if config.BOUNDSCHECK else data
 
 
-@lower_builtin(tail, types.Array, types.Integer)
+@lower_builtin(tail, types.Any, types.Integer)
 def _lower_tail(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    whole = context.make_array(signature.args[0])(context, builder, values[0]).nitems
     data = address(context, builder, signature, values)
+    if not config.BOUNDSCHECK:
+        return data
+    whole = context.make_array(signature.args[0])(context, builder, values[0]).nitems
     return _array(context, builder, data, builder.sub(whole, values[1]))
+
+
+@lower_builtin(head, types.Any, types.Integer)
+def _lower_head(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = _data(context, builder, signature.args[0], values[0])
+    return _array(context, builder, data, values[1])
 
 
 @lower_builtin(choose, types.boolean, types.float64, types.float64)
@@ -81,12 +101,10 @@ def _lower_choose(context: Any, builder: Any, signature: Any, values: Any) -> An
     return chosen
 
 
-@lower_builtin(copy, types.Array, types.Array, types.Integer)
+@lower_builtin(copy, types.Any, types.Any, types.Integer)
 def _lower_copy(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    source, into = (
-        context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1)
-    )
-    cgutils.raw_memcpy(builder, into.data, source.data, values[2], 8)
+    source, into = (_data(context, builder, signature.args[i], values[i]) for i in (0, 1))
+    cgutils.raw_memcpy(builder, into, source, values[2], 8)
     return context.get_dummy_value()
 
 
