@@ -29,6 +29,10 @@ def analyse(**options):
     return learners.analyse(classroom(), model=classroom_model(), **options)
 
 
+def first_attempts(log):
+    return log.unique(["student", "item"], keep="first", maintain_order=True)
+
+
 def test_guess_and_slip_pass_mastery_back_through_the_channel():
     direct, noisy = analyse().mastery, analyse(options=4, slip=0.1).mastery
     assert direct["mastery"].equals(direct["p_correct"]) and noisy["p_correct"].equals(
@@ -49,8 +53,10 @@ def test_verdicts_follow_the_standard():
 
 
 @pytest.mark.parametrize("drift", [None, db.Drift(0.01)])
+@pytest.mark.filterwarnings("ignore:Skipped")
 def test_student_bands_are_the_cores(drift):
-    log = classroom().join(PER_SKILL, on="skill")
+    is_first = pl.struct("student", "item").is_first_distinct()
+    log = classroom().with_columns(pl.when(is_first).then("correct")).join(PER_SKILL, on="skill")
     tracked = db.track(
         log, signal="correct", by=PAIR, time="time", guess="guess", slip="slip", drift=drift
     )
@@ -62,7 +68,7 @@ def test_student_bands_are_the_cores(drift):
 
 
 def test_a_drift_per_day_needs_dates_and_widens_the_band_until_at():
-    numbered = run_of([1] * 60)
+    numbered = run_of([1] * 60).drop("item")
     log = numbered.with_columns(pl.col("time").cast(pl.Int32).cast(pl.Date))
     model, daily = learners.fit(log), db.Drift(0.001, per="1d")
     expected = (
@@ -87,6 +93,19 @@ def test_the_floor_certifies_masters_and_almost_never_a_guesser():
     never_forgets = db.Drift(rise=math.inf, fall=0)
     above = learners.fit(log).mastery(log, options=4, slip=0.1, drift=never_forgets)["lower"] > 0
     assert above[:300].mean() > 0.95 and above[300:].mean() <= 0.05
+
+
+@pytest.mark.parametrize("clock", [[], ["time"]])
+def test_guessers_who_retry_until_right_are_not_certified(clock):
+    tries = np.random.default_rng(0).integers(1, 5, 100 * 100)
+    student, item = np.divmod(np.arange(len(tries)).repeat(tries), 100)
+    log = pl.DataFrame({"student": student, "item": item, "skill": "x"}).with_columns(
+        correct=pl.struct("student", "item").is_last_distinct(), time=pl.int_range(pl.len())
+    )
+    log = log.select("student", "item", "skill", "correct", *clock)
+    found = learners.analyse(log, options=4, drift=db.Drift(rise=math.inf, fall=0))
+    assert (found.mastery["lower"] > 0).mean() <= 0.05
+    assert found.skills["recent_lower"].item() == 0 and found.skills["recent_upper"].item() < 0.1
 
 
 def test_pybkts_estimates_shape_mastery_and_certify_nothing():
@@ -148,7 +167,7 @@ def test_a_guess_that_the_answers_contradict_is_flagged():
 
 
 def test_class_bands_are_the_cores_thinned_and_hold_the_truth(monkeypatch):
-    log = classroom()
+    log = first_attempts(classroom())
     tracked = db.track(log, signal="correct", by="skill", time="time", history=True)
     monkeypatch.setattr(certified, "PIECE_SIZE", 1000)
     analysis = analyse()
@@ -156,16 +175,14 @@ def test_class_bands_are_the_cores_thinned_and_hold_the_truth(monkeypatch):
     assert bands["skill"].value_counts()["count"].is_between(100, 200).all()
     same = bands.select("skill", "time").join(tracked, on=["skill", "time"], maintain_order="left")
     assert_frame_equal(bands[RECENT], same[RECENT], check_dtypes=False)
-    for skill, answers, low, high, visits in analysis.skills.select(
-        "skill", "answers", *RECENT
-    ).rows():
+    for skill, low, high, visits in analysis.skills.select("skill", *RECENT).rows():
         truth = log.filter(skill=skill)["truth"]
-        assert answers == len(truth) == bands.filter(skill=skill)["answers"][-1]
+        assert len(truth) == bands.filter(skill=skill)["answers"][-1]
         assert low < truth.tail(visits).mean() < high < low + 0.35
 
 
 def test_without_a_clock_the_class_is_followed_by_attempt():
-    bands = learners.analyse(classroom().drop("time")).class_bands.filter(skill="skill 1")
+    bands = learners.analyse(classroom().drop("time", "item")).class_bands.filter(skill="skill 1")
     assert bands["attempt"].to_list() == list(range(1, 20))
     assert bands["answers"][0] == 80 and bands["estimate"][-1] > bands["estimate"][0] + 0.2
 

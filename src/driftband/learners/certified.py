@@ -1,4 +1,7 @@
-"""The core's certified bands, for each student and skill and for each skill's whole class."""
+"""The core's certified bands, for each student and skill and for each skill's whole class.
+
+They use first attempts alone: on a retry, a guesser has ruled options out, and beats `guess`.
+"""
 
 from typing import Any
 
@@ -13,7 +16,7 @@ from driftband.core.streams import Readings, Streams
 from driftband.kernels.learner.arrays import Codes, Floats, Integers
 from driftband.kernels.rounds import Events
 from driftband.learners.answers import Answers
-from driftband.learners.events import PIECE_SIZE, pieces
+from driftband.learners.events import PIECE_SIZE, Piece, pieces
 from driftband.learners.standard import Standard
 from driftband.tracking.results import reading_columns
 
@@ -27,10 +30,11 @@ def class_meaning(time: str) -> Meaning:
 
 
 def student_bands(
-    answers: Answers, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float | None
+    piece: Piece, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float | None
 ) -> pl.DataFrame:
     """The band of each `stream`, which numbers the pairs: its latest, or at the tick `at`."""
-    drift, scores = standard.drift, answers.score
+    answers, drift = piece.answers, standard.drift
+    scores = np.where(piece.retries(), np.nan, answers.score)
     start_clock(answers.clock.kind, 0, drift)  # refuses a drift that does not suit the clock
     if drift and not drift.is_timeless and answers.times is not None:
         # An answer at an unknown time has no known age.
@@ -48,20 +52,21 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
 
     It averages over answers, not students: those who master a skill stop answering.
     """
-    if answers.ticks is None:
-        laid = [
-            (p.answers.skill, p.answers.score.astype(np.float32), p.attempts().astype(np.int32))
-            for p in pieces(answers)
-        ]
-        skill, score, time = map(np.concatenate, zip(*laid, strict=True))
-    else:
-        skill, score, time = answers.skill, answers.score, _finite(answers.ticks)
+    skill, score = answers.skill, answers.score
+    time: Any = (
+        np.empty(len(answers), np.int32) if answers.ticks is None else _finite(answers.ticks)
+    )
+    is_first = np.ones(len(answers), bool)
+    for piece in pieces(answers) if answers.ticks is None or len(answers.items) else ():
+        is_first[piece.entries] = ~piece.retries()
+        if answers.ticks is None:
+            time[piece.entries] = piece.attempts()
 
     counts, parts = np.bincount(skill), []
     group_of = (np.cumsum(counts) // PIECE_SIZE).astype(np.uint16)
     group = group_of[skill]
     for number in np.unique(group_of[counts > 0]):
-        entries = np.flatnonzero(group == number)
+        entries = np.flatnonzero((group == number) & is_first)
         events = Events(score[entries], time[entries])
         found = _track(skill[entries], skill[entries], events, channels, confidence, history=True)
         entries = entries if found.rows is None else entries[found.rows]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from driftband.kernels.learner import walk as learner
 from driftband.kernels.learner.arrays import Floats, Integers
@@ -20,10 +21,12 @@ PIECE_SIZE = 500_000
 class Piece:
     """Some students' answers in order, as the kernels' `events`, with the `states` they start in.
 
-    The columns that depend on a model are left for the caller.
+    The columns that depend on a model are left for the caller. `entries` are the answers' places
+    in the whole log.
     """
 
     answers: Answers
+    entries: Integers
     events: Floats
     states: Floats
 
@@ -37,6 +40,13 @@ class Piece:
         np.maximum.at(last, self.offsets(column), np.arange(len(self.events)))
         return last[1:][last[1:] >= 0]
 
+    def retries(self) -> NDArray[np.bool_]:
+        """Whether the student had answered each event's item before."""
+        repeat, rows = self.offsets(EVENT.repeat), np.arange(len(self.events))
+        first = np.full(len(self.states), len(rows))
+        np.minimum.at(first, repeat, rows)
+        return (repeat > 0) & (first[repeat] < rows)
+
     def attempts(self) -> Integers:
         """Each event's number among its pair's, from 1."""
         pairs = pl.DataFrame({"pair": self.offsets(EVENT.pair)})
@@ -47,19 +57,20 @@ def pieces(answers: Answers) -> Iterator[Piece]:
     """Deal students into pieces in turn, so that each piece is a fair sample of them."""
     count = max(1, min(-(-len(answers) // PIECE_SIZE), len(answers.students)))
     if count == 1:
-        yield _piece(answers)
+        yield _piece(answers, np.arange(len(answers)))
         return
     hand = (np.arange(len(answers.students)) % count).astype(np.uint16)[answers.student]
     for number in range(count):
         if len(entries := np.flatnonzero(hand == number)):
-            yield _piece(answers.take(entries))
+            yield _piece(answers.take(entries), entries)
 
 
-def _piece(answers: Answers) -> Piece:
+def _piece(answers: Answers, entries: Integers) -> Piece:
     keys: list[Any] = [key for key in (answers.order, answers.ticks) if key is not None]
     step = np.diff(answers.student)
     if (step < 0).any() or any(((key[1:] < key[:-1]) & (step == 0)).any() for key in keys):
-        answers = answers.take(np.lexsort([*keys, answers.student]))
+        order = np.lexsort([*keys, answers.student])
+        answers, entries = answers.take(order), entries[order]
     events = np.zeros((len(answers), len(EVENT)))
     events[:, EVENT.score], events[:, EVENT.continues] = answers.score, answers.more
     events[:, EVENT.time] = answers.in_model_units(answers.ticks)
@@ -67,4 +78,4 @@ def _piece(answers: Answers) -> Piece:
         np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)
     )
     latest = (np.zeros(len(names), np.int64) for names in (answers.skills, answers.items))
-    return Piece(answers, events, np.zeros(learner.allot(*codes, *latest, events)))
+    return Piece(answers, entries, events, np.zeros(learner.allot(*codes, *latest, events)))

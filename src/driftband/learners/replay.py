@@ -102,7 +102,7 @@ class Replay:
         last = last[np.lexsort((piece.answers.skill[last], piece.answers.student[last]))]
         questions, answers = piece.events[last], piece.answers.take(last)
         questions[:, [EVENT.score, EVENT.time, EVENT.continues]] = np.nan, time, 0
-        out = self.walk(Piece(answers, questions, piece.states), JOB.plan)
+        out = self.walk(Piece(answers, last, questions, piece.states), JOB.plan)
         judged = self._judged(out, answers)
         columns = {
             **self._names(answers),
@@ -119,7 +119,7 @@ class Replay:
         stream_of = np.zeros(len(piece.states), np.int64)
         stream_of[pair[last]] = np.arange(len(last))
         return pl.DataFrame(columns).with_columns(
-            *student_bands(piece.answers, stream_of[pair], self.channels, self.standard, at),
+            *student_bands(piece, stream_of[pair], self.channels, self.standard, at),
             self.channels["band_on"].gather(answers.skill),
             new_student=self.new_students[answers.student],
             new_skill=self.skill_rows[answers.skill] == 0,
