@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from driftband.kernels.rounds import Events
 from driftband.kernels.runtime import grouping
 
 MAX_ROWS = 2**32 - 1
-_NO_EVENTS = Events(np.empty(0, np.float32), *[np.empty(0)] * 4)
+_NO_EVENTS = Events(np.empty(0, np.float32), *[np.empty(0)] * (len(Events._fields) - 1))
 
 
 @dataclass
@@ -96,7 +96,14 @@ def _checked(given: Events, signals: int) -> Events:
     events = Events(codes, *others)
     if len(codes) > MAX_ROWS:
         raise DriftbandError(f"Feed at most {MAX_ROWS:,} rows at a time, not {len(codes):,}.")
-    limits = (0, signals - 1), (-MAX_TIME, MAX_TIME), (0, MAX_VISITS), (0, 1), (0, 1)
+    limits: tuple[Any, ...] = (
+        (0, signals - 1),
+        (-MAX_TIME, MAX_TIME),
+        (0, MAX_VISITS),
+        (0, 1),
+        (0, 1),
+    )
+    limits += (0, MAX_VISITS), (0, 1), (0, 1)
     for name, values, (low, high) in zip(Events._fields, events, limits, strict=True):
         if len(values) and not low <= values.min() <= values.max() <= high:
             faulty = (values < low) | (values > high) | (np.isnan(values) & (name != "signal"))

@@ -193,6 +193,11 @@ class Channel:
         return len(self.actions) == 2 and set(self.signals) == {0, 1}
 
     @cached_property
+    def is_flipped(self) -> bool:
+        """Whether, of two signals and two actions, the second action favours the first signal."""
+        return self.matrix.shape == (2, 2) and bool(self.matrix[1, 1] < self.matrix[1, 0])
+
+    @cached_property
     def rank(self) -> int:
         """The matrix's rank. Every action is identified when it equals their number."""
         return int(np.linalg.matrix_rank(self.matrix, tol=RANK_TOLERANCE))

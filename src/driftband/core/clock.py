@@ -1,6 +1,7 @@
 """Times as the plain numbers that the kernels use."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
@@ -8,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from driftband.core import checks
 from driftband.core.channel import is_null
-from driftband.core.drift import Drift
+from driftband.core.drift import Drift, as_duration
 from driftband.errors import DriftbandError
 from driftband.kernels.layout import MAX_TIME
 from driftband.kernels.rounds import NEXT_TICK
 
 Time = float | date | timedelta | np.datetime64 | np.timedelta64
+Span = float | timedelta
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EXACT = 2**53
@@ -44,6 +47,20 @@ class Clock:
             raise DriftbandError(
                 f"Earlier events had {words[self.kind]}, and this has {words[kind]}. "
                 "Use one kind of clock throughout."
+            )
+
+    def admit(self, cycle: Span | None) -> None:
+        """Refuse a cycle that means nothing on this clock."""
+        if cycle is not None and self.kind == "rows":
+            raise DriftbandError("A cycle needs the time of each event. Name a time column.")
+        if isinstance(cycle, timedelta) and self.kind == "numbers":
+            raise DriftbandError(
+                "The cycle is a duration, but the times are plain numbers. Give its length in "
+                "those numbers, such as 7, or convert them to dates."
+            )
+        if isinstance(cycle, float) and self.kind != "numbers":
+            raise DriftbandError(
+                f"The times are {self.kind}, so the cycle needs a unit, such as '{cycle:g}d'."
             )
 
     def ticks(self, time: Time | None) -> float:
@@ -108,6 +125,22 @@ def start_clock(kind: str, first: float, drift: Drift | None) -> Clock:
             )
     is_huge = isinstance(first, int) and abs(first) >= _EXACT // 2
     return Clock(kind, int(first) >> 40 << 40 if is_huge else 0)
+
+
+def as_span(name: str, span: object) -> Span | None:
+    """A length of time: a duration such as ``"7d"``, or a number for a clock of numbers."""
+    with suppress(ValueError):
+        span = float(span) if isinstance(span, str) else span
+    if span is None or isinstance(span, str | timedelta):
+        return None if span is None else as_duration(span, name)
+    if not 0 < checks.number(name, span) <= MAX_TIME:
+        raise DriftbandError(f"{name} must be a positive length of time, not {span!r}.")
+    return float(span)  # type: ignore[arg-type]
+
+
+def span_ticks(span: Span | None) -> float:
+    """A length of time on the kernels' clock, or 0 for none."""
+    return span / _MICROSECOND if isinstance(span, timedelta) else span or 0.0
 
 
 def clock_for(time: Time | None, drift: Drift | None) -> Clock:

@@ -1,15 +1,16 @@
 """The streams of a saved file of format 1, which held the kernels' memory of that release."""
 
 import numpy as np
-from numpy.lib.recfunctions import assign_fields_by_name
+from numpy.lib.recfunctions import assign_fields_by_name, require_fields
 
+from driftband.core import forecasts
 from driftband.core.model import Model, levels_for
 from driftband.core.pool import end_to_end, move
 from driftband.core.snapshot import Arrays
 from driftband.kernels.band import layout as band
+from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE
 from driftband.kernels.blocks import state_type
-from driftband.kernels.forecast.layout import FORECAST
-from driftband.kernels.layout import Sizes, record, slots, sums_type
+from driftband.kernels.layout import Sizes, channel_sums, record, slots
 
 _SCORES = 14  # where a model's row has its scores
 
@@ -17,7 +18,7 @@ _SCORES = 14  # where a model's row has its scores
 def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarray]:
     """The `snapshot` of the arrays `sizes`, `slots` and, if there are any, `models`."""
     sizes, lengths, old_slots = model.sizes._replace(scores=scores), saved["sizes"], saved["slots"]
-    kind, segment = _head_type(sizes), band.segment_type(sizes)
+    kind, segment = _head_type(sizes), record(share=(), next_share=(), sums=_sums_type(sizes))
     blank = -(-(slots(kind) + slots(segment)) // 8) * 8
     if lengths.dtype != np.int64 or lengths.ndim != 1 or old_slots.dtype != float:
         raise ValueError("the states have impossible sizes")
@@ -30,7 +31,9 @@ def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarra
     if (np.maximum(lengths, blank) < slots(kind) + slots(segment) * (levels + 1)).any():
         raise ValueError("the states do not match their sizes")
     newest = _gathered(old_slots, starts + slots(kind), ones, segment)["sums"]
-    segments = _gathered(old_slots, starts + slots(kind) + slots(segment), levels, segment)
+    older = _gathered(old_slots, starts + slots(kind) + slots(segment), levels, segment)
+    segments = require_fields(older, band.segment_type(sizes))
+    segments["sums"]["since"] = -1
     states = _states(sizes, old, newest, has_drift=model.drift is not None)
     # A stream that had no event was all zeros.
     if (is_new := (old["reserve"] == 0) & (old["whole"]["count"] + old["open_visits"] == 0)).any():
@@ -39,14 +42,19 @@ def migrate(model: Model, saved: Arrays, scores: int = 1) -> dict[str, np.ndarra
     return {"states": states, "segments": segments, "scores": found}
 
 
+def _sums_type(sizes: Sizes) -> np.dtype:
+    return record(count=(), times=(), totals=sizes.scores, **channel_sums(sizes))
+
+
 def _head_type(sizes: Sizes) -> np.dtype:
-    vector = FORECAST["level"]
+    vector = np.dtype((np.float32, 16))
+    forecast = record(level=vector, slope=vector)
     fields = {
         **dict.fromkeys(("weights", "evidence"), vector),
         **dict.fromkeys(
             ("open_visits", "time", "first_time", "alarm_visits", "reserve", "setting"), ()
         ),
-        "whole": sums_type(sizes),
+        "whole": _sums_type(sizes),
         "open_totals": sizes.rates,
         "open_sums": 2 * sizes.per_row,
         "carried": np.dtype((band.CARRIED, sizes.targets)),
@@ -54,7 +62,7 @@ def _head_type(sizes: Sizes) -> np.dtype:
         "centres": sizes.rates,
     }
     padding = -slots(record(**fields)) % 8
-    return record(**fields, padding=padding, forecasts=np.dtype((FORECAST, sizes.rates)))
+    return record(**fields, padding=padding, forecasts=np.dtype((forecast, sizes.rates)))
 
 
 def _gathered(
@@ -68,16 +76,16 @@ def _gathered(
 
 def _states(sizes: Sizes, old: np.ndarray, newest: np.ndarray, *, has_drift: bool) -> np.ndarray:
     states = np.zeros(len(old), state_type(sizes))
-    forecast, latest = states["forecast"], states["rounds"]["open"]
-    for block in (forecast, forecast["tallies"], states["rounds"], latest, states["band"]):
-        assign_fields_by_name(block, old, zero_unassigned=False)
-    forecast["origins"]["anchor"], forecast["origins"]["centre"] = old["anchors"], old["centres"]
+    rounds, latest, bands = states["rounds"], states["rounds"]["open"], states["band"]
+    for block, source in ((rounds, old), (latest, old), (bands, old), (bands["newest"], newest)):
+        assign_fields_by_name(block, source, zero_unassigned=False)
+    forecasts.migrate(states["forecast"], old, sizes)
     latest["visits_before"], latest["visits"] = old["whole"]["count"], old["open_visits"]
-    latest["totals"], states["band"]["newest"] = old["open_totals"], newest
-    if sizes.binary:
-        forecast["tallies"]["total"] = old["whole"]["totals"][:, 0]
+    latest["totals"], bands["last_time"] = old["open_totals"], old["time"] - old["first_time"]
+    # Format 1 did not keep these times, and dropped the first window at an alarm.
+    bands["whole"]["since"] = bands["newest"]["since"] = bands["alarm_time"] = -1
+    bands["first_share"] = FIRST_WINDOW_SHARE * (old["alarm_visits"] == 0)
     if sizes.per_row:
-        assign_fields_by_name(forecast["tallies"], old["whole"], zero_unassigned=False)
         latest["bases"], latest["gaps"] = old["open_sums"].T
         latest["max_gap"] = np.where(old["open_visits"] > 0, newest["max_gap"], 0)
     if not has_drift:

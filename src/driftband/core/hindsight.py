@@ -47,8 +47,6 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
         known[agree] = np.stack([lower, upper], axis=1)[agree]
         if model.sizes.actions == 2:
             readings[:, 1:, 0] = 1 - readings[:, :0:-1, 1]
-        flat = readings.reshape(len(readings), -1)
-        kernels.confine_all(model.layout, model.arrays, streams.channel_of[owners], flat)
     estimate, lower, upper = readings[:, :, streams.reported].transpose(1, 0, 2)
     return replace(forward, estimate=estimate, lower=lower, upper=upper)
 

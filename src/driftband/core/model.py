@@ -4,19 +4,20 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from driftband.core import checks
-from driftband.core.channel import RANK_TOLERANCE, Channel, Matrix
+from driftband.core import checks, forecasts
+from driftband.core.channel import Channel, Matrix
+from driftband.core.clock import Span, span_ticks
 from driftband.core.drift import Drift
 from driftband.core.scores import Score, scores_for
 from driftband.errors import DriftbandError, listing
 from driftband.kernels import blocks
 from driftband.kernels.band.bounds import FREE_SIDE_SHARE
-from driftband.kernels.band.ladder import RESERVE_SHARE
+from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE, RESERVE_SHARE
 from driftband.kernels.band.layout import Motion
 from driftband.kernels.forecast import forecasters
 from driftband.kernels.layout import MAX_VISITS, Sizes, sizes_of
@@ -25,9 +26,20 @@ from driftband.kernels.runtime.constants import as_constants
 # The part of the risk that goes to the entries of a channel measured from pairs.
 PAIRS_SHARE = 0.5
 MAX_MODEL_BYTES = 2**31
+# A gap is long if the drift over it can be this much, on each side that is bounded.
+LONG_GAP_DRIFT = 0.25
 
 Sums = Mapping[str, Iterable[Any]]
 FrozenSums = tuple[tuple[str, tuple[Any, ...]], ...]
+
+
+class Extras(NamedTuple):
+    """What a model may also do: take out a cycle, and watch one action for alerts."""
+
+    cycle: Span | None = None
+    watched: int = 1
+    has_above: bool = False
+    has_below: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +50,7 @@ class Model:
     drift: Drift | None
     confidence: float
     sums: FrozenSums
+    extras: Extras
     labels: tuple[Any, ...]
     layout: blocks.Layout
     records: np.ndarray
@@ -67,11 +80,18 @@ class Model:
         return self.records["forecast"]["identified"] > 0
 
     @cached_property
+    def can_be_contradicted(self) -> bool:
+        """Whether anything is assumed that data could refute."""
+        return bool(self.drift) or self.sizes.per_row or not all(c.is_direct for c in self.channels)
+
+    @cached_property
     def blanks(self) -> Matrix:
         """For each channel, the state of a stream that has had no event."""
         heads = np.zeros(len(self.channels), blocks.state_type(self.sizes))
         heads["rounds"]["first_time"] = np.nan
-        heads["band"]["reserve"], heads["band"]["carried"]["upper"] = RESERVE_SHARE, 1
+        band = heads["band"]
+        band["reserve"], band["first_share"] = RESERVE_SHARE, FIRST_WINDOW_SHARE
+        band["alarm_time"], band["carried"]["upper"] = -1, 1
         forecasters.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"])
         padding = int(self.state_size(0)) - self.layout.segments
         return np.pad(heads.view(float).reshape(len(heads), -1), ((0, 0), (0, padding)))
@@ -101,7 +121,7 @@ class Model:
         if scores.shape == self.scores.shape and (scores == self.scores).all():
             return self
         settings = self.channels, self.drift, self.confidence, self.sums, self.sizes.per_row
-        model = _build(*settings, chosen=scores)
+        model = _build(*settings, self.extras, chosen=scores)
         worked_out, saved = map(structured_to_unstructured, (model.scores, scores))
         if not np.allclose(worked_out, saved, atol=1e-9):
             raise ValueError("the scores do not fit the channel")
@@ -126,6 +146,7 @@ def model_of(
     confidence: float,
     sums: Sums | None = None,
     per_row: bool = False,
+    extras: Extras = Extras(),
 ) -> Model:
     """Check the settings, and pack them. Trackers with equal settings share the result."""
     channels = tuple(channels)
@@ -164,7 +185,7 @@ def model_of(
             )
         frozen.append((name, members))
     # 1 and True are equal as cache keys, but results should keep the caller's own labels.
-    model = _shared(channels, drift, float(confidence), tuple(frozen), per_row)
+    model = _shared(channels, drift, float(confidence), tuple(frozen), per_row, extras)
     labels = (*actions, *dict(frozen))
     return (
         model
@@ -179,6 +200,7 @@ def _build(
     confidence: float,
     sums: FrozenSums,
     per_row: bool,
+    extras: Extras,
     chosen: np.ndarray | None = None,
 ) -> Model:
     signals, actions = channels[0].matrix.shape
@@ -195,14 +217,18 @@ def _build(
         for place, channel in enumerate(channels)
     ]
     counts = {"signals": signals, "actions": actions, "sums": len(sums)}
-    sizes = sizes_of(**counts, scores=max(map(len, scored)), per_row=per_row)
+    flags = {"has_cycle": bool(extras.cycle), "has_limits": extras.has_above or extras.has_below}
+    sizes = sizes_of(**counts, **flags, scores=max(1, *map(len, scored)), per_row=per_row)
     records = np.zeros(len(channels), blocks.model_type(sizes))
     layout = blocks.layout_of(sizes, Motion(bool(drift), not drift or drift.exponent == 1))
     for record, channel, scores in zip(records, channels, scored, strict=True):
         _pack_band(record["band"], channel, scores, sizes, drift, risk)
-        _pack_forecast(record, channel, members, sizes)
+        forecasts.pack(record["forecast"], channel, members, sizes, span_ticks(extras.cycle))
+        record["is_flipped"] = channel.is_flipped
+        if sizes.has_limits:
+            _pack_alerts(record["alerts"], channel, scores, extras, risk)
     labels = (*channels[0].actions, *dict(sums))
-    return Model(channels, drift, confidence, sums, labels, layout, records)
+    return Model(channels, drift, confidence, sums, extras, labels, layout, records)
 
 
 _shared = lru_cache(maxsize=16)(_build)
@@ -241,6 +267,10 @@ def _pack_band(
     # The kernels never multiply by an infinite rate.
     band["rise"], band["fall"] = (rate if rate < math.inf else 0.0 for rate in (rise, fall))
     band["exponent"] = exponent = drift.exponent if drift else 1.0
+    slowest = max(min(rise, fall), 1e-300)
+    band["long_gap"] = math.exp(
+        min(math.log(max(LONG_GAP_DRIFT / slowest, 1e-300)) / exponent, 700)
+    )
     band["level_step"] = 2 ** (exponent + 0.5)
     # The best window's drift allowance is about its noise ÷ 2α, or half that if θ is moving away.
     gap = 1 if sizes.per_row else np.mean(gaps or [0])
@@ -248,26 +278,18 @@ def _pack_band(
     band["is_direct"] = channel.is_direct and sizes.columns == sizes.actions
 
 
-def _pack_forecast(record: np.void, channel: Channel, members: Matrix, sizes: Sizes) -> None:
-    forecast, matrix = record["forecast"], channel.matrix
-    forecast["is_direct"], forecast["is_full_rank"] = (
-        channel.is_direct,
-        channel.rank == sizes.actions,
-    )
-    if sizes.binary:
-        record["is_flipped"] = is_flipped = matrix[1, 1] < matrix[1, 0]
-        base, top = matrix[0 if is_flipped else 1]
-        forecast["base"], forecast["gap"] = base, top - base
-    forecast["ranges"] = list(zip(matrix.min(1), matrix.max(1), matrix.mean(1), strict=True))
-    forecast["inverse"] = _left_inverse(matrix).T
-    forecast["identified"], forecast["members"] = (
-        channel.determines(members),
-        members[sizes.actions :],
-    )
-
-
-def _left_inverse(matrix: Matrix) -> Matrix:
-    """Least squares with each signal weighted by its typical precision. It preserves sums."""
-    typical = matrix.mean(axis=1)
-    weights = np.divide(1, np.sqrt(typical), out=np.zeros_like(typical), where=typical > 0)
-    return np.linalg.pinv(weights[:, None] * matrix, rtol=RANK_TOLERANCE) * weights
+def _pack_alerts(
+    alerts: np.void, channel: Channel, scores: list[tuple[int, Score]], extras: Extras, risk: float
+) -> None:
+    """Watch, on each side, the score of the action that tells most about it."""
+    target = extras.watched if len(channel.actions) > 2 else 0
+    own = [score for place, score in scores if place == target]
+    if channel.pair_counts is not None:
+        risk *= 1 - PAIRS_SHARE
+    alerts["threshold"] = (extras.has_above + extras.has_below) / risk
+    if own and extras.has_above:
+        best = max(own, key=lambda score: score.low[1])
+        alerts["sides"][0] = *best.low, best.values
+    if own and extras.has_below:
+        best = max(own, key=lambda score: score.high[1])
+        alerts["sides"][1] = 1 - sum(best.high), best.high[1], 1 - best.values

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
-from driftband.core import buffers
+from driftband.core import buffers, forecasts
 from driftband.core.model import Model, levels_for
 from driftband.core.pool import Stretches, end_to_end, move
 from driftband.core.streams import Streams
 from driftband.kernels.band.ladder import RESERVE_SHARE
 from driftband.kernels.band.layout import segment_type
 from driftband.kernels.blocks import state_type
-from driftband.kernels.forecast.forecasters import OCTAVES, RARITIES
 from driftband.kernels.layout import MAX_TIME, MAX_VISITS, slots
-from driftband.kernels.runtime.lanes import WIDTH
 
 Arrays = Mapping[str, np.ndarray]
 _SLACK, _ROUNDING = 1e-9, 1e-6  # of a bound, and in proportion to a long sum
@@ -110,13 +108,16 @@ def _checks(
     yield "times", _within(now, 2 * MAX_TIME)
     for name, values in _fields(forecast):
         yield name, np.abs(values).max(initial=0) < _LARGEST
-    weights = forecast["weights"].copy()
-    yield "weights", weights.min(initial=0) >= 0 and (weights @ np.ones(WIDTH, np.float32)).all()
-    yield "evidence", (forecast["evidence"] > 0).all()
-    yield "settings", _within(forecast["tallies"]["setting"], OCTAVES * RARITIES - 1)
+    yield from forecasts.checks(forecast)
+    if model.sizes.has_limits:
+        yield "alerts", all(_within(v, MAX_TIME) for _, v in _fields(states["alerts"]))
+        yield "limits", _within(latest["limits"], 1)
     yield "levels", _within(band["recent_level"], levels)
     yield "alarms", _within(band["alarm_visits"], closed)
+    yield "restarts", _within(band["restarts"], closed) and _within(band["restart_visits"], closed)
+    yield "times", _within(band["last_time"], now) and _within(band["alarm_time"] + 1, now + 1)
     yield "shares of risk", _within(band["reserve"], RESERVE_SHARE)
+    yield "shares of risk", _within(band["first_share"], 1)
     yield "shares of risk", _within(segments["share"], 1) and _within(segments["next_share"], 1)
     owners, older = np.arange(len(states)).repeat(levels), segments["sums"]
     for sums, count, time in (
@@ -125,11 +126,14 @@ def _checks(
         (older, older["count"], now[owners]),
     ):
         most = {"times": count * time, "totals": count, "bases": count, "gaps": count, "max_gap": 1}
+        yield "slack", _within(sums["slack"], _LARGEST)
+        yield "times", sums is latest or _within(sums["since"] + 1, time + 1)
         for name in most.keys() & sums.dtype.names:
             yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
     yield "totals", _within(latest["totals"].sum(axis=1), latest["visits"])
     counted = np.bincount(owners, older["count"], len(states)) + band["newest"]["count"]
-    yield "counts", ((counted == closed) & (band["whole"]["count"] == closed)).all()
+    in_all = band["whole"]["count"] + band["restart_visits"]
+    yield "counts", ((counted == closed) & (in_all == closed)).all()
     carried, drift, moves = band["carried"].T, model.records["band"][0], []
     for time, rate in ((carried["lower_time"], "fall"), (carried["upper_time"], "rise")):
         yield "times of bounds", _within(time, now * (1 + _ROUNDING))

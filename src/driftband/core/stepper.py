@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,15 @@ from driftband.core.labels import SignalCodes
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
 from driftband.kernels import stream
-from driftband.kernels.layout import MAX_VISITS, TIME, VISITS, VISITS_BEFORE, reading_type
-from driftband.kernels.rounds import OPEN, Event, Events
+from driftband.kernels.layout import (
+    BY_COLUMN,
+    MAX_VISITS,
+    TIME,
+    VISITS,
+    VISITS_BEFORE,
+    reading_type,
+)
+from driftband.kernels.rounds import OPEN, Events
 from driftband.kernels.runtime.jit import bound_to
 
 Handle = tuple[np.ndarray, np.ndarray]  # a stream's model and its state
@@ -38,16 +46,24 @@ class Reading:
     ----------
     estimate
         Estimated: the probabilities now. NaN where the channel does not identify one.
+    estimate_low, estimate_high
+        Estimated: a 90% likely range for them.
     lower, upper
         Certified, with a drift declared: the probabilities now. Otherwise None.
     recent_lower, recent_upper, recent_visits
         Certified, with no drift declared: their average over that many latest visits.
     drift_exceeded
         Whether the data have contradicted the declared drift or channel at any round.
+    channel_contradicted
+        With a channel and no drift: whether it cannot give the recent visits' signals.
+    alert
+        Certified, with a limit `above` or `below`: the rate has been past it, and is not back.
     """
 
     actions: tuple[Any, ...]
     estimate: np.ndarray
+    estimate_low: np.ndarray
+    estimate_high: np.ndarray
     visits: int
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
@@ -55,6 +71,8 @@ class Reading:
     recent_lower: np.ndarray | None = None
     recent_upper: np.ndarray | None = None
     recent_visits: int | None = None
+    channel_contradicted: bool | None = None
+    alert: bool | None = None
 
 
 class Stepper:
@@ -66,12 +84,15 @@ class Stepper:
         Given a key, its event and a function that takes the event into a stream, it calls that
         with the number of the key's stream, and returns the number; see `aim`. Without it there
         is one stream, and every event leaves its reading.
+    usual
+        The values of an event's further columns where it has none of its own.
     """
 
     def __init__(
         self,
         streams: Streams,
-        admit: Callable[[Any, Event, Callable[[int], int]], int] | None = None,
+        admit: Callable[[Any, Events, Callable[[int], int]], int] | None = None,
+        usual: Events = Events(None),
     ) -> None:
         model, layout = streams.model, streams.model.layout
         self._streams, self._admit = streams, admit
@@ -82,8 +103,12 @@ class Stepper:
         self._codes, self._token = SignalCodes(model.channels[0]), model.token
         self._shortcuts: dict[type, Any] = {}
         self._wanted = stream.NOTHING if admit else stream.LATEST
-        self._room = np.zeros(layout.work_size + len(Events._fields) + model.largest_state)
-        self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, *[0.0] * 5)
+        self._room = np.zeros(layout.work_size + stream.CELLS + model.largest_state)
+        self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, 0, 0.0, 0.0)
+        # Row 0 is for the quick way, and never changes.
+        self._cells = self._room[layout.work_size :][: stream.CELLS].reshape(-1, 2).T
+        self._usual = usual._replace(count=1.0)
+        self._cells[0] = [value or 0.0 for value in self._usual]
 
     def aim(self, key: Any) -> None:
         """Send the next event to this key's stream."""
@@ -126,22 +151,34 @@ class Stepper:
                 pass
             else:
                 if code == code and not self._step(
-                    self._token, model, state, self._room, self._wanted, code, ticks, 1.0, 0.0, 0.0
+                    self._token, model, state, self._room, self._wanted, 0, code, ticks
                 ):
                     return
-        self._update_checked(signal, time, count, guess, slip)
+        self.take(Events(signal, time, count, guess, slip))
 
-    def _update_checked(self, signal: Any, time: Any, count: Any, *rates: Any) -> None:
+    def take(self, given: Events) -> None:
+        """`update`, for an event with any of the columns of `Events`."""
         streams, key, self._handle = self._streams, self._key, None
-        clock = streams.clock or clock_for(time, streams.model.drift)
-        event = self._codes.of(signal), clock.ticks(time), _count(count, time), *self._rates(*rates)
+        clock = streams.clock or clock_for(given.time, streams.model.drift)
+        clock.admit(streams.model.extras.cycle)
+        others = (
+            usual if own is None else own for own, usual in zip(given, self._usual, strict=True)
+        )
+        event = Events(
+            self._codes.of(given.signal),
+            clock.ticks(given.time),
+            _count(given.count, given.time),
+            *self._rates(given.guess, given.slip),
+            *(value or 0.0 for value in islice(others, 5, None)),
+        )
+        self._cells[1] = event
         opened: list[Handle] = []
 
         def take(number: int) -> int:
-            opened.append(self._open(number, event[2]))
-            if self._step(self._token, *opened[0], self._room, self._wanted, *event):
+            opened.append(self._open(number, event.count))
+            if self._step(self._token, *opened[0], self._room, self._wanted, 1, *event[:2]):
                 reached = streams.times(np.array([number]))[0]
-                raise DriftbandError(f"Late event: {clock.late(event[1], reached)}")
+                raise DriftbandError(f"Late event: {clock.late(event.time, reached)}")
             streams.clock = clock
             return number
 
@@ -176,14 +213,19 @@ class Stepper:
 
     def reading_of(self, number: int, time: Time | None = None) -> Reading:
         """A stream's reading, now or at a later `time`. On a clock of rows that is a row count."""
-        model, room = self._streams.model, np.empty_like(self._room)
+        model, room = self._streams.model, np.zeros_like(self._room)
         self._look(number, time, room)
         found = room[: model.layout.sizes.reading_size].view(reading_type(model.sizes)).copy()[0]
-        known = model.labels, found["estimate"], int(found["visits"])
+        fields: dict[str, Any] = {name: found[name] for name in BY_COLUMN}
+        is_contradicted = bool(found["alarm_visits"]) if model.can_be_contradicted else None
         if model.drift:
-            return Reading(*known, found["lower"], found["upper"], bool(found["alarm_visits"]))
-        recent = {"recent_lower": found["lower"], "recent_upper": found["upper"]}
-        return Reading(*known, **recent, recent_visits=int(found["recent_visits"]))
+            fields["drift_exceeded"] = is_contradicted
+        else:
+            fields |= {f"recent_{side}": fields.pop(side) for side in ("lower", "upper")}
+            fields["recent_visits"] = int(found["recent_visits"])
+            fields["channel_contradicted"] = is_contradicted
+        alert = bool(found["alert_since"] >= 0) if model.sizes.has_limits else None
+        return Reading(model.labels, visits=int(found["visits"]), alert=alert, **fields)
 
     def _look(self, number: int, time: Time | None, room: np.ndarray) -> None:
         model, pool, clock = self._streams.model, self._streams.pool, self._streams.clock
@@ -191,7 +233,7 @@ class Stepper:
         ticks = reached = state[model.layout.rounds_state + OPEN + TIME]
         if time is not None and clock is not None:
             ticks = (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)
-        if self._step(self._token, row, state, room, stream.LATEST, math.nan, ticks, 0.0, 0.0, 0.0):
+        if self._step(self._token, row, state, room, stream.LATEST, 1, math.nan, ticks):
             raise DriftbandError((clock or Clock("numbers")).too_early(ticks, reached))
 
 

@@ -14,12 +14,12 @@ from driftband.core.batch import Batch, arrange, take
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock
 from driftband.core.drift import Drift
-from driftband.core.model import Model, Sums, model_of
+from driftband.core.model import Extras, Model, Sums, model_of
 from driftband.core.pool import Pool
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels import stream
 from driftband.kernels.band.bounds import MEMO_SIZE
-from driftband.kernels.layout import TIME, VISITS, VISITS_BEFORE
+from driftband.kernels.layout import BY_COLUMN, TIME, VISITS, VISITS_BEFORE
 from driftband.kernels.rounds import FIRST_TIME, OPEN, Events
 from driftband.kernels.runtime import grouping
 
@@ -30,12 +30,16 @@ class Readings:
 
     Attributes
     ----------
-    estimate, lower, upper
+    estimate, estimate_low, estimate_high, lower, upper
         Shape (rows, actions and sums). An estimate is NaN where it is not identified.
-    recent_visits
-        Without a drift, the bounds are on the average over this many latest visits.
-    alarms
-        Whether the data contradict the drift: at this round, or for a stream at any round.
+    recent_visits, recent_since
+        Without a drift, the bounds are on the average over this many latest visits, which begin
+        at this time. Like every time here it is in ticks, and NaN where there is none.
+    alarms, alarm_time
+        Whether the data contradict the assumptions, and for a stream when they last did. With a
+        drift that is at this round, or for a stream at any round. Without, in the recent visits.
+    alert_since, above, below
+        When the alert, if any, was raised, and the limits in the latest round.
     rows
         For a history, the input row at which each round first appears; None if each is a round.
     extras
@@ -50,6 +54,13 @@ class Readings:
     alarms: Any = None
     rows: np.ndarray | None = None
     extras: dict[str, np.ndarray] = field(default_factory=dict)
+    estimate_low: Any = None
+    estimate_high: Any = None
+    recent_since: Any = None
+    alarm_time: Any = None
+    alert_since: Any = None
+    above: Any = None
+    below: Any = None
 
 
 class LateRowError(RowError):
@@ -69,6 +80,8 @@ class Streams:
         Every event brings its own guess and slip. The channel must have two signals and actions.
     only
         Read this one action, by its position, instead of all.
+    extras
+        A cycle, and alerts, whose limits come with the events.
 
     Examples
     --------
@@ -87,9 +100,10 @@ class Streams:
         sums: Sums | None = None,
         per_row: bool = False,
         only: int | None = None,
+        extras: Extras = Extras(),
     ) -> None:
         channels: Any = channel if isinstance(channel, list | tuple) else [channel]
-        self.model = model_of(channels, drift, confidence, sums, per_row)
+        self.model = model_of(channels, drift, confidence, sums, per_row, extras)
         self.reported = range(len(self.model.labels)) if only is None else range(only, only + 1)
         self.pool = Pool(self.model.blanks)
         self.clock: Clock | None = None
@@ -133,14 +147,19 @@ class Streams:
         """
         batch = self.prepare(streams, events)
         if not history:
-            self._feed(batch, stream.NOTHING, *self._blank(0), np.zeros(len(batch.edges), int))
+            self._feed(
+                batch,
+                stream.NOTHING,
+                *self._blank(stream.NOTHING, 0),
+                np.zeros(len(batch.edges), int),
+            )
             return None
         firsts, sources, rows = batch.rounds()
-        fields, alarms = self._blank(int(firsts[-1]))
+        fields, alarms = self._blank(stream.HISTORY, int(firsts[-1]))
         if sources is None:
             self._feed(batch, stream.HISTORY, fields, alarms, firsts)
-            return self._readings(fields, alarms, rows)
-        # A reading's fields stay together until they are gathered: one cache miss, not four.
+            return self._readings(stream.HISTORY, fields, alarms, rows)
+        # A reading's fields stay together until they are gathered: one cache miss for them all.
         count, size, width = fields.shape
         records = buffers.empty(fields.size)
         by_field = records.reshape(size, count, width).transpose(1, 0, 2)
@@ -149,7 +168,8 @@ class Streams:
             lambda _, part: grouping.gather_readings(records, sources[part], part.start, fields),
             threads.parts(len(sources)),
         )
-        return self._readings(fields, take(alarms, sources) if alarms.any() else alarms, rows)
+        alarms = take(alarms, sources) if alarms.any() else alarms
+        return self._readings(stream.HISTORY, fields, alarms, rows)
 
     def read(self, streams: ArrayLike | None = None, *, time: float | None = None) -> Readings:
         """Each stream's latest reading, or with `time` its reading then if no event comes."""
@@ -158,10 +178,10 @@ class Streams:
             raise DriftbandError(f"Streams are numbered from 0 to {len(self) - 1}.")
         if time is not None and (reached := self.times(chosen).max(initial=-np.inf)) > time:
             raise DriftbandError((self.clock or Clock("numbers")).too_early(time, reached))
-        fields, alarms = self._blank(len(chosen))
+        fields, alarms = self._blank(stream.LATEST, len(chosen))
         firsts, until = np.arange(len(chosen) + 1), math.nan if time is None else float(time)
         self._feed(Batch.without_events(chosen), stream.LATEST, fields, alarms, firsts, until)
-        return self._readings(fields, alarms)
+        return self._readings(stream.LATEST, fields, alarms)
 
     def times(self, streams: np.ndarray) -> np.ndarray:
         """The time that each stream has reached, or −inf if it has had no row."""
@@ -208,8 +228,14 @@ class Streams:
 
         threads.each(run_part, batch.pieces())
 
-    def _blank(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        fields = 4 if self.model.drift else 5
+    def _is_timed(self, wanted: int) -> bool:
+        """Whether readings say when: the latest alarm in a row per stream, or the recent window."""
+        if self.model.drift:
+            return wanted == stream.LATEST and self.clock is not None
+        return self.clock is not None and self.clock.kind != "rows"
+
+    def _blank(self, wanted: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        fields = len(stream.fields_of(self.model.layout, is_timed=self._is_timed(wanted)))
         return buffers.empty((fields, rows, len(self.reported))), np.zeros(rows, bool)
 
     def _feed(
@@ -224,6 +250,7 @@ class Streams:
         values = fields.ravel("K")
         output = stream.Output(
             wanted=wanted,
+            is_timed=self._is_timed(wanted),
             until=until,
             values=values,
             tallies=values.view(np.int64),
@@ -236,9 +263,13 @@ class Streams:
         self.run(stream.feed, batch, firsts, output)
 
     def _readings(
-        self, fields: np.ndarray, alarms: np.ndarray, rows: np.ndarray | None = None
+        self, wanted: int, fields: np.ndarray, alarms: np.ndarray, rows: np.ndarray | None = None
     ) -> Readings:
-        (estimate, lower, upper), (visits, *recent) = fields[:3], fields.view(np.int64)[3:, :, 0]
-        if self.model.drift:
-            return Readings(estimate, visits, lower, upper, alarms=alarms, rows=rows)
-        return Readings(estimate, visits, lower, upper, recent_visits=recent[0], rows=rows)
+        model, found = self.model, dict[str, Any]()
+        names = stream.fields_of(model.layout, is_timed=self._is_timed(wanted))
+        for name, values in zip(names, fields, strict=True):
+            values = values.view(np.int64) if name.endswith("visits") else values
+            found[name] = values if name in BY_COLUMN else values[:, 0]
+        for name in {"above", "below"} & found.keys():
+            found[name] = found[name] if getattr(model.extras, f"has_{name}") else None
+        return Readings(**found, alarms=alarms if model.can_be_contradicted else None, rows=rows)

@@ -10,14 +10,15 @@ from zlib import crc32
 import numpy as np
 
 from driftband.core.channel import Channel
-from driftband.core.clock import Clock, Time
+from driftband.core.clock import Clock, Span, Time, as_span
 from driftband.core.drift import Drift
-from driftband.core.model import Sums
+from driftband.core.model import Extras, Sums
 from driftband.core.stepper import Reading, Stepper
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
 from driftband.kernels.blocks import state_type
 from driftband.kernels.layout import PER_ROW, reading_type
+from driftband.kernels.rounds import Events
 
 # A pickle holds the kernels' memory, which only the same layout can read.
 _LAYOUT_TAG = crc32(str(state_type(PER_ROW)).encode())
@@ -38,6 +39,8 @@ class Tracker(Stepper):
     sums
         Named sets of actions, such as ``{"aggressive": ["bet", "raise"]}``, whose totals follow
         the actions in every array.
+    cycle
+        The length of a repeating pattern to take out of the estimate, such as ``"7d"``.
 
     Examples
     --------
@@ -55,10 +58,14 @@ class Tracker(Stepper):
         drift: Drift | None = None,
         confidence: float = 0.95,
         sums: Sums | None = None,
+        cycle: Span | str | None = None,
     ) -> None:
         channel = Channel.direct() if channel is None else channel
         self._lock = RLock()
-        self._adopt(Streams([channel], drift=drift, confidence=confidence, sums=sums))
+        extras = Extras(as_span("cycle", cycle))
+        self._adopt(
+            Streams([channel], drift=drift, confidence=confidence, sums=sums, extras=extras)
+        )
 
     def _adopt(self, streams: Streams) -> None:
         streams.enrol(1)
@@ -68,17 +75,19 @@ class Tracker(Stepper):
         self._latest = self._room[: sizes.reading_size].view(reading_type(sizes))[0]
         self._estimate = self._latest["estimate"]
 
-    def _update_checked(self, signal: Any, time: Any, count: Any, *rates: Any) -> None:
+    def take(self, given: Events) -> None:
+        """As for `Stepper`. A first event with its own guess or slip makes room for such."""
         with self._lock:
-            if rates == (None, None) or self._streams.model.sizes.per_row:
-                super()._update_checked(signal, time, count, *rates)
+            model = self._streams.model
+            if given.guess is given.slip is None or model.sizes.per_row:
+                super().take(given)
                 return
             if self._streams.clock is not None:
                 raise DriftbandError("To give events a guess or slip, begin with the first.")
-            options = {"drift": self.drift, "confidence": self._streams.model.confidence}
+            options = {"drift": self.drift, "confidence": model.confidence, "extras": model.extras}
             trial = Streams(self.channel, **options, per_row=True)  # type: ignore[arg-type]
             trial.enrol(1)
-            Stepper(trial)._update_checked(signal, time, count, *rates)
+            Stepper(trial).take(given)
             self._adopt(trial)
 
     def update_many(
@@ -111,7 +120,7 @@ class Tracker(Stepper):
             streams = self._streams
             model, state = streams.model, streams.pool.state(0).tobytes()
         drift = model.drift and tuple(model.drift.to_dict().values())
-        settings = model.confidence, dict(model.sums), model.sizes.per_row
+        settings = model.confidence, dict(model.sums), model.sizes.per_row, model.extras.cycle
         clock = streams.clock and astuple(streams.clock)
         return _LAYOUT_TAG, self.channel.to_dict(), drift, settings, clock, state
 
@@ -121,10 +130,10 @@ class Tracker(Stepper):
                 "This Tracker was pickled by another release of driftband. Feed a new one its "
                 "events again. A file from KeyedTracker.save opens in every later release."
             )
-        _, channel, drift, (confidence, sums, per_row), clock, state = saved
+        _, channel, drift, (confidence, sums, per_row, cycle), clock, state = saved
         drift = drift and Drift.from_dict(dict(zip(Drift(0).to_dict(), drift, strict=True)))
         options = {"drift": drift, "confidence": confidence, "sums": sums, "per_row": per_row}
-        streams = Streams(Channel.from_dict(channel), **options)
+        streams = Streams(Channel.from_dict(channel), **options, extras=Extras(cycle))
         streams.clock = clock and Clock(*clock)
         streams.enrol(1)
         streams.pool.state(0, len(state) // 8)[:] = np.frombuffer(state)
@@ -145,6 +154,16 @@ class Tracker(Stepper):
     def estimate(self) -> np.ndarray:
         """Estimated: each action's probability now; NaN where it is not identified."""
         return self._estimate.copy()
+
+    @property
+    def estimate_low(self) -> np.ndarray:
+        """Estimated: the low end of a 90% likely range for each probability now."""
+        return self._latest["estimate_low"].copy()
+
+    @property
+    def estimate_high(self) -> np.ndarray:
+        """Estimated: the high end of that range."""
+        return self._latest["estimate_high"].copy()
 
     @property
     def lower(self) -> np.ndarray:
@@ -184,7 +203,7 @@ class Tracker(Stepper):
     @property
     def drift_exceeded(self) -> bool:
         """Whether any round so far has."""
-        return bool(self._latest["alarm_visits"])
+        return bool(self.drift and self._latest["alarm_visits"])
 
     @property
     def channel(self) -> Channel:

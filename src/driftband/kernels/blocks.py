@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftband.kernels import rounds
+from driftband.kernels import alerts, rounds
 from driftband.kernels.band import layout as band_layout
 from driftband.kernels.forecast import layout as forecast_layout
 from driftband.kernels.layout import PLAIN, Sizes, offsets, record, slots
@@ -16,6 +16,7 @@ def model_type(sizes: Sizes) -> np.dtype:
         is_flipped=(),
         band=band_layout.model_type(sizes),
         forecast=forecast_layout.model_type(sizes),
+        **({"alerts": alerts.model_type(sizes)} if sizes.has_limits else {}),
     )
 
 
@@ -25,6 +26,7 @@ def state_type(sizes: Sizes) -> np.dtype:
         forecast=forecast_layout.state_type(sizes),
         rounds=rounds.state_type(sizes),
         band=band_layout.state_type(sizes),
+        **({"alerts": alerts.STATE} if sizes.has_limits else {}),
     )
 
 
@@ -39,8 +41,10 @@ class Layout(NamedTuple):
     has_estimate: bool
     has_band: bool
     forecast_model: int
+    alerts_model: int
     rounds_state: int
     band_state: int
+    alerts_state: int
     segments: int
     segment_size: int
     work_size: int  # a reading, a round and a window
@@ -48,16 +52,19 @@ class Layout(NamedTuple):
 
 def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
     """The layout for these sizes."""
-    (*_, forecast_model), state = offsets(model_type(sizes)), state_type(sizes)
-    _, rounds_state, band_state = offsets(state)
+    model, state = model_type(sizes), state_type(sizes)
+    _, _, forecast_model, alerts_model, *_ = *offsets(model), slots(model)
+    _, rounds_state, band_state, alerts_state, *_ = *offsets(state), slots(state)
     return Layout(
         sizes,
         motion,
         has_estimate=True,
         has_band=True,
         forecast_model=forecast_model,
+        alerts_model=alerts_model,
         rounds_state=rounds_state,
         band_state=band_state,
+        alerts_state=alerts_state,
         segments=slots(state),
         segment_size=slots(band_layout.segment_type(sizes)),
         work_size=sizes.reading_size + sizes.round_size + sizes.sums_size,

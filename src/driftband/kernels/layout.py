@@ -9,17 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.runtime.jit import inlined, pasted
+from driftband.kernels.runtime.memory import tail
 
 MAX_VISITS = 2**48
 MAX_TIME = 1e100
 
 
 class Sizes(NamedTuple):
-    """What the channel and the declared sums fix."""
+    """What the channel, the declared sums and the options fix."""
 
     binary: bool  # two signals and two actions
     per_row: bool  # binary, and each event has its own guess and slip
+    has_cycle: bool
+    has_limits: bool  # there are alerts
     signals: int
     actions: int
     scores: int
@@ -31,14 +34,21 @@ class Sizes(NamedTuple):
     reading_size: int
 
 
-def sizes_of(*, signals: int, actions: int, sums: int, scores: int, per_row: bool) -> Sizes:
+def sizes_of(
+    *,
+    signals: int,
+    actions: int,
+    sums: int,
+    scores: int,
+    per_row: bool,
+    has_cycle: bool = False,
+    has_limits: bool = False,
+) -> Sizes:
     """The sizes that follow from these."""
     binary = signals == actions == 2
     targets = 1 if actions == 2 else actions + sums
-    rates = 1 if binary else signals
-    sizes = Sizes(
-        binary, per_row, signals, actions, scores, targets, actions + sums, rates, 0, 0, 0
-    )
+    counts = signals, actions, scores, targets, actions + sums, 1 if binary else signals
+    sizes = Sizes(binary, per_row, has_cycle, has_limits, *counts, 0, 0, 0)
     return sizes._replace(
         sums_size=slots(sums_type(sizes)),
         round_size=slots(round_type(sizes)),
@@ -73,22 +83,50 @@ def channel_sums(sizes: Sizes) -> dict[str, tuple[()]]:
 
 
 def round_type(sizes: Sizes) -> np.dtype:
-    """A round. Its time counts from the stream's first, and its totals are by signal."""
-    return record(time=(), visits_before=(), visits=(), totals=sizes.rates, **channel_sums(sizes))
+    """A round. Its time counts from the stream's first, and its totals are by signal.
+
+    `slack` visits may have been changed, added or left out. `limits` are the greatest `above`
+    and 1 − `below` among its visits.
+    """
+    limits = {"limits": 2} if sizes.has_limits else {}
+    scalars = dict.fromkeys(("time", "visits_before", "visits", "slack"), ())
+    return record(**scalars, totals=sizes.rates, **channel_sums(sizes), **limits)
 
 
 def sums_type(sizes: Sizes) -> np.dtype:
-    """The sums over some visits. Times are weighted by ρ where that varies; totals are by score."""
-    return record(count=(), times=(), totals=sizes.scores, **channel_sums(sizes))
+    """The sums over some visits, and the time of the first, or −1 if that is not known.
+
+    Times are weighted by ρ where that varies. Totals are by score.
+    """
+    scalars = dict.fromkeys(("since", "count", "times", "slack"), ())
+    return record(**scalars, totals=sizes.scores, **channel_sums(sizes))
+
+
+#: What a reading has for each action and sum, in order.
+BY_COLUMN = ("estimate", "estimate_low", "estimate_high", "lower", "upper")
+ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH, LOWER, UPPER = range(len(BY_COLUMN))
 
 
 def reading_type(sizes: Sizes) -> np.dtype:
-    """A reading. `alarm_visits` are the visits at the latest alarm, or 0."""
-    by_column = dict.fromkeys(("estimate", "lower", "upper"), sizes.columns)
-    return record(visits=(), recent_visits=(), alarm_visits=(), **by_column)
+    """A reading. Its times count from the stream's first, and are negative or NaN for none.
+
+    `alarm_visits` are the visits when the data last contradicted the assumptions, or 0.
+    """
+    band = ("recent_visits", "recent_since", "alarm_visits", "alarm_time")
+    scalars = dict.fromkeys(("visits", *band, "alert_since", "above", "below"), ())
+    return record(**scalars, **dict.fromkeys(BY_COLUMN, sizes.columns))
+
+
+@pasted
+def part_of(sizes: Sizes, reading: np.ndarray, kind: int) -> np.ndarray:
+    """A reading's values of one kind in `BY_COLUMN`."""
+    return tail(reading, READ_COLUMNS + kind * sizes.columns)
 
 
 PLAIN = sizes_of(signals=2, actions=2, sums=0, scores=1, per_row=False)
 PER_ROW = sizes_of(signals=2, actions=2, sums=0, scores=1, per_row=True)
-TIME, VISITS_BEFORE, VISITS, TOTALS, BASES, GAPS, MAX_GAP = offsets(round_type(PER_ROW))
-READ_VISITS, READ_RECENT_VISITS, READ_ALARM_VISITS, READ_COLUMNS, *_ = offsets(reading_type(PLAIN))
+TIME, VISITS_BEFORE, VISITS, SLACK, TOTALS, BASES, GAPS, MAX_GAP = offsets(round_type(PER_ROW))
+(
+    READ_VISITS, READ_RECENT_VISITS, READ_RECENT_SINCE, READ_ALARM_VISITS, READ_ALARM_TIME,
+    READ_ALERT_SINCE, READ_ABOVE, READ_BELOW, READ_COLUMNS, *_,
+) = offsets(reading_type(PLAIN))  # fmt: skip

@@ -9,8 +9,7 @@ from driftband.kernels import rounds
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band import hindsight
 from driftband.kernels.band.hindsight import Past
-from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
-from driftband.kernels.forecast.block import confine
+from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED
 from driftband.kernels.rounds import OPEN, Events
 from driftband.kernels.runtime.constants import opened
 from driftband.kernels.runtime.jit import kernel
@@ -56,13 +55,11 @@ def replay(
         )
         hindsight.mark_suspects(past.notes)
         for number in range(runs.events[run], runs.events[run + 1]):
-            event = rounds.event_at(sizes, gathered, events, number)
-            rounds.begin(gathered, event[1])
-            rounds.add(sizes, model[IS_FLIPPED] > 0, gathered, event)
+            time = rounds.time_at(gathered, events, number)
+            rounds.begin(gathered, time)
+            rounds.add(sizes, model[IS_FLIPPED] > 0, gathered, events, number, False)
             goes_on = number + 1 < runs.events[run + 1] and len(events.time) > 0
-            if gathered[OPEN + shared.VISITS] == 0 or (
-                goes_on and events.time[number + 1] == event[1]
-            ):
+            if gathered[OPEN + shared.VISITS] == 0 or (goes_on and events.time[number + 1] == time):
                 continue
             rounds.close(sizes, gathered, round)
             note, before = past.notes[row], round[shared.VISITS_BEFORE]
@@ -75,14 +72,3 @@ def replay(
         for target in range(layout.sizes.targets):
             for turn in range(4):
                 hindsight.carry(band, past, turn % 2, target, turn >= 2)
-
-
-@kernel(_nrt=False)
-def confine_all(
-    layout: Layout, models: np.ndarray, model_of: np.ndarray, readings: np.ndarray
-) -> None:
-    """Move the estimates in each row of readings into the bounds that follow them."""
-    for row in range(len(readings)):
-        confine(
-            layout.sizes, tail(models[model_of[row]], layout.forecast_model), tail(readings[row], 0)
-        )

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
 from driftband.kernels.layout import (
     BASES,
@@ -10,6 +11,7 @@ from driftband.kernels.layout import (
     MAX_GAP,
     MAX_TIME,
     PLAIN,
+    SLACK,
     TIME,
     TOTALS,
     VISITS,
@@ -47,6 +49,11 @@ class Events(NamedTuple):
         How many events each row stands for.
     guess, slip
         Each event's own channel.
+    slack
+        Where a count is known only roughly: how many of its events may have another signal, or be
+        too many or too few.
+    above, below
+        The limits for alerts.
     """
 
     signal: Any
@@ -54,19 +61,15 @@ class Events(NamedTuple):
     count: Any = None
     guess: Any = None
     slip: Any = None
-
-
-Event = tuple[float, float, float, float, float]  # one row of `Events`
+    slack: Any = None
+    above: Any = None
+    below: Any = None
 
 
 @inlined
-def event_at(sizes: Sizes, state: np.ndarray, events: Events, row: int) -> Event:
-    """One row of a batch, as the next event of a stream."""
-    row = np.uint64(row)  # type: ignore[assignment]
-    time = events.time[row] if len(events.time) else state[OPEN + TIME] + 1
-    count = events.count[row] if len(events.count) else 1.0
-    guess, slip = (events.guess[row], events.slip[row]) if sizes.per_row else (0.0, 0.0)
-    return np.float64(events.signal[row]), time, count, guess, slip
+def time_at(state: np.ndarray, events: Events, row: int) -> float:
+    """The time of a batch's row, as the next event of a stream."""
+    return events.time[uint64(row)] if len(events.time) else state[OPEN + TIME] + 1
 
 
 @inlined
@@ -100,15 +103,28 @@ def begin(state: np.ndarray, time: float) -> None:
 
 
 @inlined
-def add(sizes: Sizes, is_flipped: bool, state: np.ndarray, event: Event) -> None:
-    """Put an event into the open round. If `is_flipped`, a binary channel's score is 1 − signal."""
-    signal, time, count, guess, slip = event
-    latest = tail(state, OPEN)
-    latest[TIME] = time
+def add(
+    sizes: Sizes, is_flipped: bool, state: np.ndarray, events: Events, row: int, is_single: bool
+) -> None:
+    """Put a row into the open round. If `is_flipped`, a binary channel's score is 1 − signal.
+
+    A caller that knows the batch to have no counts says that the row `is_single`.
+    """
+    place, latest, count = uint64(row), tail(state, OPEN), 1.0
+    signal, latest[TIME] = np.float64(events.signal[place]), time_at(state, events, row)
+    if not is_single and len(events.count):
+        count = events.count[place]
     if signal != signal or count == 0:
         return
+    if not is_single and len(events.slack):
+        latest[SLACK] += events.slack[place]
+    if sizes.has_limits:
+        limits = tail(latest, sizes.round_size - 2)
+        limits[0] = max(limits[0], events.above[place] if len(events.above) else 1.0)
+        limits[1] = max(limits[1], 1 - events.below[place] if len(events.below) else 1.0)
     latest[VISITS] += count
     if sizes.per_row:
+        guess, slip = events.guess[place], events.slip[place]
         is_flipped, gap = guess + slip > 1, _exact(abs(1 - guess - slip))
         latest[BASES] += count * _exact(1 - guess if is_flipped else guess)
         latest[GAPS] += count * gap

@@ -5,24 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
-from driftband.kernels import rounds
+from driftband.kernels import alerts, rounds
+from driftband.kernels import layout as shared
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band.layout import Band
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
 from driftband.kernels.forecast import block as forecast_block
-from driftband.kernels.forecast.layout import RANGES, Mixture
-from driftband.kernels.layout import (
-    MAX_TIME,
-    READ_ALARM_VISITS,
-    READ_COLUMNS,
-    READ_RECENT_VISITS,
-    READ_VISITS,
-    TIME,
-    VISITS,
-    VISITS_BEFORE,
-    period,
-)
-from driftband.kernels.rounds import NEXT_TICK, OPEN, Events
+from driftband.kernels.forecast.layout import Mixture
+from driftband.kernels.layout import BY_COLUMN, MAX_TIME, TIME, VISITS, VISITS_BEFORE, period
+from driftband.kernels.rounds import FIRST_TIME, NEXT_TICK, OPEN, Events
 from driftband.kernels.runtime.constants import opened
 from driftband.kernels.runtime.jit import inlined, kernel, pasted, subroutine
 from driftband.kernels.runtime.memory import copy, local, prefetch, tail
@@ -31,7 +22,9 @@ from driftband.kernels.runtime.memory import copy, local, prefetch, tail
 NOTHING, HISTORY, LATEST = range(3)
 # Whether `step` took an event, or else why not.
 ACCEPTED, NEEDS_ROOM, BAD_TIME = range(3)
-_CLOSING = (np.nan, np.inf, 0.0, 0.0, 0.0)  # an event later than any, which closes the open round
+# `step` finds the other columns of an event in its room, with two rows for each of `Events`.
+CELLS = 2 * len(Events._fields)
+_KINDS = len(BY_COLUMN)
 
 
 class Runs(NamedTuple):
@@ -46,9 +39,10 @@ class Runs(NamedTuple):
 
 
 class Output(NamedTuple):
-    """Where readings go: estimate, lower, upper, visits and, if there is room, recent visits."""
+    """Where readings go, as the fields that `fields_of` names."""
 
     wanted: int
+    is_timed: bool
     until: float  # the time of a latest reading, or NaN for the stream's own
     values: np.ndarray
     tallies: np.ndarray  # the same memory, as integers
@@ -69,22 +63,48 @@ class Task(NamedTuple):
     known_visits: float  # a history leaves out the rounds that end with no more than these
 
 
+def fields_of(layout: Layout, *, is_timed: bool) -> list[str]:
+    """The fields of a reading that `_write` puts out, in order."""
+    names = [*BY_COLUMN, "visits"]
+    if not layout.motion.has_drift:
+        names.append("recent_visits")
+    if layout.sizes.has_limits:
+        names += ["alert_since", "above", "below"]
+    if is_timed:
+        names.append("alarm_time" if layout.motion.has_drift else "recent_since")
+    return names
+
+
 @inlined
-def _write(layout: Layout, reading: np.ndarray, out: Output, row: int) -> None:
-    sizes = layout.sizes
-    visits, alarm_visits = reading[READ_VISITS], reading[READ_ALARM_VISITS]
+def _write(layout: Layout, reading: np.ndarray, first_time: float, out: Output, row: int) -> None:
+    sizes, has_drift = layout.sizes, layout.motion.has_drift
+    visits, alarm_visits = reading[shared.READ_VISITS], reading[shared.READ_ALARM_VISITS]
     if alarm_visits > 0 and (alarm_visits == visits or out.wanted == LATEST) and out.columns:
         out.alarms[row] = True
     field = uint64(out.field_stride)
     for column in range(sizes.columns):
         if out.first_column <= column < out.first_column + out.columns:
             cell = uint64(row * out.row_stride + column - out.first_column)
-            for kind in range(3):
-                out.values[cell] = reading[READ_COLUMNS + column + kind * sizes.columns]
+            for kind in range(_KINDS):
+                out.values[cell] = shared.part_of(sizes, reading, kind)[column]
                 cell += field
             out.tallies[cell] = visits
-            if not layout.motion.has_drift:
-                out.tallies[cell + field] = reading[READ_RECENT_VISITS]
+            if not has_drift:
+                cell += field
+                out.tallies[cell] = reading[shared.READ_RECENT_VISITS]
+            if sizes.has_limits:
+                out.values[cell + field] = _dated(reading[shared.READ_ALERT_SINCE], first_time)
+                cell += field + field + field
+                out.values[cell - field] = reading[shared.READ_ABOVE]
+                out.values[cell] = reading[shared.READ_BELOW]
+            if out.is_timed:
+                age = reading[shared.READ_ALARM_TIME if has_drift else shared.READ_RECENT_SINCE]
+                out.values[cell + field] = _dated(age, first_time)
+
+
+@inlined
+def _dated(age: float, first_time: float) -> float:
+    return first_time + age if age >= 0 else np.nan
 
 
 class Stream(NamedTuple):
@@ -95,6 +115,7 @@ class Stream(NamedTuple):
     gathered: np.ndarray
     mixture: Mixture
     band: Band
+    watch: alerts.Watch
     round: np.ndarray
     reading: np.ndarray
 
@@ -102,29 +123,26 @@ class Stream(NamedTuple):
 @pasted
 def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool) -> None:
     """Close the open round, take it through every block that runs, and perhaps read them."""
-    layout, _, gathered, mixture, band, round, reading = stream
+    layout, _, gathered, mixture, band, watch, round, reading = stream
     rounds.close(layout.sizes, gathered, round)
     if round[VISITS] > 0:
         if layout.has_estimate:
-            forecast_block.take_round(mixture, round, may_end_period)
+            forecast_block.take_round(mixture, round, gathered[FIRST_TIME], may_end_period)
         if layout.has_band:
             band_block.take_round(band, round, may_end_period)
+        if layout.sizes.has_limits:
+            alerts.take_round(watch, round)
     if is_read:
-        reading[READ_VISITS], estimate = gathered[OPEN + VISITS_BEFORE], tail(reading, READ_COLUMNS)
-        for slot in range(READ_RECENT_VISITS, layout.sizes.reading_size):
-            if layout.sizes.binary or not (layout.has_estimate and layout.has_band):
-                reading[slot] = np.nan
+        for slot in range(layout.sizes.reading_size):
+            reading[slot] = np.nan
+        reading[shared.READ_VISITS] = gathered[OPEN + VISITS_BEFORE]
+        now = until - gathered[FIRST_TIME] if until > gathered[OPEN + TIME] else round[TIME]
         if layout.has_estimate:
-            forecast_block.read(mixture, estimate)
+            forecast_block.read(mixture, now, reading)
         if layout.has_band:
-            now = (
-                until - gathered[rounds.FIRST_TIME]
-                if until > gathered[OPEN + TIME]
-                else round[TIME]
-            )
             band_block.read(band, now, reading)
-        if layout.has_estimate and layout.has_band:
-            forecast_block.confine(layout.sizes, mixture.model, estimate)
+        if layout.sizes.has_limits:
+            alerts.read(watch, reading)
 
 
 @pasted
@@ -143,14 +161,14 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
         stop = stop if may_be_routine and latest[VISITS_BEFORE] >= known else number
     while number < stop:
         is_last = not is_routine and number == end
-        event = _CLOSING if is_last else rounds.event_at(sizes, stream.gathered, events, number)
+        time = np.inf if is_last else rounds.time_at(stream.gathered, events, number)
         if not is_routine:
-            rounds.begin(stream.gathered, latest[TIME] if is_last else event[1])
-        ends_round = event[1] > latest[TIME]
+            rounds.begin(stream.gathered, latest[TIME] if is_last else time)
+        ends_round = time > latest[TIME]
         if is_routine:
             if not (ends_round and latest[VISITS] == 1):
                 break
-            latest[VISITS], event = 1.0, (event[0], event[1], 1.0, event[3], event[4])
+            latest[VISITS] = 1.0
         if ends_round:
             if not is_routine and may_be_routine and latest[VISITS] == 1:
                 stop = number
@@ -158,10 +176,10 @@ def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_rou
             is_read = (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last)
             _end_round(stream, is_read, out.until if is_last else np.nan, not is_routine)
             if is_read:
-                _write(stream.layout, stream.reading, out, row)
+                _write(stream.layout, stream.reading, stream.gathered[FIRST_TIME], out, row)
                 row += 1
         if not is_last:
-            rounds.add(sizes, stream.is_flipped, stream.gathered, event)
+            rounds.add(sizes, stream.is_flipped, stream.gathered, events, number, is_routine)
         number += 1
     return Task(number, end, closes, row, known)
 
@@ -181,33 +199,31 @@ def _advance(
     `work` is room for a reading, which is left there, a round and a window, then any memo.
     """
     layout, is_local = opened(token)
-    sizes, model, state, reading = (
-        layout.sizes,
-        tail(shared_model, 0),
-        tail(stored, 0),
-        tail(work, 0),
-    )
+    sizes = layout.sizes
+    model, state, reading = tail(shared_model, 0), tail(stored, 0), tail(work, 0)
     round = tail(work, sizes.reading_size)
     window = tail(round, sizes.round_size)
     memo = tail(window, sizes.sums_size)
     if is_local:  # local copies, which the compiler keeps in registers
         model, state, reading, round, window = local(), local(), local(), local(), local()
-        copy(shared_model, model, layout.forecast_model + RANGES)
-        copy(stored, state, layout.segments)
+        copy(shared_model, model, layout.alerts_model)
+        copy(stored, state, layout.alerts_state)
     mixture = forecast_block.mixture_of(sizes, tail(model, layout.forecast_model), state)
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
     band = band_block.band_of(
         sizes, layout.motion, *parts, window, memo, len(work) > layout.work_size
     )
     gathered = tail(state, layout.rounds_state)
-    stream = Stream(layout, model[IS_FLIPPED] > 0, gathered, mixture, band, round, reading)
+    watched = tail(shared_model, layout.alerts_model), tail(stored, layout.alerts_state)
+    blocks = gathered, mixture, band, alerts.Watch(sizes, *watched)
+    stream = Stream(layout, model[IS_FLIPPED] > 0, *blocks, round, reading)
     while task.first_event < task.end_event + task.closes:
         if is_local and task.first_event + 1 < task.end_event:
             task = _take_events(stream, events, task, out, True)
         if task.first_event < task.end_event + task.closes:
             task = _take_events(stream, events, task, out, False)
     if is_local:
-        copy(state, stored, layout.segments)
+        copy(state, stored, layout.alerts_state)
         if task.closes and out.wanted == LATEST:
             copy(reading, work, sizes.reading_size)
     return task.first_reading
@@ -264,15 +280,14 @@ def step(
     state: np.ndarray,
     room: np.ndarray,
     wanted: int,
+    row: int,
     signal: float,
     time: float,
-    count: float,
-    guess: float,
-    slip: float,
 ) -> int:
     """Take one event, and if the `LATEST` is `wanted` leave a reading at the start of `room`.
 
-    Most of a single event's time goes on passing arrays, so the scratch space comes as one. An
+    Most of a single event's time goes on passing arrays, so the scratch space comes as one. The
+    event's other columns are in this `row` of the `CELLS`, which follow the room for work. An
     event that is declined changes nothing.
     """
     layout, _ = opened(token)
@@ -280,17 +295,17 @@ def step(
     is_late = rounds.has_begun(gathered) and time < gathered[OPEN + TIME]
     if is_timed and (is_late or not abs(time) <= MAX_TIME):
         return BAD_TIME
-    levels = (len(state) - layout.segments) // layout.segment_size
-    if gathered[OPEN + VISITS_BEFORE] + gathered[OPEN + VISITS] + count >= 16 << levels:
-        return NEEDS_ROOM
-    size = layout.work_size
-    cells = room[size:]
-    signals = cells[:1].view(np.float32)
-    signals[0], cells[1], cells[2], cells[3], cells[4] = signal, time, count, guess, slip
-    events = Events(signals, cells[1 : 1 + is_timed], cells[2:], cells[3:], cells[4:])
-    nothing = cells[:0]
-    out = Output(
-        wanted, np.nan, nothing, nothing.view(np.int64), nothing.view(np.bool_), 0, 0, 0, 0
+    work, cells = room[: layout.work_size], room[layout.work_size :]
+    signals, times = cells[:2].view(np.float32), cells[2 : 2 + 2 * is_timed]
+    signals[row], cells[2 + row] = signal, time
+    events = Events(
+        signals, times, cells[4:], cells[6:], cells[8:], cells[10:], cells[12:], cells[14:]
     )
-    _take(token, model, state, events, (0, 1, 0), out, (room[:size], cells[5:]))
+    levels = (len(state) - layout.segments) // layout.segment_size
+    if gathered[OPEN + VISITS_BEFORE] + gathered[OPEN + VISITS] + events.count[row] >= 16 << levels:
+        return NEEDS_ROOM
+    nothing = cells[:0]
+    nowhere = nothing, nothing.view(np.int64), nothing.view(np.bool_), 0, 0, 0, 0
+    out = Output(wanted, False, np.nan, *nowhere)
+    _take(token, model, state, events, (row, row + 1, 0), out, (work, cells[CELLS:]))
     return ACCEPTED

@@ -54,20 +54,22 @@ def to_ticks(times: pl.Series, clock: Clock) -> np.ndarray:
 
 
 def from_ticks(ticks: np.ndarray, clock: Clock, dtype: pl.DataType) -> pl.Series:
-    """Ticks as a column of `dtype`, or of a finer type if they need one."""
-    step = _microseconds(dtype)
-    if step > 1 and ((ticks + clock.origin) % step).any():
+    """Ticks as a column of `dtype`, or of a finer type if they need one. NaN is null."""
+    step, given = _microseconds(dtype), pl.Series(ticks, nan_to_null=True)
+    if step > 1 and ((given + float(clock.origin % step)) % step != 0).any():
         dtype, step = pl.Datetime("us", getattr(dtype, "time_zone", None)), 1
         dtype = pl.Duration("us") if clock.kind == "durations" else dtype
-    if dtype.is_float() or (clock.kind == "numbers" and (ticks % 1).any()):
-        return pl.Series(ticks + clock.origin)
-    whole = np.floor(ticks)
-    steps = pl.Series(whole).cast(pl.Int128) + _wide(clock.origin)
+    whole = given.floor()
+    if dtype.is_float() or (clock.kind == "numbers" and (given != whole).any()):
+        return given + float(clock.origin)
+    if not clock.origin and step >= 1 and clock.kind != "numbers":
+        return (whole.cast(pl.Int64) // int(step)).cast(dtype)
+    steps = whole.cast(pl.Int128) + _wide(clock.origin)
     if step < 1:
-        steps = steps * _wide(1000) + pl.Series(np.rint((ticks - whole) * 1000)).cast(pl.Int128)
+        steps = steps * _wide(1000) + ((given - whole) * 1000).round().cast(pl.Int128)
     elif step > 1:
         steps //= _wide(int(step))
     if clock.kind != "numbers":
         return steps.cast(pl.Int64).cast(dtype)
     narrow = steps.cast(dtype, strict=False)
-    return steps.cast(pl.Int64) if narrow.has_nulls() else narrow
+    return steps.cast(pl.Int64) if narrow.null_count() > steps.null_count() else narrow

@@ -1,15 +1,19 @@
 """Readings as a table. Every result's estimate and band columns are made here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from driftband.core.forecasts import chance_above
 from driftband.core.meaning import BOUNDS, Meaning
 from driftband.core.streams import Readings
 from driftband.tables.frames import like
+
+Times = Callable[[np.ndarray], pl.Series]
+_TIMES = ("recent_since", "last_alarm", "alert_since")
 
 
 @dataclass(frozen=True)
@@ -24,42 +28,60 @@ class Result:
         return self.meaning.attach(like(self.table, source))
 
 
-def reading_columns(readings: Readings) -> dict[str, pl.Series]:
-    """The estimate, the band, the visits and any alarms, with a row for each reading and action."""
-    lower, upper = BOUNDS["now" if readings.recent_visits is None else "recent"]
+def reading_columns(readings: Readings, as_times: Times = pl.Series) -> dict[str, pl.Series]:
+    """The estimate, the band, the visits and any alarms, with a row for each reading and action.
+
+    `as_times` turns ticks into a column.
+    """
+    is_recent = readings.recent_visits is not None
+    lower, upper = BOUNDS["recent" if is_recent else "now"]
+    likely = readings.estimate, readings.estimate_low, readings.estimate_high
     columns = {
-        "estimate": readings.estimate,
+        **dict(zip(("estimate", "estimate_low", "estimate_high"), likely, strict=True)),
         lower: readings.lower,
         upper: readings.upper,
         "recent_visits": readings.recent_visits,
+        "recent_since": readings.recent_since,
         **readings.extras,
         "visits": readings.visits,
-        "drift_exceeded": readings.alarms,
+        "channel_contradicted" if is_recent else "drift_exceeded": readings.alarms,
+        "last_alarm": readings.alarm_time,
     }
-    width = readings.estimate.shape[1]
-    return {
-        name: pl.Series(
-            name,
-            values.repeat(width) if values.ndim < 2 <= width else values.ravel(),
-            nan_to_null=name in readings.extras,
-        )
-        for name, values in columns.items()
-        if values is not None
-    }
+    if readings.alert_since is not None:
+        columns |= {"alert": ~np.isnan(readings.alert_since), "alert_since": readings.alert_since}
+    if readings.above is not None:
+        columns["p_above"] = chance_above(*likely, readings.above[:, None])
+    if readings.below is not None:
+        columns["p_below"] = 1 - chance_above(*likely, readings.below[:, None])
+    width, made = readings.estimate.shape[1], {}
+    for name, values in columns.items():
+        if values is not None:
+            values = values.repeat(width) if values.ndim < 2 <= width else values.ravel()
+            is_time, has_gaps = name in _TIMES, name in (*readings.extras, "p_above", "p_below")
+            column = as_times(values) if is_time else pl.Series(values, nan_to_null=has_gaps)
+            made[name] = column.alias(name)
+    return made
 
 
 def result_table(
-    keys: pl.DataFrame, labels: Sequence[Any], readings: Readings, *, is_partial: bool = False
+    keys: pl.DataFrame,
+    labels: Sequence[Any],
+    readings: Readings,
+    as_times: Times,
+    *,
+    is_partial: bool = False,
 ) -> pl.DataFrame:
     """A row for each reading and label. `keys` has a row for each reading, or no columns.
 
     If the channel `is_partial`, it does not identify every label, and a column says which.
     """
-    rows, columns = len(readings.visits), reading_columns(readings)
+    rows, columns = len(readings.visits), reading_columns(readings, as_times)
     if is_partial:
-        columns["estimate"] = columns["estimate"].fill_nan(None)
+        columns |= {n: c.fill_nan(None) for n, c in columns.items() if n.startswith("estimate")}
         columns["identified"] = columns["estimate"].is_not_null().alias("identified")
-    action: Any = pl.lit(1, pl.Int64).alias("action")
+    action: Any = pl.lit(labels[0], pl.Int64 if isinstance(labels[0], int) else None).alias(
+        "action"
+    )
     if len(labels) > 1:
         keys = keys[np.arange(rows, dtype=np.uint32).repeat(len(labels))] if keys.width else keys
         names = list(map(str, labels)) if any(isinstance(a, str) for a in labels) else list(labels)

@@ -15,7 +15,7 @@ from driftband.core.hindsight import look_back as looked_back
 from driftband.core.meaning import Meaning, band_for
 from driftband.core.streams import Readings, Streams
 from driftband.errors import DriftbandError, RowError
-from driftband.kernels.rounds import Event
+from driftband.kernels.rounds import Events
 from driftband.tables.frames import to_polars
 from driftband.tables.ticks import clock_of, from_ticks, to_ticks
 from driftband.tracking.channels import KeyedChannels, keyed_channels
@@ -25,7 +25,10 @@ from driftband.tracking.settings import Settings
 from driftband.tracking.signals import direct_channel
 from driftband.tracking.windowed import Windows
 
-_TIME_TYPES = {"numbers": pl.Int64(), "dates": pl.Datetime("us"), "durations": pl.Duration("us")}
+_TIME_TYPES = dict.fromkeys(("rows", "numbers"), pl.Int64()) | {
+    "dates": pl.Datetime("us"),
+    "durations": pl.Duration("us"),
+}
 
 
 class Run:
@@ -111,7 +114,7 @@ class Run:
                 raise RowError(int(np.argmax(ids == known + error.row)), error.problem) from None
         self.streams.enrol(len(keys), channel_of)
 
-    def admit(self, key: Any, event: Event, take: Callable[[int], object]) -> int:
+    def admit(self, key: Any, event: Events, take: Callable[[int], object]) -> int:
         """Let `take` put an event into a key's stream. A new key stays only if that succeeds."""
         keys, known, settings = self.reader.keys, len(self.streams), self.settings
         number = keys.find(values := keys.as_tuple(key))
@@ -131,7 +134,7 @@ class Run:
             if isinstance(error, RowError):
                 raise error.at("New key") from None
             raise
-        if event[0] != event[0]:
+        if event.signal != event.signal:
             self.skipped["no signal"] += 1
         return number
 
@@ -159,19 +162,21 @@ class Run:
         until = None if time is None or streams.clock is None else streams.clock.ticks(time)
         readings = streams.read(time=until)
         if name is not None:
-            times = pl.Series(dtype=pl.Float64)
-            if streams.clock is not None:
-                ticks = streams.times(np.arange(len(streams)))
-                ticks = ticks if until is None else np.full(len(ticks), until)
-                dtype = self.reader.time_type or _TIME_TYPES[streams.clock.kind]
-                times = from_ticks(ticks, streams.clock, dtype)
+            ticks = streams.times(np.arange(len(streams)))
+            times = self._as_times(ticks if until is None else np.full(len(ticks), until))
             keys = pl.DataFrame([*keys, times.alias(name)])
         return self._result(keys, readings)
+
+    def _as_times(self, ticks: np.ndarray) -> pl.Series:
+        if (clock := self.streams.clock) is None:
+            return pl.Series(ticks)
+        return from_ticks(ticks, clock, self.reader.time_type or _TIME_TYPES[clock.kind])
 
     def _result(self, keys: pl.DataFrame, readings: Readings) -> Result:
         model = self.streams.model
         labels = [model.labels[column] for column in self.streams.reported]
-        table = result_table(keys, labels, readings, is_partial=not model.identified.all())
+        is_partial = not model.identified.all()
+        table = result_table(keys, labels, readings, self._as_times, is_partial=is_partial)
         return Result(table, self.meaning)
 
     @property

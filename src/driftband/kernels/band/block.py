@@ -9,7 +9,7 @@ from driftband.kernels.band.bounds import score_of
 from driftband.kernels.band.layout import COUNT, TOTALS, WHOLE, Band
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined
-from driftband.kernels.runtime.memory import tail
+from driftband.kernels.runtime.memory import choose, tail
 
 
 @inlined
@@ -42,7 +42,9 @@ def _count(band: Band, round: np.ndarray, sums: np.ndarray) -> None:
         sums[slot.BASES] += round[shared.BASES]
         sums[slot.GAPS] += weight
         sums[slot.MAX_GAP] = max(sums[slot.MAX_GAP], round[shared.MAX_GAP])
+    sums[slot.SINCE] = choose(sums[COUNT] == 0, round[shared.TIME], sums[slot.SINCE])
     sums[COUNT] += round[shared.VISITS]
+    sums[slot.SLACK] += round[shared.SLACK]
     sums[slot.TIMES] += weight * round[shared.TIME]
     for signal in range(sizes.rates):
         seen = round[shared.TOTALS + signal]
@@ -58,6 +60,8 @@ def take_round(band: Band, round: np.ndarray, may_end_period: bool) -> None:
     """Take in a round that has visits."""
     now, before = round[shared.TIME], int(round[shared.VISITS_BEFORE])
     after = before + int(round[shared.VISITS])
+    if band.motion.has_drift:
+        carried.mind_gap(band, now)
     _count(band, round, band.newest)
     _count(band, round, band.whole)
     ends_period = may_end_period and before ^ after >= shared.period(before)
@@ -72,14 +76,14 @@ def take_round(band: Band, round: np.ndarray, may_end_period: bool) -> None:
 @inlined
 def read(band: Band, now: float, reading: np.ndarray) -> None:
     """Fill in the band's part of a reading. The first of two actions mirrors the second."""
-    columns, first = band.sizes.columns, band.sizes.columns - band.sizes.targets
-    estimate = tail(reading, shared.READ_COLUMNS + first)
-    lower, upper = tail(estimate, columns), tail(estimate, 2 * columns)
+    lower = recent.targets_of(band, reading, shared.LOWER)
+    upper = recent.targets_of(band, reading, shared.UPPER)
     for target in range(band.sizes.targets):
         lower[target], upper[target] = carried.bounds_at(band, target, now)
-    if not band.motion.has_drift:
-        reading[shared.READ_RECENT_VISITS] = recent.read(band, estimate, lower, upper)
     reading[shared.READ_ALARM_VISITS] = band.state[slot.ALARM_VISITS]
-    if first:
-        reading[shared.READ_COLUMNS + columns] = 1 - upper[0]
-        reading[shared.READ_COLUMNS + 2 * columns] = 1 - lower[0]
+    reading[shared.READ_ALARM_TIME] = band.state[slot.ALARM_TIME]
+    if not band.motion.has_drift:
+        recent.read(band, reading)
+    if band.sizes.actions == 2:
+        shared.part_of(band.sizes, reading, shared.LOWER)[0] = 1 - upper[0]
+        shared.part_of(band.sizes, reading, shared.UPPER)[0] = 1 - lower[0]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftband.kernels.band import layout as slot
-from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE, TYPICAL_COST, segment_of, start_of
+from driftband.kernels.band.ladder import TYPICAL_COST, segment_of, start_of, visits_of
 from driftband.kernels.band.layout import COUNT, LEVELS, TOTALS, Band
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import SLOTS, WIDTH, least, lesser, load, pack
@@ -43,10 +43,12 @@ _TILTS = pack(
 def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int) -> float:
     """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
 
+    It allows for the slack in `band.window`.
+
     Short streams ask about the same few first windows again and again. A memo
     remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
-    memo, entry = band.memo, 0
+    memo, entry, total = band.memo, 0, min(total + band.window[slot.SLACK], count)
     if level == 0 and count < _MEMO_COUNTS and band.has_memo and total == int(total):
         if memo[MEMO_SIZE - 1] == 0:
             memo[MEMO_SIZE - 1] = cost
@@ -105,11 +107,19 @@ def bound_window(
     band: Band, level: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
 ) -> None:
     """Bound each target's average over a level's window, which `band.window` has summed."""
-    count, is_first = band.window[COUNT], start_of(level, int(band.whole[COUNT])) == 0
-    cost = cost_of(band, FIRST_WINDOW_SHARE if is_first else segment_of(band, level)[slot.SHARE])
+    is_first = start_of(level, visits_of(band)) == 0
+    share = band.state[slot.FIRST_SHARE] if is_first else segment_of(band, level)[slot.SHARE]
+    bound_sums(band, share, 0 if is_first else level, is_plain, lower, upper)
+
+
+@inlined
+def bound_sums(
+    band: Band, share: float, grid: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
+) -> None:
+    """Bound each target's average over `band.window`, on this share of the risk and grid of λ."""
+    count, cost = band.window[COUNT], cost_of(band, share)
     low_cost = cost + band.model[slot.FALLS_FREELY] * _FREE_SIDE_COST
     high_cost = cost + band.model[slot.RISES_FREELY] * _FREE_SIDE_COST
-    grid = 0 if is_first else level
     for target in range(band.sizes.targets):
         lower[target], upper[target] = 0.0, 1.0
     for score in range(band.sizes.scores):

@@ -6,7 +6,16 @@ from driftband.kernels.band import ladder
 from driftband.kernels.band import layout as slot
 from driftband.kernels.band.bounds import cost_of, lines, mean_ceiling, target_of
 from driftband.kernels.band.ladder import aged
-from driftband.kernels.band.layout import CARRIED_SIZE, FALL, LEVELS, LOWER, RISE, UPPER, Band
+from driftband.kernels.band.layout import (
+    CARRIED_SIZE,
+    COUNT,
+    FALL,
+    LEVELS,
+    LOWER,
+    RISE,
+    UPPER,
+    Band,
+)
 from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.memory import choose, tail
 
@@ -69,20 +78,21 @@ def _could_reach(total: float, count: float, needed: float, cost: float, level: 
 
 @inlined
 def _first_is_due(before: int, after: int) -> bool:
-    """At every visit up to 16, every fourth up to 64, then at most 32 times in a doubling."""
+    """At its every visit up to 16, every fourth up to 64, then at most 32 times in a doubling."""
     return after < 16 or before ^ after >= (4 if after < 64 else max(16, after >> 5))
 
 
 @inlined
 def tighten(band: Band, now: float, before: int, after: int, ends_period: bool) -> None:
     """Evaluate the windows that are due at the end of a round, and raise any alarm."""
-    first_is_due = _first_is_due(before, after) and band.state[slot.ALARM_VISITS] == 0
+    start, first_share = int(band.state[slot.RESTART_VISITS]), band.state[slot.FIRST_SHARE]
+    first_is_due = _first_is_due(before - start, after - start) and first_share > 0
     if not (first_is_due or ends_period):
         return
     if first_is_due:
         ladder.clear(band, band.window)
         ladder.absorb(band, band.window, band.whole)
-        _evaluate(band, now, ladder.FIRST_WINDOW_SHARE, 0)
+        _evaluate(band, now, first_share, 0)
     if ends_period:
         ladder.clear(band, band.window)
         ladder.absorb(band, band.window, band.newest)
@@ -94,10 +104,19 @@ def tighten(band: Band, now: float, before: int, after: int, ends_period: bool) 
             ladder.absorb(band, band.window, tail(segment, slot.SUMS))
             _evaluate(band, now, segment[slot.SHARE], level)
     if _is_contradicted(band, now):
-        band.state[slot.ALARM_VISITS] = after
+        band.state[slot.ALARM_VISITS], band.state[slot.ALARM_TIME] = after, now
+        ladder.restart(band)
         for target in range(band.sizes.targets):
             best = tail(band.carried, CARRIED_SIZE * target)
             best[LOWER], best[UPPER] = 0.0, 1.0
+
+
+@inlined
+def mind_gap(band: Band, now: float) -> None:
+    """Before a round: after a long gap, older visits would only widen the first window."""
+    if now - band.state[slot.LAST_TIME] >= band.model[slot.LONG_GAP] and band.whole[COUNT] > 0:
+        ladder.restart(band)
+    band.state[slot.LAST_TIME] = now
 
 
 @inlined

@@ -78,13 +78,13 @@ def _spread(band: Band, past: Past, last: int) -> None:
 @inlined
 def spread_windows(band: Band, past: Past, row: int, before: int) -> None:
     """Apply the windows that are due at the round that `band` has just taken."""
-    after = int(band.whole[COUNT])
+    after = ladder.visits_of(band)
     for level in range(recent.shortest_level(after), slot.LEVELS):
         start = ladder.start_of(level, after)
         is_due = before ^ after >= 2 << level or row + 1 == len(past.notes)
         if not is_due or past.notes[row, SUSPECT] > 0:
             break
-        if start >= band.state[slot.ALARM_VISITS]:
+        if start == 0 or start >= band.state[slot.ALARM_VISITS]:
             ladder.sum_window(band, level)
             if band.window[COUNT] > 0:
                 bound_window(band, level, False, past.lower, past.upper)

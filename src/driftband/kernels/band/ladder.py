@@ -9,15 +9,17 @@ import math
 import numpy as np
 
 from driftband.kernels.band import layout as slot
-from driftband.kernels.band.layout import COUNT, SUMS, TIMES, TOTALS, Band
+from driftband.kernels.band.layout import COUNT, SINCE, SUMS, TIMES, TOTALS, Band
 from driftband.kernels.layout import period
 from driftband.kernels.runtime.jit import inlined, pasted
-from driftband.kernels.runtime.memory import tail
+from driftband.kernels.runtime.memory import choose, tail
 
 # Shares of the risk: the window from the first visit, and the reserve for windows of about the
 # length that suits the declared drift. All other windows divide what is left.
 FIRST_WINDOW_SHARE = 0.3
 RESERVE_SHARE = 0.55
+# Level 1 retires before it has used this much of what is left.
+_UNUSED_SHARE = 0.034
 
 TYPICAL_COST = 10.0
 
@@ -51,7 +53,9 @@ def weight_of(band: Band, sums: np.ndarray) -> float:
 @inlined
 def absorb(band: Band, into: np.ndarray, sums: np.ndarray) -> None:
     """Add the sums over some visits to others."""
-    for field in range(band.sizes.sums_size - band.sizes.per_row):
+    is_earlier = (into[COUNT] == 0) | ((sums[COUNT] > 0) & (sums[SINCE] < into[SINCE]))
+    into[SINCE] = choose(is_earlier, sums[SINCE], into[SINCE])
+    for field in range(COUNT, band.sizes.sums_size - band.sizes.per_row):
         into[field] += sums[field]
     if band.sizes.per_row:
         into[slot.MAX_GAP] = max(into[slot.MAX_GAP], sums[slot.MAX_GAP])
@@ -65,10 +69,16 @@ def clear(band: Band, sums: np.ndarray) -> None:
 
 
 @inlined
+def visits_of(band: Band) -> int:
+    """All the visits so far."""
+    return int(band.state[slot.RESTART_VISITS] + band.whole[COUNT])
+
+
+@inlined
 def sum_window(band: Band, level: int) -> None:
     """Add up a level's window, in `band.window`."""
     clear(band, band.window)
-    if start_of(level, int(band.whole[COUNT])) == 0:
+    if start_of(level, visits_of(band)) == 0:
         absorb(band, band.window, band.whole)
         return
     absorb(band, band.window, band.newest)
@@ -100,10 +110,27 @@ def _suitability(band: Band, now: float, sums: np.ndarray, level: int) -> float:
 
 
 @inlined
+def _fixed_share(band: Band) -> float:
+    return 1 - FIRST_WINDOW_SHARE - (RESERVE_SHARE if band.model[slot.PACE] > 0 else 0.0)
+
+
+@inlined
+def restart(band: Band) -> None:
+    """Let the first window begin again with the next visit, on a share of its own."""
+    state = band.state
+    state[slot.RESTARTS] += 1
+    state[slot.RESTART_VISITS] += band.whole[COUNT]
+    clear(band, band.whole)
+    part = 1 / (state[slot.RESTARTS] * (state[slot.RESTARTS] + 1))
+    drawn = state[slot.RESERVE] * 0.6 * part if band.model[slot.PACE] > 0 else 0.0
+    state[slot.RESERVE] -= drawn
+    state[slot.FIRST_SHARE] = drawn + _fixed_share(band) * _UNUSED_SHARE * part
+
+
+@inlined
 def _allot(band: Band, level: int, index: int, suitability: float) -> float:
     """The share of the risk for a level's `index`-th start, fixed before its first visit."""
-    fixed = 1 - FIRST_WINDOW_SHARE - (RESERVE_SHARE if band.model[slot.PACE] > 0 else 0.0)
-    place = index + 3.5
+    fixed, place = _fixed_share(band), index + 3.5
     drawn = band.state[slot.RESERVE] * 0.6 * suitability / place
     band.state[slot.RESERVE] -= drawn
     return drawn + fixed * 6 / ((level + 5) * (level + 6) * place * math.sqrt(place))

@@ -34,6 +34,7 @@ def model_type(sizes: Sizes) -> np.dtype:
         cost=(),  # −log of the risk that each bounded side may spend
         pace=(),  # the drift in units of noise, or 0 if no window length is favoured
         level_step=(),  # the factor by which drift ÷ noise grows from one level to the next
+        long_gap=(),  # a time without visits after which the first window starts again
         is_direct=(),  # each signal is one of the scores
         scores=np.dtype((score_type(sizes), sizes.scores)),
     )
@@ -53,8 +54,13 @@ def state_type(sizes: Sizes) -> np.dtype:
     return record(
         reserve=(),  # the risk that is kept for windows of a suitable length, and not yet allotted
         alarm_visits=(),  # the visits at the latest alarm, or 0
+        alarm_time=(),  # or −1
+        last_time=(),  # of the latest visit
+        restarts=(),  # how often the first window has started again
+        restart_visits=(),  # the visits before it began
+        first_share=(),  # its share of the risk
         recent_level=(),  # with no drift: the level of the longest window that is plausible
-        whole=sums_type(sizes),  # all visits
+        whole=sums_type(sizes),  # the first window
         newest=sums_type(sizes),  # those that are in no segment yet
         carried=np.dtype((CARRIED, sizes.targets)),
     )
@@ -62,14 +68,17 @@ def state_type(sizes: Sizes) -> np.dtype:
 
 TARGET, LOW_BASE, LOW_GAP, HIGH_BASE, HIGH_GAP, VALUES = offsets(score_type(PLAIN))
 (
-    RISE, FALL, RISES_FREELY, FALLS_FREELY, EXPONENT, COST, PACE, LEVEL_STEP, IS_DIRECT,
-    SCORES,
+    RISE, FALL, RISES_FREELY, FALLS_FREELY, EXPONENT, COST, PACE, LEVEL_STEP, LONG_GAP,
+    IS_DIRECT, SCORES,
 ) = offsets(model_type(PLAIN))  # fmt: skip
-COUNT, TIMES, TOTALS, BASES, GAPS, MAX_GAP = offsets(sums_type(PER_ROW))
+SINCE, COUNT, TIMES, SLACK, TOTALS, BASES, GAPS, MAX_GAP = offsets(sums_type(PER_ROW))
 SHARE, NEXT_SHARE, SUMS = offsets(segment_type(PLAIN))
 LOWER, LOWER_TIME, UPPER, UPPER_TIME = offsets(CARRIED)
 CARRIED_SIZE = slots(CARRIED)
-RESERVE, ALARM_VISITS, RECENT_LEVEL, WHOLE, *_ = offsets(state_type(PLAIN))
+(
+    RESERVE, ALARM_VISITS, ALARM_TIME, LAST_TIME, RESTARTS, RESTART_VISITS, FIRST_SHARE,
+    RECENT_LEVEL, WHOLE, *_,
+) = offsets(state_type(PLAIN))  # fmt: skip
 
 
 class Band(NamedTuple):

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from driftband.kernels import layout as shared
 from driftband.kernels.band import ladder
 from driftband.kernels.band.bounds import bound_window
-from driftband.kernels.band.layout import COUNT, LEVELS, RECENT_LEVEL, SUMS, TOTALS, Band
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.band.layout import COUNT, LEVELS, RECENT_LEVEL, SINCE, SUMS, TOTALS, Band
+from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import tail
 
 _AGREEMENT = 1.75  # standard errors
@@ -39,22 +40,30 @@ def choose_level(band: Band) -> None:
 
 
 @inlined
-def read(band: Band, estimate: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> float:
-    """Bound each target's average over one window that ends now, and return its length.
+def read(band: Band, reading: np.ndarray) -> None:
+    """Bound each target's average over one window that ends now, and say which.
 
     The window is the longest that agrees with the shorter ones and with the estimate, if any.
     """
-    length, shortest = 0.0, shortest_level(int(band.whole[COUNT]))
-    for level in range(int(band.state[RECENT_LEVEL]), shortest - 1, -1):
+    estimate = targets_of(band, reading, shared.ESTIMATE)
+    lower, upper = targets_of(band, reading, shared.LOWER), targets_of(band, reading, shared.UPPER)
+    visits, reading[shared.READ_RECENT_VISITS] = band.whole[COUNT], 0.0
+    for level in range(int(band.state[RECENT_LEVEL]), shortest_level(int(visits)) - 1, -1):
         ladder.sum_window(band, level)
         if band.window[COUNT] == 0:
             break
-        length, agrees = band.window[COUNT], True
+        reading[shared.READ_RECENT_VISITS], agrees = band.window[COUNT], True
+        reading[shared.READ_RECENT_SINCE] = band.window[SINCE]
         bound_window(band, level, True, lower, upper)
         for target in range(band.sizes.targets):
             if lower[target] > upper[target]:  # the channel cannot give such signals
-                lower[target], upper[target] = 0.0, 1.0
+                lower[target], upper[target], reading[shared.READ_ALARM_VISITS] = 0.0, 1.0, visits
             agrees &= not (estimate[target] < lower[target] or estimate[target] > upper[target])
         if agrees:
             break
-    return length
+
+
+@pasted
+def targets_of(band: Band, reading: np.ndarray, kind: int) -> np.ndarray:
+    """A reading's values of one kind, from the first target on."""
+    return tail(shared.part_of(band.sizes, reading, kind), band.sizes.columns - band.sizes.targets)

@@ -21,8 +21,10 @@ def mixture_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Mixture:
 
 
 @inlined
-def take_round(mixture: Mixture, round: np.ndarray, may_end_period: bool) -> None:
-    """Take in a round that has visits."""
+def take_round(
+    mixture: Mixture, round: np.ndarray, first_time: float, may_end_period: bool
+) -> None:
+    """Take in a round that has visits. Its time counts from the stream's `first_time`."""
     learn(mixture, round)
     before = int(round[shared.VISITS_BEFORE])
     after, period = before + int(round[shared.VISITS]), shared.period(before)
@@ -31,8 +33,9 @@ def take_round(mixture: Mixture, round: np.ndarray, may_end_period: bool) -> Non
 
 
 @inlined
-def read(mixture: Mixture, estimate: np.ndarray) -> None:
-    """The mixture's estimate of each action and sum. NaN marks what is not identified."""
+def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
+    """Each action's and sum's estimate, at the time `now`. NaN marks what is not identified."""
+    estimate = shared.part_of(mixture.sizes, reading, shared.ESTIMATE)
     sizes, model, weights = mixture.sizes, mixture.model, load(mixture.state, WEIGHTS)
     if sizes.binary:
         forecast, origin = parts_of(mixture, 0)
@@ -53,7 +56,7 @@ def read(mixture: Mixture, estimate: np.ndarray) -> None:
             for action in range(sizes.actions):
                 estimate[action] += row[action] * rate
     if model[IS_FULL_RANK] > 0:
-        project(head(estimate, sizes.actions), None, None)
+        project(head(estimate, sizes.actions))
     _add_up(sizes, model, estimate)
     if model[IS_FULL_RANK] == 0:
         identified = tail(inverse, sizes.actions * sizes.signals)
@@ -70,22 +73,3 @@ def _add_up(sizes: Sizes, model: np.ndarray, estimate: np.ndarray) -> None:
         estimate[column] = 0.0
         for action in range(sizes.actions):
             estimate[column] += members[action] * estimate[action]
-
-
-@inlined
-def confine(sizes: Sizes, model: np.ndarray, estimate: np.ndarray) -> None:
-    """Move the estimates into the lower and upper bounds that follow them in a reading."""
-    lower, upper = tail(estimate, sizes.columns), tail(estimate, 2 * sizes.columns)
-    if sizes.actions == 2:
-        estimate[1] = min(max(estimate[1], lower[1]), upper[1])
-        estimate[0] = 1 - estimate[1]
-        return
-    is_inside = True
-    for action in range(sizes.actions):
-        is_inside &= lower[action] <= estimate[action] <= upper[action]
-    if not is_inside and model[IS_FULL_RANK] > 0:
-        project(head(estimate, sizes.actions), lower, upper)
-        _add_up(sizes, model, estimate)
-    for column in range(sizes.columns):
-        if estimate[column] < lower[column] or estimate[column] > upper[column]:
-            estimate[column] = min(max(estimate[column], lower[column]), upper[column])

@@ -21,6 +21,7 @@ def model_type(sizes: Sizes) -> np.dtype:
     return record(
         base=(),  # a binary channel's mean score is base + gap·θ
         gap=(),
+        cycle=(),  # in ticks, if the sizes say that there is one
         is_direct=(),
         is_full_rank=(),
         ranges=np.dtype((RANGE, sizes.signals)),
@@ -46,7 +47,7 @@ def tallies_type(sizes: Sizes) -> np.dtype:
     return record(setting=(), total=(), **({"bases": (), "gaps": ()} if sizes.per_row else {}))
 
 
-BASE, GAP, IS_DIRECT, IS_FULL_RANK, RANGES, *_ = offsets(model_type(PLAIN))
+BASE, GAP, CYCLE, IS_DIRECT, IS_FULL_RANK, RANGES, *_ = offsets(model_type(PLAIN))
 LEAST, MOST, MEAN = offsets(RANGE)
 WEIGHTS, EVIDENCE, FORECASTS, *_ = offsets(state_type(PLAIN))
 LEVEL, SLOPE = offsets(FORECAST)
