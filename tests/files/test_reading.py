@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftband.errors import DriftbandError
-from driftband.tables import reading, text_blocks, unpacking
+from driftband.tables import columnar, text_blocks, unpacking
 from driftband.tables.reading import read_header, read_pieces, read_table
 from driftband.tables.values import to_scores
 from driftband.tracking.files import unseen_files
@@ -213,7 +213,7 @@ def test_stray_quotes_are_text(saved):
         (b"PK\x03\x04 and no more", "not a workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a table"),
         ('{"a": 1}\n{"a": \n', "line 2: .* is not a JSON object"),
-        ('[{"a": 1}]', "no enclosing list"),
+        ('[{"a": 1}, 2]', "record 2: .* is not a JSON object"),
         (",".join(["c"] * 20_001), "the limit is 20,000"),
         ("a," * 9999 + "b\n" + "\n" * 20_000 + "1", "far fewer cells"),
     ],
@@ -285,7 +285,7 @@ def test_json_lines(saved):
 
 
 def test_parquet_keeps_its_types_also_when_gzipped(saved, monkeypatch):
-    monkeypatch.setattr(reading, "_PARQUET_ROWS", 3)
+    monkeypatch.setattr(columnar, "_BATCH_ROWS", 3)
     frame = pl.DataFrame({"N": range(10), "day": [date(2024, 1, 31)] * 10})
     frame.write_parquet(buffer := io.BytesIO())
     for content in (buffer.getvalue(), gzip.compress(buffer.getvalue())):

@@ -3,8 +3,8 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from driftband.errors import DriftbandError
 from driftband.tables.unpacking import Input
@@ -19,39 +19,45 @@ _SELF_EVIDENT = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three hav
 
 @dataclass(frozen=True)
 class Block:
-    """Whole lines of text, each with its line end."""
+    """Part of a text."""
 
     text: bytes
     last: bool
     done: float
 
 
-def read_blocks(file: Input) -> Iterator[Block]:
-    """Blocks that end between records, so never inside a quoted cell. There is at least one."""
+def decode(file: Input) -> Iterator[Block]:
+    """The text in blocks that may end anywhere. There is at least one."""
     decoder = _Decoder(file)
-    carried = b""
-    ahead = file.read(BLOCK_BYTES)
-    while True:
+    ahead, last = file.read(BLOCK_BYTES), False
+    while not last:
         chunk, ahead = ahead, file.read(BLOCK_BYTES)
         last = len(ahead) < _TAIL_BYTES
         if last:
             chunk, ahead = chunk + ahead, b""
-        text = carried + decoder.decode(chunk, ahead=ahead, last=last)
+        yield Block(decoder.decode(chunk, ahead=ahead, last=last), last, 1.0 if last else file.done)
+
+
+def whole_lines(name: str, blocks: Iterable[Block]) -> Iterator[Block]:
+    """Blocks that end between records, so with a line end and never inside a quoted cell."""
+    carried = b""
+    for block in blocks:
+        text = carried + block.text
         line_start = carried.rfind(b"\n") + 1
         if len(text) - line_start > LONGEST_LINE and (
             text.find(b"\n", line_start, line_start + LONGEST_LINE + 1) < 0
         ):
             raise DriftbandError(
-                f"{file.name} has a line of over {LONGEST_LINE // 10**6} MB, which is the limit. "
+                f"{name} has a line of over {LONGEST_LINE // 10**6} MB, which is the limit. "
                 "Save it with one row per line."
             )
-        if last:
-            yield Block(text.rstrip(b"\n\x1a") + b"\n", last=True, done=1.0)
+        if block.last:
+            yield replace(block, text=text.rstrip(b"\n\x1a") + b"\n")
             return
         end = _last_record_end(text)
         carried = text[end:]
         if end:
-            yield Block(text[:end], last=False, done=file.done)
+            yield replace(block, text=text[:end])
 
 
 def _last_record_end(text: bytes) -> int:
@@ -103,7 +109,7 @@ class _Decoder:
         if encoding is None:
             raise DriftbandError(
                 f"{self._file.name} is not a table that driftband reads. Save it as CSV, xlsx, "
-                "JSON Lines or Parquet, plain or gzipped. If it is text, give its --encoding."
+                "JSON or Parquet, plain or compressed. If it is text, give its --encoding."
             )
         if codecs.lookup(encoding).name not in _SELF_EVIDENT:
             self._file.guessed_encodings = {self._file.name: encoding}

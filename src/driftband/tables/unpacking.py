@@ -21,7 +21,7 @@ FREE_UNPACKED_BYTES = 100_000_000
 MOST_UNPACKED_RATIO = 200
 
 _SIGNATURES = {
-    b"PAR1": "parquet",
+    b"PAR1": "Parquet",
     b"PK\x03\x04": "workbook",
     b"\xd0\xcf\x11\xe0": "workbook",
 }

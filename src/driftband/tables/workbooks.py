@@ -9,7 +9,8 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from driftband.errors import DriftbandError
+from driftband.core.labels import loose_name
+from driftband.errors import DriftbandError, listing
 from driftband.tables.layout import (
     HEADER_ROWS,
     Header,
@@ -35,22 +36,24 @@ class _Sheet:
         return self.cells.slice(self.header.row + 1)
 
 
-def read_workbook_header(file: Input, columns: Sequence[str] | None) -> list[str]:
-    return list(_best_sheet(file, _load_sheets(file, columns), columns).header.positions)
+def read_workbook_header(
+    file: Input, columns: Sequence[str] | None, sheet: str | int | None
+) -> list[str]:
+    return list(_best_sheet(file, _load_sheets(file, columns, sheet), columns).header.positions)
 
 
-def read_workbook(file: Input, columns: Sequence[str] | None) -> Source:
+def read_workbook(file: Input, columns: Sequence[str] | None, sheet: str | int | None) -> Source:
     """One sheet's table as text: a cell's type is its own, and only text holds all of them."""
-    sheets = _load_sheets(file, columns)
+    sheets = _load_sheets(file, columns, sheet)
     best = _best_sheet(file, sheets, columns)
     place = f"{file.name}, sheet {best.name!r}"
     selected = best.header.select(columns, file=place)
     span = Span(f"{place}, row", best.header.row + 2)
     source = keep_data_rows(best.body, span, best.header, selected, at_end=True)
     unread = {
-        f"on the sheet {sheet.name!r}, as only {best.name!r} is read": sheet.body.height
-        for sheet in sheets
-        if sheet is not best and count_named(sheet.header.cells, list(selected)) == len(selected)
+        f"on the sheet {other.name!r}, as only {best.name!r} is read": other.body.height
+        for other in sheets
+        if other is not best and count_named(other.header.cells, list(selected)) == len(selected)
     }
     frame = pl.DataFrame([_without_midnight(column) for column in source.frame])
     return replace(source, frame=frame, skipped=source.skipped | unread)
@@ -65,16 +68,20 @@ def _best_sheet(file: Input, sheets: list[_Sheet], columns: Sequence[str] | None
     )
 
 
-def _load_sheets(file: Input, columns: Sequence[str] | None) -> list[_Sheet]:
+def _load_sheets(
+    file: Input, columns: Sequence[str] | None, chosen: str | int | None
+) -> list[_Sheet]:
+    """The `chosen` sheet, or else all that are visible. Empty ones are left out."""
     sheets = []
     with file.unpacked_path() as path:
         try:
             _check_size(file.name, path)
             # Given a path, the library would trust its extension.
             book = fastexcel.read_excel(Path(path).read_bytes())
-            for name in book.sheet_names:
+            names = book.sheet_names
+            for name in names if chosen is None else [_find_sheet(file, names, chosen)]:
                 sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-                if sheet.visible != "visible" or not sheet.width:
+                if (chosen is None and sheet.visible != "visible") or not sheet.width:
                     continue
                 cells = trimmed(sheet.to_polars())
                 cells.columns = [str(position) for position in range(cells.width)]
@@ -88,6 +95,18 @@ def _load_sheets(file: Input, columns: Sequence[str] | None) -> list[_Sheet]:
                 "Unpack it if it is a ZIP file, remove any password, or save it again."
             ) from None
     return sheets
+
+
+def _find_sheet(file: Input, names: list[str], chosen: str | int) -> str:
+    """A sheet by its name or, if none has that name, by its number from 1."""
+    numbered = {str(number): name for number, name in enumerate(names, 1)}
+    found = (numbered | {loose_name(name): name for name in names}).get(loose_name(chosen))
+    if found is None:
+        raise DriftbandError(
+            f"{file.name} has no sheet {chosen!r}. Give --sheet (sheet= in Python) one of "
+            f"{listing(names)}, or its number from 1."
+        )
+    return found
 
 
 def _check_size(name: str, path: str) -> None:
