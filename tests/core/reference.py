@@ -9,7 +9,8 @@ from itertools import count
 
 import numpy as np
 
-FIRST_WINDOW = 0, 0  # a window is named by its level and its start's index
+# A window is named by its level and its start's index. At level 0, the index is the start itself.
+FIRST_WINDOW = 0, 0
 
 
 @cache
@@ -37,6 +38,11 @@ def serving(visits):
     """The windows other than the first that serve after this many visits, shortest first."""
     levels = range(lowest(visits), visits.bit_length())
     return [(j, visits // spacing(j) - 1) for j in levels if visits >= 2 * spacing(j)]
+
+
+def start_of(name):
+    level, index = name
+    return index * spacing(level) if level else index
 
 
 def crosses(before, after, step):
@@ -92,6 +98,7 @@ class Band:
         )
         self.pace = 2.4 * exponent * self.finite_loss.max()
         self.shares, self.pot, self.alarm_at = {FIRST_WINDOW: 0.3}, 0.55, 0
+        self.first, self.firsts, self.restarts = FIRST_WINDOW, [], 0
         self.best, self.best_at = np.zeros((2, *visits.live.shape))
         self.ends = [*(np.flatnonzero(np.diff(visits.time)) + 1).tolist(), len(visits)]
         self.starts = [0, *self.ends[:-1]]
@@ -103,8 +110,7 @@ class Band:
         return min(edge for edge in (0, *self.ends) if edge >= start)
 
     def window(self, name, end):
-        level, index = name
-        return self.visits[self.moved(index * spacing(level)) : end]
+        return self.visits[self.moved(start_of(name)) : end]
 
     def bound(self, name, end, plain=False):
         risk = self.risk * rounded_down(self.shares[name])
@@ -116,10 +122,14 @@ class Band:
 
     def take_round(self, before, after):
         now = self.visits.time[before]
-        due = [FIRST_WINDOW] if first_is_due(before, after) else []
+        gap = now - self.visits.time[max(before - 1, 0)]
+        if gap and before > self.first[1] and self.loss.min() * gap**self.exponent >= 0.25:
+            self.restart(before)
+        self.firsts.append(self.first)
+        due = [self.first] if first_is_due(before - self.first[1], after - self.first[1]) else []
         due += [name for name in serving(before) if level_is_due(name[0], before, after)]
         for level, index in due:
-            if index * spacing(level) >= self.alarm_at:
+            if start_of((level, index)) >= self.alarm_at:
                 floors = self.bound((level, index), after)
                 when = self.window((level, index), after).mean_time
                 wins = self.aged(floors, when, now) > self.aged(self.best, self.best_at, now)
@@ -127,8 +137,16 @@ class Band:
         alarm = self.is_impossible(self.aged(self.best, self.best_at, now))
         if alarm:
             self.alarm_at, self.best[:] = after, 0
+            self.restart(after)
         self.allot(before, after, now)
         return self.aged(self.best, self.best_at, now), alarm
+
+    def restart(self, start):
+        self.restarts += 1
+        part = 1 / (self.restarts * (self.restarts + 1))
+        drawn = self.pot * 0.6 * part if self.pace else 0
+        self.pot, self.first = self.pot - drawn, (0, start)
+        self.shares[self.first] = drawn + (0.15 if self.pace else 0.7) * 0.034 * part
 
     def is_impossible(self, floors):
         lower, upper = floors[0, : self.actions], 1 - floors[1, : self.actions]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.core.reference import FIRST_WINDOW, crossed, crosses, serving, spacing
+from tests.core.reference import crossed, crosses, serving, spacing, start_of
 
 
 def look_back(band):
@@ -28,11 +28,15 @@ def windows(band):
         if coming and coming[0] - row <= (coming[0] - previous) // 4:
             continue
         restart = band.ends[previous] if previous >= 0 else 0
-        for level, index in (*serving(after), FIRST_WINDOW):
+        for level, index in (*serving(after), band.firsts[row]):
             # The first window is as often due as the level whose length it has.
             step = spacing(level or (after // 16).bit_length()) // 4
             is_due = crosses(before, after, step) or after == band.ends[-1]
-            if is_due and index * spacing(level) >= restart and band.window((level, index), after):
+            if (
+                is_due
+                and start_of((level, index)) >= restart
+                and band.window((level, index), after)
+            ):
                 yield row, (level, index)
 
 

@@ -23,7 +23,7 @@ _PARTS = 4
 
 def check(
     table: Any,
-    signal: Hashable,
+    signal: Hashable | None = None,
     *,
     truth: Hashable | None = None,
     false_alarm_rate: float = 0.05,

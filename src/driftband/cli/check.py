@@ -1,7 +1,6 @@
 """`driftband check`."""
 
 import sys
-from dataclasses import asdict
 
 from driftband.cli import console
 from driftband.cli.delivery import check_outputs
@@ -12,7 +11,7 @@ FLAGGED = 3
 
 def check(
     *files: Files,
-    columns: ColumnOptions,
+    columns: ColumnOptions = ColumnOptions(),
     reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
     drift: DriftOptions = DriftOptions(),
@@ -38,7 +37,7 @@ def check(
 
     check_outputs([*files, channel.channel], out)
     channels = channel.keywords(reading, columns.by)
-    run = Run(settings_of(**asdict(columns), **channels, drift=drift.build()))
+    run = Run(settings_of(**columns.keywords(), **channels, drift=drift.build()))
     names = run.settings.columns.names
     source = reading.read(files, names if truth is None else [*names, truth])
     run.skipped.update(source.skipped)

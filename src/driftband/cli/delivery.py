@@ -77,5 +77,10 @@ class Delivery:
             )
         table, meaning = latest.table, latest.meaning
         assumed = " ".join(["Assumed:", *claims.assumed(meaning)])
-        lines = [claims.certified(meaning), assumed, *claims.cautions(table, meaning)]
+        lines = [
+            *claims.subject(meaning),
+            claims.certified(meaning),
+            assumed,
+            *claims.cautions(table, meaning),
+        ]
         (console.say if self._out is None else console.notice)("\n".join(lines))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -35,21 +35,49 @@ class ColumnOptions:
     ----------
     signal
         The column of observed signals.
+    positives
+        Instead of --signal: the column that says how many of each row's --count were positive.
     by
         A column that tells streams apart. May be repeated.
     time
         The column of numbers, dates or times. Without it, rows are in true order.
     count
         For totals: the column that says how many events each row stands for.
+    out_of
+        The signal is a percentage or a mark, out of this number or column.
+    rate_of
+        The label whose rate you want. It counts as 1, and every other label as 0.
+    cumulative
+        Whether the counts are running totals.
+    repeats
+        For totals that share a stream, a time and a signal: add them, or keep the last.
+    blank_counts
+        What a blank count beside others means: a limit such as '<5', 0, or skip.
     date_order
         For dates such as 01/02/2024, which could be read two ways.
+    time_format
+        The strftime format of the times, such as %G%V for ISO weeks.
+    time_unit
+        The times are numbers of these since 1970.
     """
 
-    signal: str
+    signal: str | None = None
+    positives: str | None = None
     by: Repeated = ()
     time: str | None = None
     count: str | None = None
+    out_of: str | None = None
+    rate_of: str | None = None
+    cumulative: bool | None = None
+    repeats: Literal["sum", "last"] | None = None
+    blank_counts: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    time_format: str | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as `track` takes them."""
+        return asdict(self) | {"out_of": rate_from(self.out_of), "rate_of": _label(self.rate_of)}
 
 
 @Parameter(name="*", group=Group("Files", sort_key=5))
@@ -61,15 +89,18 @@ class FileOptions:
     ----------
     encoding
         The encoding of text, such as cp1252, where it would be guessed wrongly.
+    sheet
+        The sheet of a workbook: its name, or its number from 1.
     """
 
     encoding: str | None = None
+    sheet: str | None = None
 
     def read(self, paths: Any, columns: Sequence[str] | None = None) -> Source:
         """One file or several as a table. The user is told of any guess that this took."""
         from driftband.tables.reading import read_table
 
-        source = read_table(paths, columns=columns, encoding=self.encoding)
+        source = read_table(paths, columns=columns, **asdict(self))
         for line in source.notices:
             console.notice_once(line)
         return source
@@ -86,6 +117,10 @@ class ChannelOptions:
         The chance of a 1 when the truth is 0: a number, an interval (0.1..0.3) or a column.
     slip
         The chance of a 0 when the truth is 1, likewise.
+    sensitivity
+        Instead of --slip: the chance of a 1 when the truth is 1, as a number or an interval.
+    specificity
+        Instead of --guess: the chance of a 0 when the truth is 0, likewise.
     channel
         A table of guess and slip, of a matrix, or of labelled pairs; with key columns, one
         channel per key. With no channel, actions are seen directly.
@@ -95,25 +130,27 @@ class ChannelOptions:
 
     guess: str | None = None
     slip: str | None = None
+    sensitivity: str | None = None
+    specificity: str | None = None
     channel: str | None = None
     action: Repeated = ()
 
     def keywords(self, reading: FileOptions, by: tuple[str, ...] = ()) -> dict[str, Any]:
         """These options as `track` takes them."""
         from driftband.tracking.channels import channels_in
-        from driftband.tracking.signals import labels_in
 
         channels = None
         if self.channel is not None:
-            source = reading.read(self.channel)
+            source = replace(reading, sheet=None).read(self.channel)
             with source.locating():
                 channels = channels_in(source.frame, by)
-        return {
-            "guess": _rate(self.guess),
-            "slip": _rate(self.slip),
-            "channel": channels,
-            "actions": [labels_in([a])[0] if labels_in([a]) else a for a in self.action] or None,
-        }
+        guess, slip = rate_from(self.guess), rate_from(self.slip)
+        if not self.sensitivity is self.specificity is None:
+            if None in (self.sensitivity, self.specificity) or not guess is slip is None:
+                raise DriftbandError("Give --sensitivity with --specificity, and no guess or slip.")
+            slip, guess = (_error_rate(n, getattr(self, n)) for n in ("sensitivity", "specificity"))
+        actions = list(map(_label, self.action)) or None
+        return {"guess": guess, "slip": slip, "channel": channels, "actions": actions}
 
     def build(self, reading: FileOptions) -> Channel | None:
         """The one channel, if any, for a command that has no log to take rates from."""
@@ -191,10 +228,28 @@ def _number(text: str) -> float | None:
         return None
 
 
-def _rate(text: str | None) -> Any:
+def rate_from(text: str | None) -> Any:
     """A number, an interval, or else the name of a column."""
     ends = [_number(end) for end in (text or "").split("..")]
     return text if None in ends else ends[0] if len(ends) == 1 else tuple(ends)
+
+
+def _error_rate(name: str, text: str) -> Any:
+    """1 less a chance of being right, or less each end of an interval."""
+    ends = [_number(end) for end in text.split("..")]
+    if not all(end is not None and 0 <= end <= 1 for end in ends):
+        raise DriftbandError(
+            f"--{name} takes a probability such as 0.9 or 90%, or an interval such as 0.85..0.95, "
+            f"not {text!r}. For a rate on each row, use --guess and --slip."
+        )
+    rates = tuple(round(1 - end, 12) for end in reversed(ends))  # type: ignore[operator]
+    return rates[0] if len(rates) == 1 else rates
+
+
+def _label(text: str | None) -> Any:
+    from driftband.tracking.signals import labels_in
+
+    return next(iter(labels_in([text])), text)
 
 
 def sums_from(texts: tuple[str, ...]) -> dict[str, list[Any]] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
 
@@ -20,6 +20,7 @@ from driftband.cli.options import (
     Flag,
     Repeated,
     Report,
+    rate_from,
     sums_from,
 )
 from driftband.errors import DriftbandError
@@ -37,7 +38,7 @@ class WindowOptions:
     Parameters
     ----------
     window
-        Use a sliding window of this many rounds (500) or this duration (7d), with no band. With
+        Give the average over this many rounds (500) or this duration (7d), with its band. With
         "paper", Theorem 1 gives the window and a band, from --lipschitz, --horizon and
         --visit-rate.
     visit_rate
@@ -68,13 +69,42 @@ class WindowOptions:
         )
 
 
+@Parameter(name="*", group=Group("Daily runs", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class DailyOptions:
+    """For a monitor that runs again and again.
+
+    Parameters
+    ----------
+    above
+        Alert, and exit with 3, while the rate is above this number or column.
+    below
+        Likewise, while it is below.
+    at
+        Read every stream at this time, so that a quiet one widens.
+    settle
+        With --state: rounds this recent, such as 14d, may still arrive or be revised.
+    """
+
+    above: str | None = None
+    below: str | None = None
+    at: str | None = None
+    settle: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as `settings_of` takes them."""
+        return asdict(self) | {"above": rate_from(self.above), "below": rate_from(self.below)}
+
+
 def track(
     *files: Files,
-    columns: ColumnOptions,
+    columns: ColumnOptions = ColumnOptions(),
     reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
     drift: DriftOptions = DriftOptions(),
+    daily: DailyOptions = DailyOptions(),
     paper: WindowOptions = WindowOptions(),
+    cycle: str | None = None,
     sum: Repeated = (),
     confidence: float = 0.95,
     history: Flag = False,
@@ -88,6 +118,8 @@ def track(
 
     Parameters
     ----------
+    cycle
+        The length of a repeating pattern to take out of the estimate, such as 7d.
     sum
         A sum of actions to report too, such as aggressive=bet+raise. May be repeated.
     confidence
@@ -117,7 +149,9 @@ def track(
     if window is not None and (state or look_back or scheduler):
         raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
     settings = settings_of(
-        **asdict(columns),
+        **columns.keywords(),
+        **daily.keywords(),
+        cycle=cycle,
         **channel.keywords(reading, columns.by),
         drift=None if isinstance(window, Assumptions) else limit,
         sums=sums_from(sum),

@@ -33,3 +33,19 @@ def lower_limit(successes: int, trials: int, risk: float) -> float:
 def upper_limit(successes: int, trials: int, risk: float) -> float:
     """The mirror image of `lower_limit`."""
     return 1 - lower_limit(trials - successes, trials, risk)
+
+
+def mean_lower_limit(total: float, trials: int, risk: float) -> float:
+    """As `lower_limit`, for the mean of any values from 0 to 1, by Hoeffding's first inequality.
+
+    >>> round(mean_lower_limit(10, 10, 0.025), 4)
+    0.6915
+    """
+    mean, low = total / trials, 0.0
+    high = mean
+    for _ in range(40 if total > 0 else 0):
+        middle = (low + high) / 2
+        divergence = mean * math.log(mean / middle)
+        divergence += (1 - mean) * math.log((1 - mean) / (1 - middle)) if mean < 1 else 0
+        low, high = (middle, high) if trials * divergence >= -math.log(risk) else (low, middle)
+    return low

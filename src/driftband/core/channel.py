@@ -17,9 +17,22 @@ MAX_LABELS = 1000
 RANK_TOLERANCE = 1e-9
 # Thirds written to three decimals still sum to 1.
 _SUM_TOLERANCE = 2e-3
+# Pairs with no more different scores than this have them as labels.
+_MOST_GRADES = 12
 
 Matrix = NDArray[np.float64]
 Rate = float | tuple[float, float]
+
+
+class NoInformationError(DriftbandError):
+    """A channel that cannot tell any actions apart."""
+
+    def __init__(self, problem: str, signals: Iterable[Any], actions: Iterable[Any]) -> None:
+        super().__init__(problem)
+        self.labels = signals, actions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DriftbandError, self.args
 
 
 class Channel:
@@ -52,12 +65,24 @@ class Channel:
         self.actions = _labels("actions", actions, self.matrix.shape[1])
         self.pair_counts: Matrix | None = None
         self.entry_limits: Matrix | None = None
+        self.is_from_scores = False  # the pairs' signals were probabilities, not verdicts
         if np.ptp(self.matrix, axis=1).max() <= RANK_TOLERANCE:
-            raise DriftbandError(
+            raise NoInformationError(
                 "This channel carries no information: every action gives the same signal rates "
                 "(its rank is 1, as when guess + slip = 1). No amount of data can tell the "
-                "actions apart; check its numbers, or observe through another channel."
+                "actions apart; check its numbers, or observe through another channel.",
+                self.signals,
+                self.actions,
             )
+
+    @classmethod
+    def blind(cls, signals: Iterable[Any], actions: Iterable[Any]) -> Self:
+        """A channel that says nothing, for one key among others."""
+        signals, actions = tuple(signals), tuple(actions)
+        rows = np.arange(len(signals))[:, None]
+        channel = cls(rows == np.arange(len(actions)) % 2, signals, actions)
+        channel.matrix = np.full(channel.matrix.shape, 1 / len(signals))
+        return channel
 
     @classmethod
     def direct(cls, actions: Iterable[Any] = (0, 1)) -> Self:
@@ -137,13 +162,15 @@ class Channel:
             )
         actions = _labels("actions", actions, table.shape[1])
         totals = table.sum(axis=0)
+        signals = actions if signals is None and len(table) == len(actions) else signals
         if not totals.all():
-            raise DriftbandError(
+            raise NoInformationError(
                 f"No labelled case has the action {actions[totals.argmin()]!r}, so its signal "
-                "rates are unknown. Label some, or leave that action out."
+                "rates are unknown. Label some, or leave that action out.",
+                _labels("signals", signals, len(table)),
+                actions,
             )
-        square = signals is None and len(table) == len(actions)
-        channel = cls(table / totals, actions if square else signals, actions)
+        channel = cls(table / totals, signals, actions)
         channel.pair_counts = table
         return channel
 
@@ -151,7 +178,8 @@ class Channel:
     def from_pairs(cls, *, signals: Iterable[Any], actions: Iterable[Any]) -> Self:
         """A channel measured on labelled cases: one signal and one true action for each.
 
-        See `from_confusion` for what bands then assume.
+        With two actions, the signals may be a classifier's probabilities. See `from_confusion`
+        for what bands then assume.
 
         >>> channel = Channel.from_pairs(signals=[0, 0, 0, 1, 1], actions=[0, 0, 1, 1, 1])
         >>> channel.pair_counts.tolist()
@@ -172,10 +200,46 @@ class Channel:
                 )
         known = _labels("actions", in_order({action for action, _ in pairs}))
         emitted = {signal for _, signal in pairs}
+        are_scores = all(isinstance(s, int | float) and 0 <= s <= 1 for s in emitted)
+        if are_scores and len(known) == 2 and len(emitted) > _MOST_GRADES:
+            return cls.from_scores(np.array(seen), np.array(true) == known[1], known)
         # A classifier may later give a class that it never gave here.
         possible = _labels("signals", known if emitted <= set(known) else in_order(emitted))
         counts = [[pairs[action, signal] for signal in possible] for action in known]
         return cls.from_confusion(counts, actions=known, signals=possible)
+
+    @classmethod
+    def from_scores(cls, scores: Matrix, is_second: np.ndarray, actions: Iterable[Any]) -> Self:
+        """`from_pairs`, for scores from 0 to 1 and whether each case has the second action."""
+        cases = np.bincount(is_second, minlength=2)
+        totals = np.bincount(is_second, scores, 2)
+        table = np.array([cases - totals, totals])
+        if not cases.all():
+            return cls.from_confusion(table.T.round(), actions=actions, signals=(0, 1))
+        channel = cls(table / cases, (0, 1), actions)
+        channel.pair_counts, channel.is_from_scores = table, True
+        return channel
+
+    def ending_with(self, action: Any) -> Self:
+        """This channel of two actions, with `action` as the second."""
+        if self.actions[1] == action:
+            return self
+        fields = {
+            name: np.flip(values, -1).tolist()
+            for name, values in self.to_dict().items()
+            if name in ("matrix", "pair_counts", "entry_limits")
+        }
+        if self.is_direct:
+            fields = {"signals": self.signals[::-1]}
+        return self.from_dict(self.to_dict() | fields | {"actions": self.actions[::-1]})
+
+    def needs_verdicts(self, score: float) -> str:
+        """What is wrong with giving this score to a channel that was measured on verdicts."""
+        return (
+            f"The signal {score:.4g} is a probability, but the channel was measured on 0/1 "
+            "verdicts, whose errors differ. Measure it on pairs that have the probabilities, or "
+            "round the log's signals as the pairs' were rounded."
+        )
 
     @cached_property
     def is_direct(self) -> bool:
@@ -252,6 +316,10 @@ class Channel:
             return self.matrix, self.matrix
         # With two signals, the limits on one row restate those on the other.
         each = risk / (self.matrix.size * (1 if len(self.signals) == 2 else 2))
+        if self.is_from_scores:
+            cases = self.pair_counts.sum(axis=0).round()
+            low = np.vectorize(binomial.mean_lower_limit)(self.pair_counts, cases, each)
+            return low, 1 - low[::-1]
         counts = self.pair_counts.astype(int)
         low, high = (
             np.vectorize(limit, otypes=[float])(counts, counts.sum(axis=0), each)
@@ -271,12 +339,17 @@ class Channel:
         """Plain lists that `from_dict` turns back into this channel."""
         arrays = {name: getattr(self, name) for name in ("matrix", "pair_counts", "entry_limits")}
         lists = {name: array.tolist() for name, array in arrays.items() if array is not None}
+        lists |= {"is_from_scores": True} if self.is_from_scores else {}
         return {"signals": list(self.signals), "actions": list(self.actions), **lists}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         """The channel that `to_dict` described."""
-        channel = cls(fields["matrix"], fields["signals"], fields["actions"])
+        try:
+            channel = cls(fields["matrix"], fields["signals"], fields["actions"])
+        except NoInformationError as error:
+            channel = cls.blind(*error.labels)
+        channel.is_from_scores = "is_from_scores" in fields
         for name in fields.keys() & {"pair_counts", "entry_limits"}:
             setattr(channel, name, np.array(fields[name], dtype=float))
         return channel

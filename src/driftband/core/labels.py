@@ -11,9 +11,10 @@ import numpy as np
 from driftband.core.channel import Channel, is_null
 from driftband.errors import DriftbandError, listing
 
-NULL_SPELLINGS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+NULL_SPELLINGS = ("", ".", "na", "n/a", "<na>", "nan", "null", "\\n", *_SPREADSHEET_ERRORS)
 # These stand for a missing number or date, but may be real labels.
-NO_VALUE = (*NULL_SPELLINGS, "-", "none", "nat")
+NO_VALUE = (*NULL_SPELLINGS, "-", "--", "–", "—", "?", "none", "nat", "missing")
 # `NA` may be a name, so only these are missing keys.
 BLANK_KEYS = ("", ".")
 NO_BREAK_SPACE = "\xa0"
@@ -21,17 +22,25 @@ TRUTH_WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "correct"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "incorrect", "wrong"), 0.0),
 }
+# With a 0/1 channel, the first of each pair is 1. Without one, they are labels like any other.
+OUTCOMES = (
+    ("pass", "fail"), ("passed", "failed"), ("success", "failure"),
+    ("positive", "negative"), ("pos", "neg"), ("detected", "not detected"),
+)  # fmt: skip
+_OUTCOME_VALUES = {word: 1 - place for pair in OUTCOMES for place, word in enumerate(pair)}
+#: How pandas writes a whole number once its column has a gap.
+WHOLE_AS_FLOAT = r"^(-?[0-9]+)\.0$"
 
 
 def key_text(value: Any) -> str | None:
     """What tells one key from another, or None if it is missing.
 
-    >>> [key_text(value) for value in (7, 7.0, "007", " ann ", ".")]
-    ['7', '7', '007', 'ann', None]
+    >>> [key_text(value) for value in (7, 7.0, "7.0", "007", " ann ", ".")]
+    ['7', '7', '7', '007', 'ann', None]
     """
     if isinstance(value, str):
         text = value.strip().replace(NO_BREAK_SPACE, " ")
-        return None if text in BLANK_KEYS else text
+        return None if text in BLANK_KEYS else re.sub(WHOLE_AS_FLOAT, r"\1", text)
     if is_null(value):
         return None
     return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)
@@ -79,7 +88,7 @@ class LabelCodes(dict[Any, float]):
         self._takes_scores = takes_scores
         spellings = [canonical_label(label) for label in labels]
         times = Counter(spellings)
-        self._loose = {None: math.nan} | {
+        self._loose = dict.fromkeys((None, *NO_VALUE), math.nan) | {
             spelling: float(i) for i, spelling in enumerate(spellings) if times[spelling] == 1
         }
 
@@ -93,26 +102,46 @@ class LabelCodes(dict[Any, float]):
             if exact in self:
                 return self[exact]
         label = None if is_null(value) else canonical_label(value)
-        if self._takes_scores and label in NO_VALUE:
-            return math.nan
+        if self._takes_scores and isinstance(label, str):
+            label = _OUTCOME_VALUES.get(label, label)
         if self._takes_scores and isinstance(label, float):
             return abs(self[0] - label) if 0 <= label <= 1 else None
         return self._loose.get(label)
 
 
 class SignalCodes(LabelCodes):
-    """The codes of a channel's signals."""
+    """The codes of a channel's signals. For a 0/1 channel, `one` may be a label that counts as 1.
 
-    def __init__(self, channel: Channel) -> None:
+    Every other label then counts as 0.
+    """
+
+    def __init__(self, channel: Channel, one: Any = None) -> None:
         super().__init__(channel.signals, takes_scores=channel.takes_scores)
+        self._one = None if one is None else LabelCodes((one,))
+        self._ends = [self[0], self[1]] if self._one else []
+        if self._one:
+            self.clear()
         known = listing(channel.signals)
         if channel.takes_scores:
             known = "0, 1, and scores between them"
         remedy = "add it to the channel"
         if channel.is_direct:
             remedy = "list every action at the start, with actions= or --action"
+        if channel.takes_scores:
+            remedy += ". For counts, percentages or labels, see --positives, --out-of and --rate-of"
         #: The rest of a sentence about a signal that has no code.
         self.problem = f"is not one of the known signals: {known}. Correct it, or {remedy}."
+
+    def find(self, value: Any) -> float | None:
+        """The code of any value, or None if it has none."""
+        if self._one is None:
+            return super().find(value)
+        if (code := self._one.find(value)) is not None:
+            return code + self._ends[1]
+        label, of_zero, of_one = canonical_label(value), self._one.find(0), self._one.find(1)
+        if isinstance(label, float) and 0 < label < 1 and (of_zero == 0 or of_one == 0):
+            return abs(self._ends[0] - (label if of_one == 0 else 1 - label))
+        return None if np.ndim(value) else self._ends[0]
 
     def of(self, signal: Any) -> float:
         """The code of a signal that must have one."""

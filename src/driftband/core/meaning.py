@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from driftband.core.channel import Channel
+from driftband.core.clock import Span
 from driftband.core.drift import Drift
 
 Table = TypeVar("Table")
@@ -37,6 +38,10 @@ class Meaning:
         The band's, or None if the assumptions are not known.
     step
         One step of a numeric clock in words, if it has a better name than its column's.
+    subject
+        What the one reported rate is of, in words.
+    limits
+        `above` and `below`, each a number, a column or None.
     channels
         One for all streams or one for each key; none where each row has its own.
     notes
@@ -55,6 +60,9 @@ class Meaning:
     drift: Drift | None = None
     step: str | None = None
     signal: str | None = None
+    subject: str | None = None
+    cycle: Span | None = None
+    limits: tuple[float | str | None, float | str | None] = (None, None)
     channels: tuple[Channel, ...] = field(default_factory=lambda: (Channel.direct(),))
     notes: tuple[str, ...] = ()
     skipped: Mapping[str, int] | None = None

@@ -86,6 +86,8 @@ class Stepper:
         is one stream, and every event leaves its reading.
     usual
         The values of an event's further columns where it has none of its own.
+    one
+        As for `SignalCodes`.
     """
 
     def __init__(
@@ -93,6 +95,7 @@ class Stepper:
         streams: Streams,
         admit: Callable[[Any, Events, Callable[[int], int]], int] | None = None,
         usual: Events = Events(None),
+        one: Any = None,
     ) -> None:
         model, layout = streams.model, streams.model.layout
         self._streams, self._admit = streams, admit
@@ -100,7 +103,7 @@ class Stepper:
         self._numbers: dict[Any, int] = {}  # by key, as callers spell it
         self._handles: dict[int, Handle] = {}
         self._handle: Any = None  # that of the stream aimed at, or None to go the slow way
-        self._codes, self._token = SignalCodes(model.channels[0]), model.token
+        self._codes, self._token = SignalCodes(model.channels[0], one), model.token
         self._shortcuts: dict[type, Any] = {}
         self._wanted = stream.NOTHING if admit else stream.LATEST
         self._room = np.zeros(layout.work_size + stream.CELLS + model.largest_state)
@@ -171,6 +174,10 @@ class Stepper:
             *self._rates(given.guess, given.slip),
             *(value or 0.0 for value in islice(others, 5, None)),
         )
+        channel = streams.model.channels[0]
+        is_verdict_wanted = channel.pair_counts is not None and not channel.is_from_scores
+        if is_verdict_wanted and event.count == 1 and event.signal % 1 > 0:
+            raise DriftbandError(channel.needs_verdicts(event.signal))
         self._cells[1] = event
         opened: list[Handle] = []
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from driftband.core import buffers, threads
 from driftband.core.batch import take, writable
-from driftband.core.labels import BLANK_KEYS, NO_BREAK_SPACE, key_text
+from driftband.core.labels import BLANK_KEYS, NO_BREAK_SPACE, WHOLE_AS_FLOAT, key_text
 from driftband.errors import DriftbandError, listing
 from driftband.kernels.runtime.grouping import number_keys
 from driftband.tables.values import is_text
@@ -122,20 +122,23 @@ def _check_type(names: pl.Series) -> None:
 def tidy(names: pl.Series) -> pl.Series:
     """Keys without the differences that nobody can see, and with null for a blank.
 
-    This is `key_text` for a column, which keeps its type unless it is text that changes.
+    This is `key_text` for a column, which keeps its type unless it is text that changes. Of
+    ``"7"`` and ``"7.0"``, the spelling that comes first stands for both.
     """
     if not is_text(names):
         return names.fill_nan(None) if names.dtype.is_float() else names
     text = names.cast(pl.String)
     tidied = text.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ", literal=True)
     tidied = tidied.set(tidied.is_in(BLANK_KEYS), None)
+    if tidied.str.ends_with(".0").any():
+        first = pl.lit(tidied).first().over(pl.lit(as_text(tidied)))
+        tidied = pl.DataFrame([tidied]).select(first).to_series()
     return names if tidied.equals(text) else tidied
 
 
 def as_text(names: pl.Series) -> pl.Series:
     """Keys as text, so that 7, 7.0 and ``"7"`` match, and ``"007"`` does not."""
-    text = names.cast(pl.String)
-    return text.str.strip_suffix(".0") if names.dtype.is_float() else text
+    return names.cast(pl.String).str.replace(WHOLE_AS_FLOAT, "$1")
 
 
 def sorted_names(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -193,7 +196,7 @@ class KeyIndex:
         if all(kind.is_integer() for kind in everything.dtypes):
             return ids, KeyIndex(self.names, everything), keys
         old, new = everything[: len(self)], everything[len(self) :]
-        tidied = pl.DataFrame([tidy(column) for column in new])
+        tidied = pl.DataFrame([tidy(column)[len(self) :] for column in everything])
         if tidied.equals(new):
             return ids, KeyIndex(self.names, everything), keys
         return self.extended(pl.concat([old.cast(tidied.schema), tidied])[ids])

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftband.core.channel import Channel
+from driftband.core.channel import Channel, NoInformationError
 from driftband.core.labels import LabelCodes
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.tables.frames import find_column, to_polars
-from driftband.tables.keys import KeyIndex, comparable, number_rows, tidy
-from driftband.tables.values import refuse_first, to_numbers, to_scores
+from driftband.tables.keys import KeyIndex, as_text, comparable, number_rows, tidy
+from driftband.tables.values import is_text, refuse_first, to_numbers, to_scores
 from driftband.tracking.signals import direct_channel, label_codes, labels_in
 
 _SIGNAL = ("signal", "predicted", "prediction", "observed")
@@ -36,7 +36,10 @@ class KeyedChannels:
     def positions(self, streams: pl.DataFrame) -> np.ndarray:
         """Which channel each row of keys uses. A `RowError` names the first that has none."""
         known, wanted = comparable(self.keys, streams)
-        positions = number_rows(wanted, known)[0].astype(np.int64)
+        plain = (
+            pl.DataFrame([as_text(c) if is_text(c) else c for c in t]) for t in (wanted, known)
+        )
+        positions = number_rows(*plain)[0].astype(np.int64)
         for row in np.flatnonzero(positions >= len(self.channels))[:1]:
             raise RowError(
                 int(row),
@@ -94,6 +97,9 @@ def channels_in(table: pl.DataFrame, by: Sequence[str] = ()) -> KeyedChannels:
         try:
             channels.append(make(*arguments))
         except DriftbandError as error:
+            if isinstance(error, NoInformationError) and len(makers) > 1:
+                channels.append(Channel.blind(*error.labels))
+                continue
             place = (
                 f"The channel for {describe_key(keys.row(group, named=True))}: " if found else ""
             )
@@ -143,6 +149,10 @@ def _from_entries(table: pl.DataFrame, groups: np.ndarray) -> list[tuple[Any, ..
             f"A channel's table has the columns {_LAYOUTS}. This one has {listing(table.columns)}."
         )
     signals, counts = _labels(signal), _find(table, "count", "n")
+    if action is not None and signals == [0, 1] and _find(table, "probability") is None:
+        scores = _filled(to_scores(signal, strict=False))
+        if (scores % 1).any():
+            return _from_scores(scores, action, counts, groups)
     if action is None:
         entries = table.drop(signal.name)
         action = pl.Series("action", np.repeat(entries.columns, table.height))
@@ -168,6 +178,25 @@ def _from_entries(table: pl.DataFrame, groups: np.ndarray) -> list[tuple[Any, ..
     matrices = np.bincount(cells, weights, np.prod(shape)).reshape(shape)
     measured = partial(Channel.from_confusion, actions=actions, signals=signals)
     return [(measured, matrix.T) for matrix in matrices]
+
+
+def _from_scores(
+    scores: np.ndarray, action: pl.Series, counts: pl.Series | None, groups: np.ndarray
+) -> list[tuple[Any, ...]]:
+    actions = _labels(action)
+    if len(actions) != 2:
+        raise DriftbandError(
+            f"Pairs with probabilities need two true actions, and these have {listing(actions)}."
+        )
+    cases = pl.DataFrame({"group": groups, "score": scores, "true": _positions(action, actions)})
+    if counts is not None:
+        cases = cases[
+            np.arange(len(scores)).repeat(_filled(to_numbers(counts, whole=True)).astype(int))
+        ]
+    return [
+        (Channel.from_scores, own["score"].to_numpy(), own["true"].to_numpy(), actions)
+        for own in cases.sort("group").partition_by("group")
+    ]
 
 
 def _labels(column: pl.Series) -> list[Any]:

@@ -13,8 +13,12 @@ ALARM = (
 )
 UNIDENTIFIED = "No estimate can be trusted there, and the band stays wide however much data comes."
 RECENT = (
-    "The band is on a recent average, and the rate now may lie outside it. For a band on the rate "
-    "now, declare a drift."
+    "The band is on a recent average, and the rate now may lie outside it. For the rate now, read "
+    "the likely range; for a certified band on it, declare a drift."
+)
+CONTRADICTED = (
+    "data contradict the channel: no true rate gives the recent signals, so the estimate means "
+    "little and the band is [0, 1]. Check the channel's error rates, and which label is 1."
 )
 
 
@@ -22,13 +26,26 @@ def certified(meaning: Meaning) -> str:
     """What the band says, and how surely."""
     if meaning.band == "none" or meaning.confidence is None:
         return "Nothing here is certified."
-    subject = "the probability now"
+    what = "the probability now"
     if meaning.band == "recent":
-        subject = "the average probability over the recent visits"
+        what = "the average probability over the recent visits"
     return (
-        f"Certified ({percent(meaning.confidence)} per stream, at all times at once): {subject} "
-        "is between the lower and the upper bound. The estimate is a best guess."
+        f"Certified ({percent(meaning.confidence)} per stream, at all times at once): {what} "
+        "is between the lower and the upper bound. The estimate is a best guess, with a likely "
+        "range from estimate_low to estimate_high that is meant to hold it 90% of the time."
     )
+
+
+def subject(meaning: Meaning) -> list[str]:
+    """What the rate is of, if one alone is reported, and what was taken out of it."""
+    sentences = [f"The rate is of {meaning.subject}."] if meaning.subject else []
+    if meaning.cycle is not None:
+        length = str(meaning.cycle).removesuffix(", 0:00:00").removesuffix(".0")
+        sentences.append(
+            f"The estimate has the pattern that repeats every {length} taken out. The band is on "
+            "the rate as it is."
+        )
+    return sentences
 
 
 def assumed(meaning: Meaning) -> list[str]:
@@ -62,11 +79,15 @@ def cautions(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
     found = [RECENT] if meaning.band == "recent" else []
     if "identified" in latest.columns:
         labels = latest.filter(~pl.col("identified"))["action"].unique(maintain_order=True)
-        found.append(f"The channel does not identify {listing(labels)}. {UNIDENTIFIED}")
+        whose = "The channel" if len(meaning.channels) == 1 else "For some keys, the channel"
+        if len(labels):
+            found.append(f"{whose} does not identify {listing(labels)}. {UNIDENTIFIED}")
     streams = latest.gather_every(max(latest["action"].head(2000).n_unique(), 1))
-    if "drift_exceeded" in latest.columns and (alarmed := streams["drift_exceeded"].sum()):
-        where = f"In {alarmed:,} of {streams.height:,} streams the" if streams.height > 1 else "The"
-        found.append(f"{where} {ALARM} See drift_exceeded, and run `driftband check`.")
+    for name, problem in (("drift_exceeded", ALARM), ("channel_contradicted", CONTRADICTED)):
+        if name in latest.columns and (alarmed := streams[name].sum()):
+            where = f"In {alarmed:,} of {streams.height:,} streams the"
+            where = where if streams.height > 1 else "The"
+            found.append(f"{where} {problem} See {name}, and run `driftband check`.")
     for column in (streams[name] for name in meaning.keys if is_text(streams[name])):
         names = column.cast(pl.String).unique(maintain_order=True)
         plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")

@@ -1,38 +1,57 @@
 """A table turned into checked arrays, with the rows that cannot be used counted."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy, deepcopy
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE, Channel
 from driftband.core.stepper import COUNT_NEEDS_TIME, NO_INFORMATION
 from driftband.errors import DriftbandError, RowError
-from driftband.kernels.layout import MAX_VISITS
 from driftband.kernels.rounds import Events
 from driftband.tables.clocks import ClockReader
 from driftband.tables.keys import KeyIndex
-from driftband.tables.values import NumberReader, refuse_first, to_scores
-from driftband.tracking.signals import to_codes
+from driftband.tables.values import refuse_first, to_scores
+from driftband.tracking.counts import Counting, CountReader, has_percent_signs, percent_slack
+from driftband.tracking.signals import to_codes, why_missing
+from driftband.tracking.tallies import tallied
+
+_NO_LIMIT = {"above": 1.0, "below": 0.0}
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Which column is which. `guess` and `slip` are both None unless one of them is a column."""
+    """Which column is which. There is a `signal` or else `positives`.
 
-    signal: str
+    The last five may be numbers. `guess` and `slip` are both None unless one is a column.
+    """
+
+    signal: str | None = None
+    positives: str | None = None
     by: tuple[str, ...] = ()
     time: str | None = None
     count: str | None = None
     guess: str | float | None = None
     slip: str | float | None = None
+    out_of: str | float | None = None
+    above: str | float | None = None
+    below: str | float | None = None
 
     def __post_init__(self) -> None:
-        roles = [self.signal, *self.by, self.time, self.count]
+        if (self.signal is None) == (self.positives is None):
+            raise DriftbandError(
+                "Name a column of signals, with --signal; or else one that counts positives, "
+                "with --positives and their totals with --count."
+            )
+        if self.positives is not None and (self.count is None or self.out_of is not None):
+            raise DriftbandError("positives needs the column of totals as count, and no out_of.")
+        roles = [self.outcome, *self.by, self.time, self.count]
         for name in roles:
             if name is not None and roles.count(name) > 1:
                 raise DriftbandError(f"The column {name!r} is named twice. Give it one role.")
@@ -41,13 +60,34 @@ class Columns:
                 raise DriftbandError(
                     f"Polars takes the column name {name!r} for a pattern. Rename it."
                 )
-        if self.count is not None and self.time is None:
+        if self.count is not None and self.time is self.positives is self.out_of is None:
             raise DriftbandError(COUNT_NEEDS_TIME)
+
+    @property
+    def outcome(self) -> str:
+        """The column of signals or of positives."""
+        return self.positives if self.signal is None else self.signal  # type: ignore[return-value]
+
+    @property
+    def rates(self) -> dict[str, str | float]:
+        """The column or number for each of the probabilities that every event has."""
+        roles = ("guess", "slip", "above", "below")
+        return {role: source for role in roles if (source := getattr(self, role)) is not None}
+
+    def rates_among(self, given: Mapping[str, Any]) -> dict[str, float]:
+        """A single event's `rates`: those that are `given`, or else the declared numbers."""
+        rates = self.rates
+        for role in (role for role in given if given[role] is not None and role not in rates):
+            raise DriftbandError(f"For each event's own {role}, name it as a column.")
+        return {
+            role: checks.probability(role, source if given[role] is None else given[role])
+            for role, source in rates.items()
+        }
 
     @property
     def names(self) -> list[str]:
         """The columns to read."""
-        named = (self.signal, *self.by, self.time, self.count, self.guess, self.slip)
+        named = (self.outcome, *self.by, self.time, self.count, self.out_of, *self.rates.values())
         return list(dict.fromkeys(name for name in named if isinstance(name, str)))
 
 
@@ -82,11 +122,14 @@ class Rows:
 
 
 class EventReader:
-    """Reads tables alike: with one order of dates, one decimal mark and one number for each key."""
+    """Reads tables alike: with one order of dates, one decimal mark and one number for each key.
 
-    def __init__(self, columns: Columns, date_order: str | None) -> None:
-        self.columns, self.keys = columns, KeyIndex(columns.by)
-        self.dates, self.counts = ClockReader(date_order), NumberReader(whole=True)
+    `one` is as for `SignalCodes`.
+    """
+
+    def __init__(self, columns: Columns, dates: ClockReader, counting: Counting, one: Any) -> None:
+        self.columns, self.keys, self.one = columns, KeyIndex(columns.by), one
+        self.dates, self.counts = deepcopy(dates), CountReader(counting)
         self.time_type: pl.DataType | None = None  # in which to show times
 
     def fork(self) -> Self:
@@ -96,40 +139,61 @@ class EventReader:
         twin.keys = self.keys if self.keys.names else deepcopy(self.keys)
         return twin
 
-    def read(self, frame: pl.DataFrame, channel: Channel, extra: tuple[str, ...] = ()) -> Rows:
-        """Check and convert a table. The times are left for a clock to count."""
+    def placed(self, frame: pl.DataFrame, extra: tuple[str, ...] = ()) -> Rows:
+        """The rows that have their keys and time, as yet without events."""
         columns, known = self.columns, self.keys
-        signals = to_codes(frame[columns.signal], channel)
         ids, self.keys, keys = known.extended(pl.DataFrame([frame[name] for name in columns.by]))
         needed = keys.to_dict()
         if columns.time is not None:
             needed[columns.time] = _times(frame[columns.time], self.dates)
         shown = pl.DataFrame([*needed.values(), *(frame[name] for name in extra)])
-        numbers: dict[str, pl.Series] = {}
-        if columns.count is not None:
-            numbers["count"] = needed[columns.count] = _counts(frame[columns.count], self.counts)
-        if columns.guess is not None and columns.slip is not None:
-            numbers |= {"guess": _rates(frame, columns.guess), "slip": _rates(frame, columns.slip)}
-            unusable = ((numbers["guess"] + numbers["slip"] - 1).abs() <= RANK_TOLERANCE).arg_true()
-            for row in unusable.filter(~np.isnan(signals[unusable])).head(1):
-                raise RowError(row, NO_INFORMATION)
-
         skipped, kept = _usable_rows(needed)
         if kept is not None:
-            shown, signals = shown[kept], signals[kept]
-            numbers = {role: column.gather(kept) for role, column in numbers.items()}
+            shown = shown[kept]
             ids, self.keys, _ = known.extended(pl.DataFrame([shown[name] for name in columns.by]))
-        if len(signals) and np.isnan(signals.min()):
-            skipped["no signal"] = int(np.isnan(signals).sum())
-        for rates in (column for column in numbers.values() if column.has_nulls()):
-            lacking = rates.is_null().to_numpy() & ~np.isnan(signals)
-            skipped[f"no {rates.name}"] = int(lacking.sum())
-            signals = np.where(lacking, np.float32("nan"), signals)
         # `from_ticks` widens any type but the finest where later values need that.
-        if columns.time and len(signals) and getattr(self.time_type, "time_unit", None) != "ns":
+        if columns.time and shown.height and getattr(self.time_type, "time_unit", None) != "ns":
             self.time_type = shown[columns.time].dtype
-        events = Events(signals, **{role: c.fill_null(0).to_numpy() for role, c in numbers.items()})
-        return Rows(shown, ids, events, kept, {why: rows for why, rows in skipped.items() if rows})
+        return Rows(shown, ids, Events(None), kept, skipped)
+
+    def places(self, rows: Rows, height: int) -> pl.DataFrame:
+        """The `stream` and `time` of so many rows, as numbers that tell rounds apart."""
+        time = pl.int_range(height, eager=True)
+        if self.columns.time is not None:
+            time = rows.frame[self.columns.time].to_physical()
+        ids = pl.zeros(height, pl.UInt32, eager=True) if rows.ids is None else rows.ids
+        return pl.DataFrame({"stream": ids, "time": time})
+
+    def completed(self, rows: Rows, frame: pl.DataFrame, channel: Channel) -> Rows:
+        """`rows` with the events in `frame`, which has just those rows. Times are left out."""
+        columns, skipped, rounding = self.columns, Counter(rows.skipped), None
+        outcome: Any = frame[columns.outcome]
+        if columns.positives is None:
+            if columns.out_of is not None:
+                outcome, rounding = _shares(frame, outcome, columns.out_of)
+            codes = to_codes(outcome, channel, self.one)
+            if len(codes) and np.isnan(codes.min()):
+                skipped[why_missing(outcome, codes, channel)] = int(np.isnan(codes).sum())
+            events = Events(outcome := codes)
+        if columns.count is not None:
+            places = self.places(rows, frame.height)
+            events = tallied(self.counts, places, outcome, frame[columns.count], skipped, rounding)
+            if columns.positives is not None and channel.signals[1] != 1:
+                events = events._replace(signal=1 - events.signal)
+        signals = events.signal
+        rates = {role: _rates(frame, source) for role, source in columns.rates.items()}
+        if "guess" in rates:
+            unusable = ((rates["guess"] + rates["slip"] - 1).abs() <= RANK_TOLERANCE).arg_true()
+            for row in unusable.filter(~np.isnan(signals[unusable])).head(1):
+                raise RowError(row, NO_INFORMATION)
+        for role in rates.keys() & _NO_LIMIT:
+            rates[role] = rates[role].fill_null(_NO_LIMIT[role])
+        for column in (column for column in rates.values() if column.has_nulls()):
+            lacking = column.is_null().to_numpy() & ~np.isnan(signals)
+            skipped[f"no {column.name}"] = int(lacking.sum())
+            signals = np.where(lacking, np.float32("nan"), signals)
+        filled = {role: column.fill_null(0).to_numpy() for role, column in rates.items()}
+        return replace(rows, events=events._replace(signal=signals, **filled), skipped=+skipped)
 
 
 def _times(column: pl.Series, read: ClockReader) -> pl.Series:
@@ -138,11 +202,17 @@ def _times(column: pl.Series, read: ClockReader) -> pl.Series:
     return (times.dt.convert_time_zone(zone) if zone else times).alias(column.name)
 
 
-def _counts(column: pl.Series, read: NumberReader) -> pl.Series:
-    counts = read(column)
-    faulty = (counts < 0) | (counts > MAX_VISITS) | (counts != counts.floor())
-    refuse_first(column, faulty, "is not a whole number of events, 0 or more. Correct it.")
-    return counts
+def _shares(frame: pl.DataFrame, marks: pl.Series, most: str | float) -> tuple[pl.Series, float]:
+    """Marks as shares of the most, and how far rounding may have moved those."""
+    shown, tops = to_scores(marks), to_scores(frame[most]) if isinstance(most, str) else most
+    if isinstance(most, str):
+        refuse_first(frame[most], tops <= 0, "is not a positive maximum. Correct it.")  # type: ignore[arg-type]
+    elif has_percent_signs(marks):
+        is_signed = marks.cast(pl.String).str.contains("%")
+        shown, tops = (shown * 100).zip_with(is_signed, shown * 100 / most), 100
+    refuse_first(marks, (shown < 0) | (shown > tops), f"is not from 0 to {most!r}. Correct it.")
+    is_rounded = not isinstance(tops, pl.Series) and tops >= 100
+    return (shown / tops).alias(marks.name), percent_slack(shown, tops) if is_rounded else 0.0  # type: ignore[arg-type]
 
 
 def _rates(frame: pl.DataFrame, source: str | float) -> pl.Series:

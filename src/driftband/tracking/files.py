@@ -95,6 +95,7 @@ class Job:
     def _take(self, start: Callable[[], Run]) -> Run:
         columns, channel = self.settings.columns, None
         is_whole = self.look_back or self.settings.window is not None
+        is_whole |= self.settings.counting.repeats == "last"
         options = {"columns": columns.names, **self.reading}
         while True:
             run = start()
@@ -103,7 +104,7 @@ class Job:
             sources: Iterable[Source] = read_pieces(self.files, rows=PIECE_ROWS, **options)
             if is_whole:
                 sources = [read_table(self.files, **options)]
-            elif self.on_history and columns.time:
+            elif columns.time and (self.on_history or columns.count):
                 sources = _whole_rounds(sources, columns.time)
             try:
                 (self.on_history or list)(self._feed(run, sources))
@@ -141,7 +142,7 @@ class Job:
                 yield result
 
     def _scan_labels(self) -> Channel:
-        seen, signal = pl.DataFrame(), self.settings.columns.signal
+        seen, signal = pl.DataFrame(), self.settings.columns.outcome
         for source in read_pieces(self.files, columns=[signal], rows=PIECE_ROWS, **self.reading):
             seen = pl.concat([seen, source.frame.unique()], how="diagonal_relaxed").unique()
             if seen.height > 8 * MAX_LABELS:

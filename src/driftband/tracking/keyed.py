@@ -9,11 +9,12 @@ from typing import Any, Self
 import polars as pl
 
 from driftband.core.channel import Rate
-from driftband.core.clock import Time
+from driftband.core.clock import Span, Time
 from driftband.core.drift import Drift
 from driftband.core.model import Sums
 from driftband.core.stepper import Reading, Stepper
 from driftband.errors import DriftbandError, warn_skipped
+from driftband.kernels.rounds import Events
 from driftband.tables import FilePath
 from driftband.tables.frames import like
 from driftband.tracking import saving
@@ -44,10 +45,16 @@ class KeyedTracker:
     def __init__(
         self,
         *,
-        signal: Hashable,
+        signal: Hashable | None = None,
+        positives: Hashable | None = None,
         by: Names | None = None,
         time: Hashable | None = None,
         count: Hashable | None = None,
+        out_of: float | str | None = None,
+        rate_of: Any = None,
+        cumulative: bool | None = None,
+        repeats: str | None = None,
+        blank_counts: str | int | None = None,
         channel: Any = None,
         channel_by: Names | None = None,
         guess: Rate | str | None = None,
@@ -56,7 +63,13 @@ class KeyedTracker:
         sums: Sums | None = None,
         drift: Drift | None = None,
         confidence: float = 0.95,
+        cycle: Span | str | None = None,
+        above: float | str | None = None,
+        below: float | str | None = None,
+        settle: Span | str | None = None,
         date_order: str | None = None,
+        time_format: str | None = None,
+        time_unit: str | None = None,
     ) -> None:
         self.__setstate__((Run(settings_from(locals())), pl.DataFrame()))
 
@@ -83,7 +96,7 @@ class KeyedTracker:
             self._run, self._stepper, self._kind = trial, None, kind
         return returned
 
-    def latest(self, time: Time | None = None) -> Any:
+    def latest(self, time: Time | str | None = None) -> Any:
         """A row per stream and action, in the kind of table last fed.
 
         Each stream is read at its own latest time, or at a later `time` by which bands have
@@ -101,20 +114,25 @@ class KeyedTracker:
         count: int = 1,
         guess: Any = None,
         slip: Any = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> None:
-        """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple."""
+        """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple.
+
+        Give it whichever of `guess`, `slip`, `above` and `below` the tracker has as columns. With
+        `positives` or `out_of`, the signal is the share, from 0 to 1, of its `count`.
+        """
         columns = self._columns
         if (time is None) != (columns.time is None):
             raise DriftbandError("Give events a time exactly when the tracker has a time column.")
-        if columns.guess is not None:
-            guess = columns.guess if guess is None else guess
-            slip = columns.slip if slip is None else slip
-        elif not (guess is slip is None):
-            raise DriftbandError("For a guess and slip per event, name them as columns.")
         with self._lock:
             stepper = self._stepper or self._open_stepper()
             stepper.aim(key)
-            stepper.update(signal, time, count=count, guess=guess, slip=slip)
+            if self._is_plain and guess is slip is above is below is None:
+                stepper.update(signal, time, count=count)
+                return
+            given = {"guess": guess, "slip": slip, "above": above, "below": below}
+            stepper.take(Events(signal, time, count, **columns.rates_among(given)))
 
     def read(self, key: Any = (), time: Time | None = None) -> Reading:
         """One stream's reading, now or at a later `time`. Nothing is changed."""
@@ -125,7 +143,9 @@ class KeyedTracker:
             return (self._stepper or self._open_stepper()).reading_of(number, time)
 
     def _open_stepper(self) -> Stepper:
-        self._stepper = stepper = Stepper(self._run.streams, self._run.admit)
+        run, rates = self._run, self._columns.rates
+        usual = Events(None, **rates) if self._is_plain else Events(None)
+        self._stepper = stepper = Stepper(run.streams, run.admit, usual, run.reader.one)
         return stepper
 
     def save(self, path: FilePath) -> None:
@@ -147,4 +167,5 @@ class KeyedTracker:
     def __setstate__(self, state: tuple[Run, Any]) -> None:
         self._run, self._kind = state
         self._columns, self._lock = self._run.settings.columns, RLock()
+        self._is_plain = not any(isinstance(rate, str) for rate in self._columns.rates.values())
         self._stepper = None

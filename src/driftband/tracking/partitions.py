@@ -50,7 +50,7 @@ class Spread:
         names = match_columns(labels, columns.names).values()
         table = table[[labels[name] for name in dict.fromkeys(names)]]
         if settings.channels is None:
-            parts = [dask.delayed(_distinct)(part, columns.signal) for part in table.to_delayed()]
+            parts = [dask.delayed(_distinct)(part, columns.outcome) for part in table.to_delayed()]
             values = pl.concat(dask.compute(*parts), how="vertical_relaxed")
             self.run.use(direct_channel(values.to_series()))
         self._sample = _placed(self._survey(table), columns.by)
@@ -74,9 +74,10 @@ class Spread:
             errors = [survey for survey in surveys if isinstance(survey, DriftbandError)]
             sound = [survey for survey in surveys if isinstance(survey, tuple)]
             orders = [order for _, order, _ in sound if order]
-            is_news = orders and self.run.settings.date_order is None
+            is_news = orders and self.run.settings.dates.date_order is None
             if is_news:
-                self.run.settings = replace(self.run.settings, date_order=orders[0])
+                dates = replace(self.run.settings.dates, date_order=orders[0])
+                self.run.settings = replace(self.run.settings, dates=dates)
             if not (is_news and (errors or len(set(orders)) > 1)):
                 break
         if errors:

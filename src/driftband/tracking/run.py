@@ -1,7 +1,7 @@
 """One run: from settings and some tables to results. Every way of tracking goes through this."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -10,19 +10,22 @@ import numpy as np
 import polars as pl
 
 from driftband.core.channel import Channel
-from driftband.core.clock import Time, start_clock
+from driftband.core.clock import Clock, Time, span_ticks, start_clock
 from driftband.core.hindsight import look_back as looked_back
 from driftband.core.meaning import Meaning, band_for
+from driftband.core.model import Extras
 from driftband.core.streams import Readings, Streams
-from driftband.errors import DriftbandError, RowError
+from driftband.errors import DriftbandError, RowError, listing
 from driftband.kernels.rounds import Events
+from driftband.tables.clocks import to_clock
 from driftband.tables.frames import to_polars
 from driftband.tables.ticks import clock_of, from_ticks, to_ticks
+from driftband.tracking import misreadings
 from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.events import EventReader, Rows
 from driftband.tracking.results import Result, result_table
 from driftband.tracking.settings import Settings
-from driftband.tracking.signals import direct_channel
+from driftband.tracking.signals import direct_channel, labels_in, outcome_word, refuse_absent
 from driftband.tracking.windowed import Windows
 
 _TIME_TYPES = dict.fromkeys(("rows", "numbers"), pl.Int64()) | {
@@ -42,13 +45,17 @@ class Run:
         The number of rows left out so far, for each reason.
     files
         A record of each file that has been taken in.
+    word
+        The word that is read as 1, where signals such as pass and fail have a 0/1 channel.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.reader = EventReader(settings.columns, settings.date_order)
+        one = settings.rate_of if settings.recodes else None
+        self.reader = EventReader(settings.columns, settings.dates, settings.counting, one)
         self.skipped: Counter[str] = Counter()
         self.files: list[dict[str, Any]] = []
+        self.word: str | None = None
         self.streams = self._streams_for(self.channels)
 
     @property
@@ -57,22 +64,37 @@ class Run:
         return self.settings.channels or keyed_channels(Channel.direct(), ())
 
     def _streams_for(self, channels: KeyedChannels) -> Streams:
-        settings, actions = self.settings, channels.channels[0].actions
+        settings, columns = self.settings, self.settings.columns
+        actions = channels.channels[0].actions
+        only = actions.index(1) if set(actions) == {0, 1} else None
+        if settings.rate_of is not None and not settings.recodes:
+            only = actions.index(settings.rate_of)
+        limits = columns.above is not None, columns.below is not None
+        if any(limits) and (only is None or (only == 0 and len(actions) == 2)):
+            raise DriftbandError(_needs_one("An alert", actions))
         options: dict[str, Any] = {
             "drift": settings.drift,
             "confidence": settings.confidence,
             "sums": settings.sums if settings.channels else None,
-            "per_row": settings.columns.guess is not None,
-            "only": actions.index(1) if set(actions) == {0, 1} else None,
+            "per_row": columns.guess is not None,
+            "only": only,
+            "extras": Extras(settings.cycle, only or 0, *limits),
         }
         if settings.window is None:
             return Streams(channels.channels, **options)
         return Windows(channels.channels, settings.window, **options)
 
     def use(self, channel: Channel) -> None:
-        """Settle the labels, before any event."""
+        """Settle the labels that tables have shown, before any event."""
+        misreadings.refuse_numbers(channel, self.settings.columns.outcome)
+        if not channel.takes_scores:
+            self._refuse_uneven_drift(channel.actions)
         self.settings = replace(self.settings, channels=keyed_channels(channel, ()))
         self.streams = self._streams_for(self.channels)
+
+    def _refuse_uneven_drift(self, labels: Sequence[Any]) -> None:
+        if (drift := self.settings.drift) and drift.rise != drift.fall:
+            raise DriftbandError(_needs_one("A separate rise and fall", labels))
 
     def fork(self) -> Self:
         """A run that can take this one's place, or be dropped without a trace."""
@@ -85,23 +107,74 @@ class Run:
         """Check and convert a table, and enrol its keys. The first rows fix labels and clock."""
         columns = self.settings.columns
         frame = to_polars(table, [*columns.names, *extra])
-        is_settled = self.settings.channels is not None
-        channel = self.channels.channels[0] if is_settled else direct_channel(frame[columns.signal])
-        rows = self.reader.read(frame, channel, extra)
-        self.skipped.update(rows.skipped)
-        if not len(rows.events.signal):
-            return rows
-        if not is_settled:
-            self.use(channel)
-        streams, drift = self.streams, self.settings.drift
+        rows = self.reader.placed(frame, extra)
+        frame = frame if rows.kept is None else frame[rows.kept]
+        if not frame.height:
+            self.skipped.update(rows.skipped)
+            return replace(rows, events=Events(np.zeros(0, np.float32)))
         with rows.locating():
+            if is_first := self.streams.clock is None:
+                self._settle_signals(rows, frame)
+            rows = self.reader.completed(rows, frame, channel := self.channels.channels[0])
+            codes, counts = rows.events.signal, rows.events.count
+            misreadings.refuse_other_signals(channel, codes, are_shares=counts is not None)
+            if is_first and len(self.channels.channels) == 1:
+                misreadings.refuse_chosen_pairs(channel, codes, counts)
             self._enrol(rows.ids)
-        if columns.time is None:
+        rows = self._timed(rows)
+        self.skipped.update(rows.skipped)
+        return rows
+
+    def _settle_signals(self, rows: Rows, frame: pl.DataFrame) -> None:
+        """Before the first events: find out what the signals are, or refuse to guess."""
+        settings, columns = self.settings, self.settings.columns
+        if columns.signal is None or columns.out_of is not None:
+            return
+        signals, is_binary = frame[columns.signal], self.channels.channels[0].takes_scores
+        if columns.count is not None and is_binary and not settings.has_labels:
+            sample = self.reader.places(rows, frame.height).with_columns(
+                signal=signals, count=frame[columns.count]
+            )
+            sample = sample.filter(pl.col("stream") < misreadings.SAMPLE_STREAMS)
+            misreadings.refuse_tallies(sample.head(misreadings.SAMPLE_ROWS), signals.name)
+        if settings.channels is None:
+            channel = direct_channel(signals)
+            misreadings.refuse_numbers(channel, signals.name, frame.height)
+            self.use(channel)
+        elif settings.recodes:
+            refuse_absent(signals, settings.rate_of)
+        elif is_binary and settings.rate_of is None and (word := outcome_word(signals)):
+            self._refuse_uneven_drift(labels_in(signals.head(1000)))
+            self.word = word
+
+    def _timed(self, rows: Rows) -> Rows:
+        """Rows with their times on the clock. Those after the time to read at are left out."""
+        streams, (drift, name) = self.streams, (self.settings.drift, self.settings.columns.time)
+        if name is None:
             streams.clock = streams.clock or start_clock("rows", 0, drift)
             return rows
-        streams.clock = streams.clock or clock_of(rows.frame[columns.time], drift)
-        ticks = to_ticks(rows.frame[columns.time], streams.clock)
-        return replace(rows, events=rows.events._replace(time=ticks))
+        is_first, clock = streams.clock is None, streams.clock or clock_of(rows.frame[name], drift)
+        clock.admit(self.settings.cycle)
+        streams.clock, ticks = clock, to_ticks(rows.frame[name], clock)
+        if is_first and self.settings.cycle:
+            misreadings.refuse_short_cycle(ticks, span_ticks(self.settings.cycle))
+        events, until = rows.events._replace(time=ticks), self._ticks_of(self.settings.at)
+        if until is not None and (is_later := ticks > until).any():
+            skipped = rows.skipped | {"later than at": int(is_later.sum())}
+            signals = np.where(is_later, np.float32("nan"), events.signal)
+            events = events._replace(signal=signals, time=np.minimum(ticks, until))
+            rows = replace(rows, skipped=skipped)
+        return replace(rows, events=events)
+
+    def _ticks_of(self, time: Time | str | None) -> float | None:
+        if time is None or (clock := self.streams.clock) is None:
+            return None
+        if isinstance(time, str):
+            try:
+                time = to_clock(pl.Series("at", [time]), date_order=self.reader.dates.date_order)[0]
+            except RowError as error:
+                raise error.at("The time to read at") from None
+        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)  # type: ignore[arg-type]
 
     def _enrol(self, ids: np.ndarray | None) -> None:
         keys, known, channel_of = self.reader.keys, len(self.streams), None
@@ -156,10 +229,10 @@ class Run:
             return self._result(rows.frame, readings)
         return self._result(rows.frame[readings.rows], readings)
 
-    def latest(self, time: Time | None = None) -> Result:
+    def latest(self, time: Time | str | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
         name, streams, keys = self.settings.columns.time, self.streams, self.reader.keys.frame
-        until = None if time is None or streams.clock is None else streams.clock.ticks(time)
+        until = self._ticks_of(self.settings.at if time is None else time)
         readings = streams.read(time=until)
         if name is not None:
             ticks = streams.times(np.arange(len(streams)))
@@ -175,9 +248,15 @@ class Run:
     def _result(self, keys: pl.DataFrame, readings: Readings) -> Result:
         model = self.streams.model
         labels = [model.labels[column] for column in self.streams.reported]
+        labels = labels if self.rate_of is None else [self.rate_of]
         is_partial = not model.identified.all()
         table = result_table(keys, labels, readings, self._as_times, is_partial=is_partial)
         return Result(table, self.meaning)
+
+    @property
+    def rate_of(self) -> Any:
+        """The label that is reported alone, if the user or the signals have named one."""
+        return self.word if self.settings.rate_of is None else self.settings.rate_of
 
     @property
     def meaning(self) -> Meaning:
@@ -189,8 +268,31 @@ class Run:
             band=band_for(settings.drift),
             confidence=settings.confidence,
             drift=settings.drift,
-            signal=columns.signal,
+            signal=columns.outcome,
+            subject=self._subject(),
+            cycle=settings.cycle,
+            limits=(columns.above, columns.below),
             channels=self.channels.channels if columns.guess is None else (),
             skipped=dict(self.skipped),
         )
         return self.streams.restated(meaning) if isinstance(self.streams, Windows) else meaning
+
+    def _subject(self) -> str | None:
+        columns, reported = self.settings.columns, self.streams.reported
+        if columns.positives is not None:
+            return f"{columns.positives!r} among {columns.count!r}"
+        if columns.out_of is not None:
+            most = (
+                repr(columns.out_of) if isinstance(columns.out_of, str) else f"{columns.out_of:g}"
+            )
+            return f"{columns.signal!r} out of {most}"
+        if self.rate_of is None and len(reported) == 1:
+            return f"1 (or true, or yes) in {columns.signal!r}"
+        return None if self.rate_of is None else f"{self.rate_of!r} in {columns.signal!r}"
+
+
+def _needs_one(what: str, labels: Sequence[Any]) -> str:
+    return (
+        f"{what} must be on the rate of one label. Choose it from {listing(labels, 8)}, with --rate-of "
+        "(rate_of= in Python)."
+    )

@@ -2,27 +2,32 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from driftband.core import format_1
 from driftband.core.channel import Channel
-from driftband.core.clock import Clock
+from driftband.core.clock import Clock, Span, span_ticks
 from driftband.core.drift import Drift
-from driftband.core.labels import loose_name
+from driftband.core.labels import canonical_label, loose_name
 from driftband.core.snapshot import restore, snapshot
 from driftband.errors import DriftbandError, RowError, listing, refusing_damage
 from driftband.tables import FilePath, archive
 from driftband.tables.clocks import ClockReader
 from driftband.tables.keys import KeyIndex
+from driftband.tables.values import NumberReader
 from driftband.tracking.channels import KeyedChannels
+from driftband.tracking.counts import Counting
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings, settings_of
 
 KIND = "tracker state"
 VERSION = 2
+_SPANS = ("cycle", "settle")
 
 
 def save(run: Run, path: FilePath) -> None:
@@ -33,8 +38,14 @@ def save(run: Run, path: FilePath) -> None:
         "drift": settings.drift and settings.drift.to_dict(),
         "confidence": settings.confidence,
         "sums": settings.sums,
+        "counting": asdict(settings.counting),
+        "rate_of": settings.rate_of,
+        "recodes": settings.recodes,
+        "word": run.word,
+        "spans": {name: _span_to(getattr(settings, name)) for name in _SPANS},
         "clock": clock and asdict(clock),
-        "date_order": reader.dates.date_order,
+        "dates": reader.dates.to_dict(),
+        "decimal_marks": {role: r.decimal_mark for role, r in reader.counts.numbers.items()},
         "skipped": dict(run.skipped),
         "files": run.files,
     }
@@ -44,6 +55,8 @@ def save(run: Run, path: FilePath) -> None:
         arrays = snapshot(run.streams)
     if reader.time_type is not None:
         tables["time"] = pl.DataFrame(schema={"time": reader.time_type})
+    if reader.counts.totals is not None:
+        tables["totals"] = reader.counts.totals
     tables = {name: table for name, table in tables.items() if table.width}
     archive.save(path, kind=KIND, version=VERSION, header=header, arrays=arrays, tables=tables)
 
@@ -53,12 +66,22 @@ def load(path: FilePath) -> Run:
     saved = archive.load(path, kind=KIND, version=VERSION)
     with refusing_damage(path):
         header, tables, channels = saved.header, saved.tables, None
+        header = _from_format_1(header) if saved.version == 1 else header
         if "channels" in header and header["columns"]["guess"] is None:
             found = tuple(map(Channel.from_dict, header["channels"]))
             channels = KeyedChannels(tables.get("channel_keys", pl.DataFrame()), found)
         drift = header["drift"] and Drift.from_dict(header["drift"])
-        options = {name: header[name] for name in ("confidence", "sums", "date_order")}
-        run = Run(settings_of(**header["columns"], **options, channel=channels, drift=drift))
+        options = {name: header[name] for name in ("confidence", "sums")} | header["counting"]
+        options |= header["columns"] | {name: _span_from(header["spans"][name]) for name in _SPANS}
+        settings = replace(
+            settings_of(**options, channel=channels, drift=drift),
+            dates=ClockReader.from_dict(header["dates"]),
+            **{name: header[name] for name in ("rate_of", "recodes")},
+        )
+        run = Run(settings)
+        run.word, counts = header["word"], run.reader.counts
+        counts.numbers = {r: NumberReader(True, m) for r, m in header["decimal_marks"].items()}
+        counts.totals = tables.get("totals")
         run.reader.keys = KeyIndex(run.settings.columns.by, tables.get("keys"))
         run.reader.time_type = tables["time"].dtypes[0] if "time" in tables else None
         run.skipped, run.files = Counter(header["skipped"]), header["files"]
@@ -74,6 +97,31 @@ def load(path: FilePath) -> Run:
         if len(run.streams) != len(run.reader.keys) or (run.streams and not run.streams.clock):
             raise ValueError("the streams lack their states or their clock")
         return run
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """A header with what later formats add. Its counts go on being read as they were."""
+    kind = (header["clock"] or {"kind": "rows"})["kind"]
+    return header | {
+        "counting": asdict(Counting(False, "sum", "skip")),
+        "rate_of": None,
+        "recodes": False,
+        "word": None,
+        "spans": dict.fromkeys(_SPANS),
+        "dates": {
+            "date_order": header["date_order"],
+            "kind": None if kind == "rows" else kind[:-1],
+        },
+        "decimal_marks": {},
+    }
+
+
+def _span_to(span: Span | None) -> Any:
+    return {"microseconds": span_ticks(span)} if isinstance(span, timedelta) else span
+
+
+def _span_from(saved: Any) -> Span | None:
+    return timedelta(**saved) if isinstance(saved, dict) else saved
 
 
 def _check_header(run: Run) -> None:
@@ -104,8 +152,12 @@ def resume(wanted: Settings, path: FilePath) -> Run:
     old, new = _described(saved.settings), _described(wanted)
     for setting in (name for name in old if old[name] != new[name]):
         raise _changed(path, setting, old[setting], new[setting])
-    if wanted.date_order is not None:
-        saved.reader.dates = ClockReader(wanted.date_order)
+    told = {name: value for name, value in wanted.dates.to_dict().items() if value is not None}
+    unasked = {"time_format": None, "time_unit": None}
+    saved.reader.dates = ClockReader.from_dict(saved.reader.dates.to_dict() | unasked | told)
+    told = {name: value for name, value in asdict(wanted.counting).items() if value is not None}
+    saved.reader.counts.options = counting = replace(saved.settings.counting, **told)
+    saved.settings = replace(saved.settings, counting=counting)
     before, now = saved.settings.channels, wanted.channels
     if before is None:
         fresh = Run(wanted)
@@ -123,10 +175,18 @@ def resume(wanted: Settings, path: FilePath) -> Run:
 def _described(settings: Settings) -> dict[str, object]:
     columns = asdict(settings.columns) | {"by": listing(settings.columns.by) or None}
     described: dict[str, object] = {
-        f"{role} column": name and loose_name(name) for role, name in columns.items()
+        f"{role} column" if role not in ("above", "below") else f"limit {role}": name
+        and loose_name(name)
+        for role, name in columns.items()
     }
     sums = {name: sorted(map(str, group)) for name, group in (settings.sums or {}).items()}
-    return described | {"drift": settings.drift, "confidence": settings.confidence, "sums": sums}
+    described |= {name: getattr(settings, name) for name in ("drift", "confidence", "cycle")}
+    rate_of = None if settings.rate_of is None else str(canonical_label(settings.rate_of))
+    return described | {
+        "sums": sums,
+        "rate_of": rate_of,
+        "cumulative": settings.counting.cumulative or None,
+    }
 
 
 def _changed(path: FilePath, setting: str, old: object, new: object) -> DriftbandError:

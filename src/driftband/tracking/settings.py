@@ -1,5 +1,6 @@
 """`track`'s options, checked once."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,33 +8,56 @@ from typing import Any
 
 from driftband.core import checks
 from driftband.core.channel import Channel, Rate
+from driftband.core.clock import Span, as_span
 from driftband.core.drift import Drift
+from driftband.core.labels import LabelCodes
 from driftband.core.model import Sums, checked_drift
-from driftband.errors import DriftbandError
+from driftband.errors import DriftbandError, listing
+from driftband.tables.clocks import ClockReader
 from driftband.theory.assumptions import Assumptions
 from driftband.tracking.channels import KeyedChannels, keyed_channels
+from driftband.tracking.counts import Counting
 from driftband.tracking.events import Columns
 
 Names = Hashable | Iterable[Hashable]
 Window = float | str | timedelta | Assumptions
 _RESULT_COLUMNS = {
-    *("action", "estimate", "lower", "upper", "recent_lower", "recent_upper"),
-    *("recent_visits", "visits", "drift_exceeded", "identified"),
+    *("action", "estimate", "estimate_low", "estimate_high", "lower", "upper", "visits"),
+    *("recent_lower", "recent_upper", "recent_visits", "recent_since", "identified"),
+    *("drift_exceeded", "last_alarm", "channel_contradicted"),
 }
 _WINDOW_COLUMNS = {"radius", "window", "window_visits"}
+_ALERT_COLUMNS = {"alert", "alert_since", "p_above", "p_below"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    """What is tracked, and under which assumptions. `channels` is None until labels are seen."""
+    """What is tracked, and under which assumptions. `channels` is None until labels are seen.
+
+    Attributes
+    ----------
+    rate_of
+        The one label to report.
+    recodes
+        Whether that label is a signal, which counts as 1, rather than one of a channel's actions.
+    has_labels
+        Whether the user has said that the signals are labels, and not amounts.
+    """
 
     columns: Columns
     channels: KeyedChannels | None
     drift: Drift | None
     confidence: float
     sums: Sums | None
-    date_order: str | None = None
-    window: Window | None = None
+    dates: ClockReader
+    counting: Counting
+    rate_of: Any
+    recodes: bool
+    has_labels: bool
+    cycle: Span | None
+    settle: Span | None
+    at: Any
+    window: Window | None
 
 
 def as_names(columns: Names | None) -> tuple[str, ...]:
@@ -50,10 +74,16 @@ def settings_from(arguments: Mapping[str, Any]) -> Settings:
 
 def settings_of(
     *,
-    signal: Hashable,
+    signal: Hashable | None = None,
+    positives: Hashable | None = None,
     by: Names | None = None,
     time: Hashable | None = None,
     count: Hashable | None = None,
+    out_of: float | str | None = None,
+    rate_of: Any = None,
+    cumulative: bool | None = None,
+    repeats: str | None = None,
+    blank_counts: str | int | None = None,
     channel: Any = None,
     channel_by: Names | None = None,
     guess: Rate | str | None = None,
@@ -62,35 +92,97 @@ def settings_of(
     sums: Sums | None = None,
     drift: Drift | None = None,
     confidence: float = 0.95,
+    cycle: Span | str | None = None,
+    above: float | str | None = None,
+    below: float | str | None = None,
+    settle: Span | str | None = None,
+    at: Any = None,
     window: Window | None = None,
     date_order: str | None = None,
+    time_format: str | None = None,
+    time_unit: str | None = None,
 ) -> Settings:
     """Check the options that `track` describes."""
-    for role, name in (("signal", signal), ("time", time), ("count", count)):
-        if not isinstance(name, str | int) and (name is not None or role == "signal"):
+    names: dict[str, Any] = {"signal": signal, "positives": positives, "time": time, "count": count}
+    for role, name in names.items():
+        if not isinstance(name, str | int | None):
             raise DriftbandError(f"{role} must be the name of one column, not {name!r:.60}.")
+        names[role] = None if name is None else str(name)
+    for option, value in (("cycle", cycle), ("settle", settle), ("at", at)):
+        if value is not None and time is None:
+            raise DriftbandError(f"{option} needs the time of each event. Name a time column.")
     if (guess is None) != (slip is None):
         raise DriftbandError("Give both a guess and a slip; either may be 0.")
     if (channel is not None) + (guess is not None) + (actions is not None) > 1:
         raise DriftbandError("Give just one of: a channel, a guess and slip, or a list of actions.")
     checks.risk(confidence)
-    rates: list[Any] = [None, None]
+    rates, has_actions = {"above": above, "below": below}, not (channel is actions is None)
     if isinstance(guess, str) or isinstance(slip, str):
-        named = {"guess": guess, "slip": slip}.items()
-        rates = [r if isinstance(r, str) else checks.probability(name, r) for name, r in named]
-        channel = Channel.direct()
+        rates |= {"guess": guess, "slip": slip}  # type: ignore[dict-item]
     elif guess is not None and slip is not None:
         channel = Channel.guess_slip(guess, slip)
     elif actions is not None:
         channel = Channel.direct(actions)
-    time, count = (None if name is None else str(name) for name in (time, count))
-    columns = Columns(str(signal), as_names(by), time, count, *rates)
+    for role, rate in rates.items():
+        names[role] = rate if isinstance(rate, str | None) else checks.probability(role, rate)
+    if isinstance(above, float | int) and isinstance(below, float | int) and below > above:
+        raise DriftbandError(f"below={below:g} is over above={above:g}, so every rate would alert.")
+    if not isinstance(out_of, str | None) and not 0 < checks.number("out_of", out_of) < math.inf:
+        raise DriftbandError(f"out_of must be a positive number or a column, not {out_of!r}.")
+    columns = Columns(**names, by=as_names(by), out_of=out_of)
     taken = _RESULT_COLUMNS if window is None else _RESULT_COLUMNS | _WINDOW_COLUMNS
-    for name in taken & {*columns.by, time}:
+    taken = taken if above is below is None else taken | _ALERT_COLUMNS
+    for name in taken & {*columns.by, columns.time}:
         raise DriftbandError(f"The result has its own column named {name!r}. Rename yours.")
+    are_amounts = not (positives is out_of is None)
+    if channel is None and (are_amounts or rate_of is not None or "guess" in rates):
+        channel = Channel.direct()
     channels = (
         None if channel is None else keyed_channels(channel, columns.by, as_names(channel_by))
     )
+    if channels and are_amounts and not channels.channels[0].takes_scores:
+        raise DriftbandError("positives and out_of need a channel whose signals are 0 and 1.")
+    recodes = False
+    if channels and rate_of is not None:
+        channels, rate_of, recodes = _of_one(
+            channels, rate_of, is_action=has_actions or are_amounts
+        )
     if isinstance(sums, Mapping):
         sums = {name: g if isinstance(g, str) else list(g) for name, g in sums.items()}
-    return Settings(columns, channels, checked_drift(drift), confidence, sums, date_order, window)
+    return Settings(
+        columns=columns,
+        channels=channels,
+        drift=checked_drift(drift),
+        confidence=confidence,
+        sums=sums,
+        dates=ClockReader(date_order, time_format, time_unit),
+        counting=Counting(cumulative, repeats, None if blank_counts is None else str(blank_counts)),
+        rate_of=rate_of,
+        recodes=recodes,
+        has_labels=not (actions is rate_of is None),
+        cycle=as_span("cycle", cycle),
+        settle=as_span("settle", settle),
+        at=at,
+        window=window,
+    )
+
+
+def _of_one(
+    channels: KeyedChannels, label: Any, *, is_action: bool
+) -> tuple[KeyedChannels, Any, bool]:
+    """The channels for the rate of one label, that label, and whether it recodes the signals."""
+    if not isinstance(label, str | int | float):
+        raise DriftbandError(f"rate_of must be one label, not {label!r:.60}.")
+    first = channels.channels[0]
+    place = LabelCodes(first.actions).find(label) if is_action else None
+    if place is not None and place == place:
+        label = first.actions[int(place)]
+        if len(first.actions) == 2:
+            turned = tuple(channel.ending_with(label) for channel in channels.channels)
+            channels = KeyedChannels(channels.keys, turned)
+        return channels, label, False
+    if not (first.takes_scores and set(first.actions) == {0, 1}):
+        raise DriftbandError(
+            f"rate_of is {label!r}, which is not among the actions {listing(first.actions)}."
+        )
+    return channels, label, True

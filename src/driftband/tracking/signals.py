@@ -10,10 +10,19 @@ import polars as pl
 from driftband.core import buffers, threads
 from driftband.core.batch import take
 from driftband.core.channel import MAX_LABELS, Channel, in_order
-from driftband.core.labels import TRUTH_WORDS, LabelCodes, SignalCodes, canonical_label
+from driftband.core.labels import (
+    NO_VALUE,
+    OUTCOMES,
+    TRUTH_WORDS,
+    LabelCodes,
+    SignalCodes,
+    canonical_label,
+)
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.tables.keys import number_rows
 from driftband.tables.values import is_text, to_scores
+
+_MISSING = (None, *NO_VALUE)
 
 
 class UnknownSignalError(RowError):
@@ -34,14 +43,17 @@ def direct_channel(signals: pl.Series) -> Channel:
     if is_text(signals):
         scores = to_scores(distinct, strict=False)
         words = distinct.filter(scores.is_null()).head(MAX_LABELS)
-        if _are_scores(scores) and all(canonical_label(word) is None for word in words):
+        if _are_scores(scores) and all(canonical_label(word) in _MISSING for word in words):
             return Channel.direct()
     labels = labels_in(distinct.head(8 * MAX_LABELS))
+    named = [label for label in labels if canonical_label(label) not in _MISSING]
+    if set(map(canonical_label, named)) in map(set, OUTCOMES):
+        labels = named
     if len(labels) > MAX_LABELS:
         raise DriftbandError(
             f"Column {signals.name!r} has {len(distinct):,} different values, such as "
             f"{listing(labels, most=3)}; the limit is {MAX_LABELS:,} actions. Merge the rare ones, "
-            "or scale a measurement to scores between 0 and 1."
+            "or choose one with --rate-of. For counts or percentages, see --positives and --out-of."
         )
     if len(labels) < 2:
         raise OneLabelError(
@@ -52,7 +64,8 @@ def direct_channel(signals: pl.Series) -> Channel:
         stray = next((label for label in labels if _size(label) > 1), labels[0])
         raise DriftbandError(
             f"Column {signals.name!r} looks like scores, but has {stray!r}. Scores lie between 0 "
-            "and 1. To treat the values as labels, list them with actions= or --action."
+            "and 1. For percentages or marks, give out_of= or --out-of. To treat the values as "
+            "labels, list them with actions= or --action."
         )
     return Channel.direct(labels)
 
@@ -95,19 +108,22 @@ def _unknown(column: pl.Series, row: int, problem: str) -> UnknownSignalError:
     return UnknownSignalError(row, f"{column[row]!r:.80} in column {column.name!r} {problem}")
 
 
-def to_codes(signals: pl.Series, channel: Channel) -> np.ndarray:
-    """A column as positions in the channel's signals, or scores between them. NaN is null."""
-    known = SignalCodes(channel)
-    problem = known.problem
-    if not channel.takes_scores:
+def to_codes(signals: pl.Series, channel: Channel, one: Any = None) -> np.ndarray:
+    """A column as positions in the channel's signals, or scores between them. NaN is null.
+
+    `one` is as for `SignalCodes`.
+    """
+    known, scores = SignalCodes(channel, one), signals
+    problem, is_number = known.problem, signals.dtype.is_numeric() or signals.dtype == pl.Boolean
+    if is_number and one is not None and _are_scores(signals.cast(pl.Float32)):
+        one = None if canonical_label(one) == 1 else one
+    if not channel.takes_scores or one is not None:
         return label_codes(signals, known, problem)
-    if not (signals.dtype.is_numeric() or signals.dtype == pl.Boolean):
+    if not is_number:
         try:
             scores = to_scores(signals)
-        except RowError as error:
-            raise _unknown(signals, error.row, problem) from None
-    else:
-        scores = signals
+        except RowError:
+            return label_codes(signals, known, problem)
     codes, pieces = buffers.empty(len(scores), np.float32), threads.parts(len(scores))
     are_scores = [True] * len(pieces)
 
@@ -121,3 +137,32 @@ def to_codes(signals: pl.Series, channel: Channel) -> np.ndarray:
     if not all(are_scores):
         raise _unknown(signals, int(((codes < 0) | (codes > 1)).argmax()), problem)
     return codes if channel.signals[1] == 1 else 1 - codes
+
+
+def outcome_word(signals: pl.Series) -> str | None:
+    """The word that is read as 1 in a column of such as pass and fail."""
+    sample = signals.head(1000).unique() if is_text(signals) else ()
+    found = set(map(canonical_label, sample))
+    return next((one for one, zero in OUTCOMES if {one, zero} & found), None)
+
+
+def refuse_absent(signals: pl.Series, one: Any) -> None:
+    """Refuse a label that a column lacks, if it has at least two others."""
+    codes, distinct = LabelCodes((one,)), signals.unique().head(MAX_LABELS)
+    others = labels_in(value for value in distinct if codes.find(value) is None)
+    are_scores = canonical_label(one) in (0, 1) and _are_scores(to_scores(distinct, strict=False))
+    is_numeric = are_scores and not any(isinstance(label, str) for label in others)
+    if len(others) >= 2 and not is_numeric and not any(codes.find(v) == 0 for v in distinct):
+        raise DriftbandError(
+            f"No row of column {signals.name!r} is {one!r}; it has {listing(others, 8)}. Correct "
+            "rate_of; or if that label is yet to come, list them all with actions= or --action."
+        )
+
+
+def why_missing(signals: pl.Series, codes: np.ndarray, channel: Channel) -> str:
+    """The reason for skipping rows with no signal. It names a spelling that may be a label."""
+    if is_text(signals) and not channel.takes_scores:
+        spelled = signals.filter(np.isnan(codes)).cast(pl.String).str.strip_chars()
+        if len(names := spelled.filter(spelled.str.contains(r"^\w")).unique(maintain_order=True)):
+            return f"no signal, or {listing(names, 3)}, which is a label only if actions lists it"
+    return "no signal"

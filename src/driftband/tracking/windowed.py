@@ -14,10 +14,13 @@ from driftband.core.batch import Batch, arrange
 from driftband.core.channel import Channel
 from driftband.core.checks import whole
 from driftband.core.drift import as_duration
+from driftband.core.given_windows import range_and_band
 from driftband.core.meaning import Meaning
+from driftband.core.model import Extras
 from driftband.core.streams import Readings, Streams
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.rounds import Events
+from driftband.kernels.stream import LATEST
 from driftband.theory.assumptions import Assumptions
 from driftband.theory.conditioning import left_inverse
 from driftband.theory.window import Certificate, check_span, read_windows
@@ -30,13 +33,14 @@ class Windows(Streams):
     def __init__(self, channels: Sequence[Channel], window: Window, **options: Any) -> None:
         if options["drift"] is not None:
             raise DriftbandError(
-                "A window of your own certifies nothing, so it takes no drift. Leave out the "
-                "window for the default band; or let Theorem 1 choose it, with "
+                "A window's band is on its own average, so it takes no drift. Leave out the "
+                "window for a band on the rate now; or let Theorem 1 choose it, with "
                 "window=theory.Assumptions(...) or --window paper."
             )
-        if options["per_row"] or options["sums"]:
+        extras = options["extras"]
+        if options["per_row"] or options["sums"] or extras != Extras(watched=extras.watched):
             raise DriftbandError(
-                "The paper's estimator takes neither a guess and slip per row nor sums of actions. "
+                "A window takes no guess and slip per row, sums of actions, cycle or alerts. "
                 "Leave out the window to use them."
             )
         super().__init__(channels, **options)
@@ -72,6 +76,8 @@ class Windows(Streams):
 
     def read(self, streams: ArrayLike | None = None, *, time: float | None = None) -> Readings:
         """Every stream's latest reading."""
+        if time is not None:
+            raise DriftbandError("A window ends at its stream's latest round. Leave out at.")
         return self._readings_at(np.arange(len(self)), self._batch.edges[1:] - 1, None)
 
     def times(self, streams: np.ndarray) -> np.ndarray:
@@ -90,29 +96,53 @@ class Windows(Streams):
         so_far = np.zeros(len(counts) + 1, np.int64)
         np.cumsum(counts, dtype=np.int64, out=so_far[1:])
         firsts, events, size = edges[streams], (times, codes.astype(float), counts), len(lasts)
-        by_action = np.empty((3 if self._certificates else 1, size, self.model.sizes.actions))
-        radius, (window, held) = np.empty(size), np.empty((2, size), np.int64)
-        for place, part in enumerate(
-            _by_channel(self.channel_of[streams], len(self.model.channels))
-        ):
+        (likely, bounds), sizes = np.empty((2, size, 2, self.model.sizes.actions)), self.model.sizes
+        estimate, (radius, since) = np.empty((size, sizes.actions)), np.empty((2, size))
+        window, held = np.empty((2, size), np.int64)
+        rounds, slack = (np.r_[0, np.cumsum(v)] for v in (self._batch.leads(), self._slack()))
+        channels = self.model.channels
+        for place, part in enumerate(_by_channel(self.channel_of[streams], len(channels))):
             certificate = self._certificates[place] if self._certificates else None
             length = certificate.choice.window if certificate else self._length(None)
-            inverse = left_inverse(self.model.channels[place])
-            estimates, visits = read_windows(inverse, length, *events, firsts[part], lasts[part])
-            by_action[0, part], held[part] = estimates, visits
+            given, ends = (length, *events, firsts[part], lasts[part]), lasts[part] + 1
+            estimate[part], visits = read_windows(left_inverse(channels[place]), *given)
+            seen = read_windows(np.eye(sizes.signals), *given)[0] * visits[:, None]
+            starts = np.minimum(so_far.searchsorted(so_far[ends] - visits, "right") - 1, ends - 1)
+            held[part], since[part] = visits, np.where(visits > 0, times[starts], np.nan)
+            spans = slack[ends] - slack[starts], rounds[starts] - rounds[firsts[part]]
+            likely[part], bounds[part] = range_and_band(self.model, place, seen, *spans)
             if certificate:
-                by_action[1:, part] = certificate.band(estimates, visits)
+                bounds[part] = np.stack(certificate.band(estimate[part], visits), axis=1)
                 radius[part], window[part] = certificate.radius(visits), length
 
         def ordered(values: np.ndarray) -> np.ndarray:
+            if values.ndim > 1:
+                values = values[:, self.reported.start : self.reported.stop]
             return values if order is None else np.ascontiguousarray(values).take(order, axis=0)
 
-        estimate, *band = map(ordered, by_action[:, :, self.reported.start : self.reported.stop])
+        found = {
+            "estimate": estimate,
+            "estimate_low": np.minimum(likely[:, 0], estimate),
+            "estimate_high": np.maximum(likely[:, 1], estimate),
+            "lower": bounds[:, 0],
+            "upper": bounds[:, 1],
+            "visits": so_far[lasts + 1] - so_far[firsts],
+        }
         extras = {"radius": radius, "window": window} if self._certificates else {}
+        if not self._certificates:
+            found["recent_visits"] = held
+            found |= {"recent_since": since} if self._is_timed(LATEST) else {}
         extras = {name: ordered(v) for name, v in (extras | {"window_visits": held}).items()}
-        lower, upper = band or (None, None)
-        total = ordered(so_far[lasts + 1] - so_far[firsts])
-        return Readings(estimate, total, lower, upper, extras=extras)
+        return Readings(**{name: ordered(v) for name, v in found.items()}, extras=extras)  # type: ignore[arg-type]
+
+    def _slack(self) -> np.ndarray:
+        events = self._batch.events
+        if len(events.slack) and self._certificates:
+            raise DriftbandError(
+                "Theorem 1 needs exact counts, and these are suppressed or rounded. The default "
+                "method allows for that."
+            )
+        return events.slack if len(events.slack) else np.zeros(len(events.signal))
 
     def _length(self, ticks: np.ndarray | None) -> float:
         """A window of the user's own, in ticks, once it is known to suit the clock."""
@@ -144,8 +174,8 @@ class Windows(Streams):
         """What the results mean, with a window in place of the default method."""
         choices = [certificate.choice for certificate in self._certificates]
         if not isinstance(self._window, Assumptions):
-            note = "The estimate is the paper's, over the window that was given."
-            return replace(meaning, band="none", notes=(note,))
+            note = "The estimate, its range and the band are all of the given window's average."
+            return replace(meaning, notes=(note,))
         regimes, choice = Counter(each.regime for each in choices).items(), choices[0]
         if len(choices) > 1:
             note = (
