@@ -32,5 +32,12 @@ def run_of(scores, *, student=999, skill="skill 1"):
     )
 
 
+def steady(levels, answers, seed=0):
+    """Students who are each right with a fixed chance, on one skill."""
+    student = np.arange(len(levels)).repeat(answers)
+    right = np.random.default_rng(seed).random(len(student)) < np.repeat(levels, answers)
+    return pl.DataFrame({"student": student, "skill": "skill 1", "correct": right.astype(int)})
+
+
 def plain(*rows, columns=("student", "skill", "correct")):
     return pl.DataFrame(rows, list(columns), orient="row", strict=False)

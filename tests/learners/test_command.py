@@ -1,5 +1,7 @@
 """`driftband learners`, as a user runs it."""
 
+import re
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -25,10 +27,20 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_it_prints_what_the_library_finds(run):
-    printed, analysis = run("log.parquet").out, learners.analyse(classroom())
-    for line in (analysis.summary, *analysis.assumptions, "mastery_low", "paper_window"):
-        assert line in printed
+def test_the_first_tables_are_the_teachers(run):
+    printed = run("log.parquet --items-out items.csv").out
+    analysis = learners.analyse(classroom())
+    headings = ("Who needs help with what", "Weakest skills", "Hardest questions")
+    _, needy, skills, questions = (
+        part.splitlines() for part in re.split("|".join(headings), printed)
+    )
+    assert needy[3].split() == " ".join(map(str, analysis.needs_help.row(0)[:4])).split()
+    assert skills[3].startswith(analysis.skills.sort("not_yet")["skill"][-1])
+    shares = classroom().group_by("item").agg(pl.col("correct").mean()).sort("correct")
+    assert int(questions[3].split()[0]) in shares["item"][:2]
+    assert analysis.summary in printed and not re.search("paper|recent_|Certified", printed)
+    assert_frame_equal(pl.read_csv("items.csv"), analysis.items, check_dtypes=False)
+    assert "lower" in run("log.parquet --rise inf --fall 0").out
 
 
 def test_it_writes_each_table_and_a_model_to_use_again(run):

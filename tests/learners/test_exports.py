@@ -73,6 +73,49 @@ def test_assistments_rows_are_sorted_joined_and_named():
     assert chances[1] == chances[2] == chances[3] and chances[4] is None
 
 
+def test_assistments_scaffolds_are_left_out():
+    rows = [
+        (4 * n + step, 1, 4 * n + step, "Mean", step == 0, step > 0)
+        for n in range(4)
+        for step in range(4)
+    ]
+    columns = ("order_id", "user_id", "problem_id", "skill_name", "original", "correct")
+    analysis = learners.analyse(plain(*rows, columns=columns).cast({"original": int}))
+    assert analysis.mastery["verdict", "reason"].rows() == [("not yet", "0 of 4 right")]
+    assert analysis.skipped == {"scaffolding question": 12}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"), [("skill_id", ["1_13", "13"]), ("tags", ["1;13", "13;1"])]
+)
+def test_numbered_skills_are_split_and_the_clock_is_found(header, cells):
+    log = pl.DataFrame(
+        {"studentId": 1, header: cells, "correct": [1, 0], "startTime": [1096470350, 1096470301]}
+    )
+    history = learners.analyse(log).history
+    assert set(history["skill"]) == {"1", "13"} and history.filter(skill="13")[
+        "score"
+    ].to_list() == [0, 1]
+    assert learners.analyse(log.rename({header: "skill"})).skills["skill"].to_list() == sorted(
+        cells
+    )
+
+
+def test_joined_skill_ids_take_their_names():
+    rows = (1, "1", "Mean", 1), (1, "13", "Mode", 1), (1, "1_13", "Mean", 0)
+    found = learners.analyse(plain(*rows, columns=("user_id", "skill_id", "skill_name", "correct")))
+    assert found.mastery["skill", "answers"].rows() == [("Mean", 2), ("Mode", 2)]
+
+
+@pytest.mark.parametrize("export", [STEPS, TRANSACTIONS, STEPS.drop("First Transaction Time")])
+def test_a_row_in_two_datashop_samples_counts_once(export):
+    whole = pl.concat([export, export[:1]]).with_columns(Sample=pl.lit("All"))
+    both = pl.concat([whole, whole[:3].with_columns(Sample=pl.lit("Some"))])
+    found, expected = (learners.analyse(log.with_row_index("Row")) for log in (both, whole))
+    assert_frame_equal(found.mastery, expected.mastery)
+    assert found.skipped["also in another sample"] == 3
+
+
 def test_an_order_id_that_merely_ties_loses_no_answer():
     log = classroom().drop("item", "time").with_columns(order_id=0)
     assert learners.analyse(log).answers == len(log)

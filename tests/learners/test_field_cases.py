@@ -113,13 +113,15 @@ ANSWERS = st.tuples(st.integers(1, 5), st.integers(0, 90), st.floats(0, 500), st
 
 @settings(max_examples=60, deadline=None)
 @given(st.sampled_from(LEARNING), st.lists(ANSWERS, min_size=1, max_size=40), st.integers(0, 60))
-def test_a_right_answer_never_lowers_mastery(learning, answers, run):
+def test_no_answer_moves_mastery_against_itself(learning, answers, run):
     live, time = classroom_model(learning).live(), 0.0
     for skill, item, gap, score in answers + [(*answers[0][:3], 1)] * run:
         time += gap
-        before = live.mastery("Ada", f"skill {skill}").mastery
+        before = live.mastery("Ada", f"skill {skill}", at=time).mastery
+        last = live.mastery("Ada", f"skill {skill}").mastery
         after = live.update("Ada", f"skill {skill}", round(score), item=item, time=time)
-        assert after >= before - 1e-12 or round(score) == 0
+        kept = live.mastery("Ada", f"skill {skill}", at=time).mastery
+        assert after == kept and (after >= before - 1e-6 if round(score) else after <= last + 1e-6)
 
 
 def test_fitting_twice_gives_the_same_file(tmp_path):
@@ -181,9 +183,9 @@ def test_one_student():
 
 @pytest.mark.parametrize(("score", "verdict"), [(1, "mastered"), (0, "not yet")])
 def test_a_log_with_one_result_throughout(score, verdict):
-    log = plain(*[(student, "x", score) for student in range(20) for _ in range(student + 1)])
+    log = plain(*[(student, "x", score) for student in range(19) for _ in range(student + 1)])
     analysis = learners.analyse(log)
-    assert analysis.mastery["verdict"].to_list() == ["not enough evidence"] * 2 + [verdict] * 18
+    assert analysis.mastery["verdict"].to_list() == ["not enough evidence"] * 2 + [verdict] * 17
     assert analysis.mastery["mastery"].is_between(0, 1, closed="none").all()
     assert any("cannot tell students apart" in warning for warning in analysis.warnings)
     assert np.isnan(learners.backtest(log).auc)

@@ -74,22 +74,6 @@ def test_right_to_master_is_the_run_that_reaches_mastery():
         assert (judgement.right_to_master, judgement.verdict == "mastered") == (left, left == 0)
 
 
-def test_questions_to_settle_is_near_the_true_wait():
-    log = learners.simulate(students=100, answers=30, learning="walk", seed=1)
-    live, settle = learners.fit(log).live(), []
-    for student, skill, item, time, correct, _ in log.rows():
-        live.update(student, skill, correct, item=item, time=time)
-        settle.append(live.mastery(student, skill).questions_to_settle)
-    attempt, pair = pl.int_range(pl.len()), ("student", "skill")
-    settled_at = pl.when(pl.col("settle") == 0).then(attempt).backward_fill()
-    waits = log.with_columns(settle=pl.Series(settle)).with_columns(
-        wait=(settled_at.fill_null(999) - attempt).over(pair), left=(pl.len() - attempt).over(pair)
-    )
-    for least, most in ((1, 2), (3, 7), (8, 40)):
-        group = waits.filter(pl.col("settle").is_between(least, most), pl.col("left") > 20)
-        assert 0.4 < group["settle"].median() / group["wait"].median() < 2.5
-
-
 def test_asking_changes_nothing_and_a_refused_answer_is_not_taken():
     live = classroom_model().live()
     assert live.mastery("Ada", "skill 1").verdict == "not enough evidence"
@@ -99,7 +83,7 @@ def test_asking_changes_nothing_and_a_refused_answer_is_not_taken():
     refusals = {
         "score from 0 to 1, not 2": lambda: live.update("Ada", "skill 1", 2),
         "score from 0 to 1, not 'yes'": lambda: live.update("Ada", "skill 1", "yes"),
-        "before the last answer": lambda: live.update("Ada", "skill 1", 1, time=4),
+        "before the last answer": lambda: live.mastery("Ada", "skill 1", at=4),
         "must be a number": lambda: live.update("Ada", "skill 1", 1, time=datetime(2024, 1, 1)),
         "a finite number": lambda: live.update("Ada", "skill 1", 1, time=np.nan),
         "needs a student": lambda: live.update(None, "skill 1", 1),

@@ -158,6 +158,6 @@ def test_a_class_too_large_keeps_those_who_need_help(tmp_path, monkeypatch):
     db.write_report(analysis, tmp_path / "a.html")
     assert "The grid lists 10 of 40 students" in words(tmp_path / "a.html")
     kept = unpack(data(tmp_path / "a.html")["students"])["name"].cast(pl.Int64).to_list()
-    need = analysis.students.select("student", need=pl.col("not_yet") + pl.col("declining"))
+    need = analysis.students.select("student", need=pl.col("not_yet") + pl.col("stuck") + pl.col("declining"))
     is_kept = pl.col("student").is_in(kept)
     assert need.filter(is_kept)["need"].min() >= need.filter(~is_kept)["need"].max() > 0

@@ -3,14 +3,13 @@
 import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 from driftband.cli import console
 from driftband.cli.delivery import check_outputs
-from driftband.cli.options import DriftOptions, FileOptions, Report
-from driftband.errors import DriftbandError
+from driftband.cli.options import DriftOptions, FileOptions, Report, rate_from
 
 if TYPE_CHECKING:
     from driftband.learners import Analysis, Backtest, LearnerModel, Standard
@@ -29,7 +28,7 @@ class Naming:
     Parameters
     ----------
     student
-        Who answered.
+        Who answered; "" for one learner.
     skill
         The skill, or several joined by ~~. Repeat it for several columns.
     correct
@@ -40,10 +39,20 @@ class Naming:
         When; "" to use none.
     order
         A column that only sorts the answers; "" to use none.
+    skills
+        A file of each question's skills: a list, or a matrix of 0s and 1s.
+    out_of
+        The full marks: a number or a column.
+    sittings
+        Whether a student's answers at one time have no order. By default, if they look like a quiz.
     skill_model
         The skill model of a DataShop export.
     date_order
         dmy, mdy or ymd, where dates can be read two ways.
+    time_format
+        The strftime format of the times.
+    time_unit
+        The times are numbers of these since 1970.
     """
 
     student: str | None = None
@@ -52,12 +61,19 @@ class Naming:
     item: list[str] | None = None
     time: str | None = None
     order: str | None = None
+    skills: Path | None = None
+    out_of: str | None = None
+    sittings: Literal["yes", "no"] | None = None
     skill_model: str | None = None
     date_order: str | None = None
+    time_format: str | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
 
     def keywords(self) -> Any:
         """The library's options."""
-        return {name: False if v in ("", [""]) else v for name, v in asdict(self).items()}
+        given = {name: False if v in ("", [""]) else v for name, v in asdict(self).items()}
+        sittings = None if self.sittings is None else self.sittings == "yes"
+        return given | {"out_of": rate_from(self.out_of), "sittings": sittings}
 
 
 @Parameter(name="*", group="Mastery")
@@ -97,7 +113,7 @@ class Judging:
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
         if self.channel:
-            given["channel"] = reading.read(self.channel).frame
+            given["channel"] = replace(reading, sheet=None).read(self.channel).frame
         return Standard(**given, **others)
 
 
@@ -118,18 +134,19 @@ def learners(
     out: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
     report: Report = None,
     skills_out: Path | None = None,
+    items_out: Path | None = None,
     class_out: Path | None = None,
     history_out: Path | None = None,
 ) -> None:
-    """Find who has mastered what in a tutoring log, and how sure that is.
+    """Find who needs help with what, from a gradebook, a quiz export or a tutor's log.
 
-    DataShop, ASSISTments and pyBKT files need no options. Certified bands are on a recent average
-    or, with a drift, on the value now: with --rise inf --fall 0, lower is a floor under mastery.
+    Moodle, Canvas, xAPI, flashcard, DataShop and ASSISTments files need no options. --out also has
+    certified bands: with --rise inf --fall 0, lower is a floor under mastery.
 
     Parameters
     ----------
     files
-        The log: CSV, xlsx, JSON Lines or Parquet, with a row for each answer.
+        The log, or several quizzes: CSV, xlsx, JSON or Parquet.
     at
         Judge at this later time, allowing for forgetting.
     confidence
@@ -144,6 +161,8 @@ def learners(
         Write a row for each student and skill, instead of printing.
     skills_out
         Write a row for each skill.
+    items_out
+        Write a row for each question, with its difficulty and that estimate's range.
     class_out
         Write each skill's certified band over time.
     history_out
@@ -156,10 +175,11 @@ def learners(
     outputs = {
         "mastery": out,
         "skills": skills_out,
+        "items": items_out,
         "class_bands": class_out,
         "history": history_out,
     }
-    inputs = [*files, judging.channel, model]
+    inputs = [*files, judging.channel, naming.skills, model]
     check_outputs(inputs, *outputs.values(), state=save_model, report=report)
     standard = judging.standard(reading, drift=drift.build(), confidence=confidence)
 
@@ -208,7 +228,7 @@ def backtest(
     from driftband.learners.backtesting import backtest_answers
     from driftband.tables.writing import write_table
 
-    check_outputs([*files, test, judging.channel], out)
+    check_outputs([*files, test, judging.channel, naming.skills], out)
     standard = judging.standard(reading)
     with console.compile_notice():
         answers = _read(files, naming, None, reading)
@@ -223,50 +243,52 @@ def backtest(
 def _read(
     files: list[Path], naming: Naming, model: "LearnerModel | None", reading: FileOptions
 ) -> "Answers":
-    """The graded answers, from only the columns in use: an export has dozens."""
-    from driftband.learners.columns import USUAL_NAMES, choose_columns, skill_models
-    from driftband.learners.model import read_log
-    from driftband.tables.reading import read_header
+    from driftband.learners.logs import read_log
 
-    hints = [naming.student, naming.correct, *(naming.skill or ()), *USUAL_NAMES]
-    header = read_header(files[0], columns=filter(None, hints), **asdict(reading))
-    try:
-        columns = choose_columns(header, model.columns if model else None, naming.keywords())
-    except DriftbandError as error:
-        raise DriftbandError(f"{files[0]}: {error}") from None
-    others = [name for name, own in skill_models(header).items() if own[0] not in columns.skill]
-    if others:
-        console.notice(f"Other skill models, for --skill-model: {', '.join(others)}.")
-    source = reading.read(files, columns.names)
-    with source.locating():
-        answers = read_log(source.frame, model, naming.keywords()).graded()
-    return replace(answers, skipped=source.skipped | answers.skipped)
+    answers = read_log(files, model, naming.keywords() | asdict(reading))
+    for line in answers.notices:
+        console.notice_once(line)
+    return answers.graded()
 
 
 def _print_analysis(analysis: "Analysis", *, tables: bool) -> None:
     tell = console.say if tables else console.notice
     tell(analysis.summary)
     if tables:
-        bands = ("^(recent_)?(lower|upper)$",)
-        paper = ("paper_window", "paper_regime")
-        verdicts = ("mastered", "not_yet", "declining", "not_enough_evidence")
-        console.print_table(
-            analysis.skills.select("skill", "answers", *verdicts, *bands, *paper),
-            title="\nSkills: students by verdict, and the class's certified band",
-            most_rows=30,
-            decimals=2,
-            remedy="Write them all with --skills-out FILE.",
-        )
-        estimates = ("mastery", "mastery_low", "mastery_high", "verdict", "questions_to_settle")
-        console.print_table(
-            analysis.mastery.select("student", "skill", "answers", "right", *estimates, *bands),
-            title="\nStudents",
-            decimals=2,
-        )
-        tell("")
-    tell("\n".join(analysis.assumptions))
+        _print_tables(analysis)
+    shows_bands = not tables or analysis.standard.drift
+    tell("\n".join(s for s in analysis.assumptions if shows_bands or not s.startswith("Certified")))
     for line in analysis.warnings:
         console.notice(f"Warning: {line}")
+
+
+def _print_tables(analysis: "Analysis") -> None:
+    import polars as pl
+
+    def show(table: pl.DataFrame, title: str, most: int, option: str) -> None:
+        more = f"Showing {most} of {len(table):,} rows. {option} FILE writes them all."
+        caption = more if len(table) > most else None
+        console.print_table(table.head(most), title=f"\n{title}", caption=caption, decimals=2)
+
+    needy, title = analysis.needs_help, f"Who needs help with what{analysis.as_of}"
+    if needy.is_empty():
+        needy = analysis.mastery.sort("mastery", maintain_order=True)
+        title = f"Nobody clearly needs help{analysis.as_of}. The lowest in mastery"
+    show(needy.select("student", "skill", "verdict", "reason"), title, 30, "--out")
+    counts = ("students", "need_help", "mastered", "not_enough_evidence", "share_right")
+    show(analysis.weakest_skills.select("skill", *counts), "Weakest skills", 10, "--skills-out")
+    if len(analysis.items):
+        questions = analysis.items.select("skill", "answers", "share_right", question="item")
+        questions = questions.group_by(pl.exclude("skill"), maintain_order=True).agg(
+            pl.col("skill").cast(pl.String).str.join(", ")
+        )
+        columns = ("question", "skill", "answers", "share_right")
+        show(questions.select(columns), "Hardest questions", 5, "--items-out")
+    if analysis.standard.drift:
+        bands = analysis.mastery.select("student", "skill", "answers", "lower", "upper")
+        bands = bands.sort("lower", descending=True, maintain_order=True)
+        show(bands, "Certified bands, the highest floor first", 10, "--out")
+    console.say()
 
 
 def _print_backtest(result: "Backtest") -> None:

@@ -3,9 +3,10 @@
 from driftband.learners.analysis import Analysis, analyse
 from driftband.learners.backtesting import Backtest, backtest
 from driftband.learners.live import Judgement, LiveLearners
-from driftband.learners.model import LearnerModel, fit, load
+from driftband.learners.model import LearnerModel, fit, load, start
 from driftband.learners.simulation import simulate
-from driftband.learners.standard import VERDICTS, Standard
+from driftband.learners.standard import Standard
+from driftband.learners.verdicts import VERDICTS
 
 __all__ = [
     "VERDICTS",
@@ -20,4 +21,5 @@ __all__ = [
     "fit",
     "load",
     "simulate",
+    "start",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date, datetime, time
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +13,16 @@ from driftband.core.channel import Channel
 from driftband.errors import counted, listing, percent
 from driftband.learners.answers import Answers
 from driftband.learners.certified import class_bands
-from driftband.learners.model import LearnerModel, read_log
+from driftband.learners.logs import read_log
+from driftband.learners.model import LearnerModel
 from driftband.learners.replay import HISTORY_MEANING, Replay
 from driftband.learners.standard import (
     NEARLY_UNIDENTIFIABLE,
     UNIDENTIFIABLE,
-    VERDICT_COUNTS,
-    VERDICTS,
     Standard,
 )
+from driftband.learners.verdicts import NEED, NEEDS_HELP, VERDICT_COUNTS, VERDICTS
+from driftband.tables.keys import as_text
 from driftband.theory.assumptions import Assumptions
 from driftband.theory.upper_bounds import choose_window
 
@@ -51,6 +53,8 @@ class Analysis:
         The rows left out, and those kept under a stated rule, by reason.
     answers
         The number of graded answers.
+    at
+        The time at which `mastery` was judged, if one was given.
     """
 
     model: LearnerModel
@@ -63,6 +67,7 @@ class Analysis:
     skipped: dict[str, int]
     noted: dict[str, int]
     answers: int
+    at: Any
     _replay: Replay = field(repr=False)
 
     @cached_property
@@ -73,7 +78,7 @@ class Analysis:
     @cached_property
     def students(self) -> pl.DataFrame:
         """A row for each student: answers, skills by verdict, and the weakest unmastered one."""
-        settled = pl.col("verdict").is_in(["not yet", "declining"])
+        settled = pl.col("verdict").is_in(NEEDS_HELP)
         return self.mastery.group_by("student", maintain_order=True).agg(
             pl.col("answers").sum(),
             *_COUNT_VERDICTS,
@@ -82,6 +87,55 @@ class Analysis:
             .sort_by(pl.col("mastery").filter(settled))
             .first(),
         )
+
+    @cached_property
+    def needs_help(self) -> pl.DataFrame:
+        """Who needs help with what, and why. Students with the most such skills come first."""
+        needy = self.mastery.filter(pl.col("verdict").is_in(NEEDS_HELP))
+        need, mean = pl.len().over("student"), pl.col("mastery").mean().over("student")
+        urgency = pl.col("verdict").cast(pl.Enum(NEEDS_HELP))
+        needy = needy.sort(-need.cast(pl.Int64), mean, "student", urgency, "mastery")
+        return needy.select("student", "skill", "verdict", "reason", "mastery", "answers", "right")
+
+    @cached_property
+    def weakest_skills(self) -> pl.DataFrame:
+        """`skills` by the number of students who need help, and then by mean mastery."""
+        skills = self.skills.with_columns(need_help=NEED)
+        return skills.sort(
+            "need_help", "mean_mastery", descending=[True, False], maintain_order=True
+        )
+
+    @cached_property
+    def items(self) -> pl.DataFrame:
+        """Each question's share of right answers and its difficulty, the clearly hardest first."""
+        answers = self._replay.answers
+        item, score = answers.item + 1, answers.score
+        counts, rights = (np.bincount(item, w, len(answers.items) + 1)[1:] for w in (None, score))
+        items = answers.items.with_columns(
+            skill=answers.skills.gather(answers.items["skill"]),
+            answers=counts,
+            share_right=rights / np.maximum(counts, 1),
+        ).filter(counts > 0)
+        names = [as_text(items["skill"]), as_text(items["item"])]
+        known = pl.DataFrame(names).join(
+            self.model.items, on=["skill", "item"], how="left", maintain_order="left"
+        )
+        # A share from few answers may be chance, so this is about the most that it could be.
+        at_most = pl.col("share_right") + pl.col("answers") ** -0.5
+        return items.hstack(known.select("^difficulty.*$")).sort(at_most, maintain_order=True)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What a user should know of how the log was read."""
+        return self._replay.answers.notices
+
+    @property
+    def as_of(self) -> str:
+        """When the verdicts were judged, as the end of a heading; empty without `at`."""
+        if isinstance(self.at, date):
+            has_hour = isinstance(self.at, datetime) and self.at.time() != time()
+            return f" as of {self.at.day} {self.at:{'%b %Y, %H:%M' if has_hour else '%b %Y'}}"
+        return "" if self.at is None else f" as of time {self.at}"
 
     @property
     def extent(self) -> str:
@@ -93,9 +147,10 @@ class Analysis:
     @property
     def summary(self) -> str:
         """The log's size and its verdicts, in two sentences."""
-        counts, pairs = self.mastery.select(_COUNT_VERDICTS).row(0), len(self.mastery)
+        counts = self.mastery.select(_COUNT_VERDICTS).row(0)
         verdicts = ", ".join(f"{n:,} {name}" for n, name in zip(counts, VERDICTS, strict=True))
-        return f"{self.extent} Of {counted(pairs, 'pair')} of a student and a skill: {verdicts}."
+        pairs = counted(len(self.mastery), "pair")
+        return f"{self.extent} Of {pairs} of a student and a skill{self.as_of}: {verdicts}."
 
 
 def analyse(
@@ -136,7 +191,8 @@ def analyse_answers(
     """`analyse`, of graded answers."""
     model = model or LearnerModel.from_answers(answers)
     replay = model.replay(answers, standard)
-    mastery = replay.mastery(model.moment(at, answers))
+    moment = model.moment(at, answers)
+    mastery = replay.mastery(moment)
     bands = class_bands(answers, replay.channels, standard.confidence)
     size = int(np.count_nonzero(~answers.more))
     skills = _skills(replay, mastery, bands, size, lipschitz)
@@ -151,6 +207,7 @@ def analyse_answers(
         skipped=answers.skipped,
         noted=answers.noted,
         answers=size,
+        at=None if moment is None else moment.item(),
         _replay=replay,
     )
 
@@ -208,20 +265,21 @@ def _assumptions(
     subject = "mastery" if sources == {"declared"} else "the chance of a right answer"
     if sources > {"declared"}:
         subject += " (mastery, where guess and slip are declared)"
-    band = f"the band, from lower to upper, bounds {subject}, averaged over recent answers"
+    band = f"the band, from lower to upper, bounds {subject}, averaged over recent first attempts"
+    if not answers.clock_kind:
+        band += "; the class's band runs by attempt, and takes students to work independently"
     if standard.drift:
         unit = "unit of time" if answers.clock_kind else "answer"
         band += f"; a student's own band bounds it now, if it {standard.drift.describe(unit)}"
     yield f"Certified at {percent(standard.confidence)}, for each row at all times at once: {band}."
     if "estimated" in sources:
         yield "Guess and slip from pyBKT are estimates, so no certified column uses them."
-    if answers.clock_kind and model.clock_kind:
+    if answers.columns.sittings:
+        yield "A student's answers in one sitting have no order; --sittings no keeps the file's."
+    if answers.clock_kind:
         yield "The model uses the time since each skill was last practised."
     else:
-        yield (
-            "There is no clock, so time away from a skill is not modelled, and the class is "
-            "followed by attempt number, with students taken to work independently."
-        )
+        yield "There is no clock, so time away from a skill is not modelled."
 
 
 def _warnings(
@@ -246,7 +304,7 @@ def _warnings(
     found[unseen] = mastery.filter("new_skill")["skill"].unique().sort()
     yield from (f"{text}: {listing(names, 8)}." for text, names in found.items() if len(names))
 
-    if (students := len(model.parameters.students)) < _FEW_STUDENTS:
+    if (students := len(model.parameters.students)) < _FEW_STUDENTS and answers.columns.student:
         yield (
             f"The model was fitted on {counted(students, 'student')}, so it leans on "
             "typical weights, and can hardly tell a hard item from a weak student."

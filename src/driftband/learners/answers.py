@@ -10,21 +10,18 @@ from numpy.typing import NDArray
 from driftband.core.clock import Clock
 from driftband.errors import DriftbandError
 from driftband.kernels.learner.arrays import Codes, Floats
-from driftband.learners.columns import Columns
+from driftband.learners.columns import ITEM_SEPARATOR, Columns
+from driftband.learners.formats import HINTS
+from driftband.learners.merging import are_sittings, in_earlier_sample, merge_rows
+from driftband.learners.results import as_shares, read_marks
+from driftband.learners.skill_names import skill_cells, skills_of, split_skills
 from driftband.tables.clocks import to_clock
 from driftband.tables.keys import as_text, sorted_names
 from driftband.tables.ticks import kind_of, to_ticks
-from driftband.tables.values import (
-    is_text,
-    plain_text,
-    refuse_first,
-    through_distinct,
-    to_numbers,
-    to_scores,
-)
+from driftband.tables.values import is_text, plain_text, through_distinct, to_numbers, to_scores
 
-SKILL_SEPARATOR = "~~"
-ITEM_SEPARATOR = " / "
+#: The one student of a log that names none.
+ONLY_STUDENT = "learner"
 #: By `Clock.kind`: the kind that a model records, and the ticks in its unit: for dates, a second.
 MODEL_CLOCKS = {
     "rows": (None, 1.0),
@@ -32,10 +29,6 @@ MODEL_CLOCKS = {
     "dates": ("dates", 1e6),
     "durations": ("dates", 1e6),
 }
-# Outcomes of DataShop logs, beyond the usual words for right and wrong.
-_HINTS = ("hint", "initial_hint", "hint_level_change", "hint_request")
-_OUTCOMES = {"ok": "1", "error": "0", "bug": "0", "study": "", "unknown": "", "ungraded": ""}
-_OUTCOMES |= dict.fromkeys(_HINTS, "0")
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,12 @@ class Answers:
         Each ``row`` that repeats another, with the first row of its ``answer``.
     skipped, noted
         Rows left out, and rows kept under a rule, by reason.
+    question_skills
+        The table that gave the items their skills, if one did.
+    notices
+        What a user should know of how the log was read.
+    rearranged
+        The table that `row` refers to, where the caller's had a column for each question.
     """
 
     columns: Columns
@@ -84,6 +83,9 @@ class Answers:
     copies: pl.DataFrame | None
     skipped: dict[str, int]
     noted: dict[str, int]
+    question_skills: pl.DataFrame | None = None
+    notices: tuple[str, ...] = ()
+    rearranged: pl.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.row)
@@ -106,6 +108,25 @@ class Answers:
             )
         return self.take(~blank) if blank.any() else self
 
+    def item_names(self) -> pl.Series:
+        """Each entry's item, or null."""
+        return self.items["item"].gather(pl.Series(self.item).replace(-1, None))
+
+    @property
+    def is_zoned(self) -> bool:
+        """Whether the times have a time zone."""
+        return self.times is not None and bool(getattr(self.times.dtype, "time_zone", None))
+
+    @property
+    def moments(self) -> list[Floats]:
+        """What sorts a student's answers, the first in rank last."""
+        return [key for key in (self.order, self.ticks) if key is not None]
+
+    @property
+    def questions(self) -> Codes:
+        """Each entry's item as a number that is the same under all its skills, or 0 for none."""
+        return np.append(self.items["item"].rank("dense").to_numpy(), 0).astype(np.int32)[self.item]
+
     @property
     def clock(self) -> Clock:
         """It has no origin, as live updates go on from its times."""
@@ -122,42 +143,49 @@ class Answers:
 
 
 def read_answers(
-    log: pl.DataFrame, columns: Columns, date_order: str | None = None, *, is_timed: bool = False
+    log: pl.DataFrame,
+    columns: Columns,
+    date_order: str | None = None,
+    question_skills: pl.DataFrame | None = None,
+    *,
+    is_timed: bool = False,
 ) -> Answers:
     """Read a log whose columns are known. Its result column may be absent: nothing is graded.
 
     A time column with one value throughout is no clock, unless the log `is_timed` for certain.
     """
-    skipped: dict[str, int] = {}
     noted: dict[str, int] = {}
-    students, student = sorted_names(log[columns.student])
-    skills, row, skill = _skills(log, columns)
+    students, student = pl.Series([ONLY_STUDENT]), np.zeros(len(log), np.int32)
+    if columns.student:
+        students, student = sorted_names(log[columns.student])
     item_names, item = _items(log, columns)
+    if question_skills is None:
+        skills, row, skill = split_skills(skill_cells(log, columns))
+    else:
+        cells = skills_of(item_names, question_skills).gather(pl.Series(item).replace(-1, None))
+        skills, row, skill = split_skills(cells)
     score = _scores(log, columns, noted)
+    usable, skipped = _usable(log, columns, student, row, score)
 
-    usable = np.ones(len(log), bool)
-    has_skill = np.zeros(len(log), bool)
-    has_skill[row] = True
-    rules = {"no student": student >= 0, "no skill": has_skill}
-    if columns.attempt:
-        first = (to_numbers(log[columns.attempt], whole=True) == 1).fill_null(False)
-        rules = {"not a first attempt": first.to_numpy(), **rules}
-    for reason, passes in rules.items():
-        skipped[reason] = int(np.count_nonzero(usable & ~passes))
-        usable &= passes
-    skipped["not graded"] = int(np.count_nonzero(usable & np.isnan(score)))
-
-    times = to_clock(log[columns.time], date_order=date_order) if columns.time else None
-    order = to_clock(log[columns.order], date_order=date_order) if columns.order else None
+    spelling: dict[str, Any] = {"time_format": columns.time_format, "time_unit": columns.time_unit}
+    times = to_clock(log[columns.time], date_order=date_order, **spelling) if columns.time else None
+    order = _order(log[columns.order], date_order) if columns.order else None
     if not usable.all():
         row, skill = row[usable[row]], skill[usable[row]]
     answer, copies = row, None
-    if order is not None and columns.order_names_answers and order.dtype.is_numeric():
-        entries = pl.DataFrame({"row": row, "skill": skill, "order": order.gather(row)})
-        entries = entries.with_columns(
-            student=student[row], item=item[row], score=pl.Series(score[row], nan_to_null=True)
+    is_named = order is not None and columns.order_names_answers and order.dtype.is_numeric()
+    # Rows can be one answer only where an item has several skills, and no row has them all.
+    is_split = (
+        len(row) == np.count_nonzero(usable) and _owners(item_names, item[row], skill) is None
+    )
+    if is_named or is_split:
+        keys = {"time": times, "order": order}
+        entries = pl.DataFrame({"row": row, "skill": skill, "student": student[row]}).with_columns(
+            **{name: key.gather(row) for name, key in keys.items() if key is not None},
+            item=item[row],
+            score=pl.Series(score[row], nan_to_null=True),
         )
-        if merged := _merge_by_order(entries, as_text(skills).rank("ordinal")):
+        if merged := merge_rows(entries, as_text(skills).rank("ordinal"), is_named=is_named):
             entries, copies = merged
             row, skill, answer = (entries[name].to_numpy() for name in ("row", "skill", "answer"))
             skipped["repeats another row"] = len(np.setdiff1d(copies["row"].to_numpy(), row))
@@ -172,7 +200,7 @@ def read_answers(
         times = None
     if times is not None and times.has_nulls():
         noted["no time, kept in file order"] = int(times.is_null().to_numpy()[usable].sum())
-    return Answers(
+    answers = Answers(
         columns=columns,
         date_order=date_order,
         height=len(log),
@@ -191,7 +219,12 @@ def read_answers(
         copies=copies,
         skipped={reason: count for reason, count in skipped.items() if count},
         noted={rule: count for rule, count in noted.items() if count},
+        question_skills=question_skills,
     )
+    if columns.sittings is None and len(items):
+        is_quiz = are_sittings(student, answers.questions, skill, answers.moments)
+        return replace(answers, columns=replace(columns, sittings=is_quiz or None))
+    return answers
 
 
 def by_reason(counts: dict[str, int]) -> str:
@@ -199,37 +232,36 @@ def by_reason(counts: dict[str, int]) -> str:
     return "; ".join(f"{reason}: {count:,}" for reason, count in counts.items())
 
 
-def _skills(log: pl.DataFrame, columns: Columns) -> tuple[pl.Series, NDArray[np.uint32], Codes]:
-    """The skills' names, and a row and a skill's index for each skill of each row."""
-    cells = [_joined(log[name]) for name in columns.skill]
-    if columns.skill_fallback:
-        blank = pl.Series(sorted_names(cells[0])[1] < 0)
-        fallback = as_text(log[columns.skill_fallback])
-        cells[0] = fallback.zip_with(blank, as_text(cells[0])) if blank.any() else cells[0]
-    cell = cells[0]
-    if len(cells) > 1:
-        joined = pl.concat_str(map(as_text, cells), separator=SKILL_SEPARATOR, ignore_nulls=True)
-        cell = pl.select(joined).to_series()
-    names, codes = sorted_names(cell)
-    if not is_text(names) or not names.str.contains(f"{SKILL_SEPARATOR}|^nan$|^NaN$").any():
-        rows = np.arange(len(log), dtype=np.uint32)
-        named = slice(None) if (codes >= 0).all() else codes >= 0
-        return names, rows[named], codes[named]
+def _usable(
+    log: pl.DataFrame, columns: Columns, student: Codes, skilled: NDArray[np.uint32], score: Floats
+) -> tuple[NDArray[np.bool_], dict[str, int]]:
+    """Which rows are answers, given those that have a skill, and why the others are not."""
+    rules = {}
+    if columns.sample:
+        # Each sample numbers its own rows.
+        own = (columns.sample, columns.order if not columns.order_names_answers else None)
+        rules["also in another sample"] = ~in_earlier_sample(
+            log.drop(filter(None, own)), log[columns.sample]
+        )
+    if columns.attempt:
+        first = (to_numbers(log[columns.attempt], whole=True) == 1).fill_null(False)
+        rules["not a first attempt"] = first.to_numpy()
+    if columns.original:
+        is_main = to_scores(log[columns.original], strict=False) != 0
+        rules["scaffolding question"] = is_main.fill_null(True).to_numpy()
+    rules |= {"no student": student >= 0, "no skill": np.zeros(len(log), bool)}
+    rules["no skill"][skilled] = True
+    usable, skipped = np.ones(len(log), bool), {}
+    for reason, passes in rules.items():
+        skipped[reason] = int(np.count_nonzero(usable & ~passes))
+        usable &= passes
+    return usable, skipped | {"not graded": int(np.count_nonzero(usable & np.isnan(score)))}
 
-    parts = pl.DataFrame({"name": names.str.split(SKILL_SEPARATOR)}).with_row_index("cell")
-    parts = parts.explode("name")
-    # Text written from a float column spells its blanks "nan".
-    names, skill = sorted_names(parts["name"].replace(["nan", "NaN"], None))
-    parts = parts.select(pl.col("cell").cast(pl.Int32), skill=skill).filter(pl.col("skill") >= 0)
-    entries = pl.DataFrame({"cell": codes}).with_row_index("row")
-    entries = entries.join(parts.unique().sort("skill"), on="cell", maintain_order="left_right")
-    return names, entries["row"].to_numpy(), entries["skill"].to_numpy()
 
-
-def _joined(cell: pl.Series) -> pl.Series:
-    """A column of lists of skills as text, and any other column as it is."""
-    is_list = isinstance(cell.dtype, pl.List)
-    return cell.cast(pl.List(pl.String)).list.join(SKILL_SEPARATOR) if is_list else cell
+def _order(cells: pl.Series, date_order: str | None) -> pl.Series:
+    """Numbers that only sort are never taken for dates."""
+    is_numbers = as_text(cells.head(100)).cast(pl.Float64, strict=False).count() > 0
+    return to_clock(cells, date_order=date_order, time_format="number" if is_numbers else None)
 
 
 def _items(log: pl.DataFrame, columns: Columns) -> tuple[pl.Series, Codes]:
@@ -242,14 +274,19 @@ def _items(log: pl.DataFrame, columns: Columns) -> tuple[pl.Series, Codes]:
     return sorted_names(pl.select(joined).to_series())
 
 
+def _owners(names: pl.Series, item: Codes, skill: Codes) -> Codes | None:
+    """Each item's skill, or None if one has several."""
+    owner = np.zeros(len(names) + 1, np.int32)
+    owner[item] = skill
+    return owner[:-1] if ((owner[item] == skill) | (item < 0)).all() else None
+
+
 def _number_items(names: pl.Series, item: Codes, skill: Codes) -> tuple[pl.DataFrame, Codes]:
     """Number the pairs of a skill and an item: a problem's steps can differ in skill and ease."""
     if not len(skill):
         names = names.clear()
-    owner = np.zeros(len(names) + 1, np.int32)
-    owner[item] = skill
-    if ((owner[item] == skill) | (item < 0)).all():
-        return pl.DataFrame({"skill": owner[:-1], "item": names}), item
+    if (owner := _owners(names, item, skill)) is not None:
+        return pl.DataFrame({"skill": owner, "item": names}), item
     size = int(skill.max()) + 1
     keys = pl.Series(item).cast(pl.Int64) * size + pl.Series(skill)
     pairs, item = sorted_names(keys.set(keys < 0, None))
@@ -262,51 +299,15 @@ def _scores(log: pl.DataFrame, columns: Columns, noted: dict[str, int]) -> Float
         return np.full(len(log), np.nan)
     results = log[columns.correct]
     if is_text(results):
-
-        def read(text: pl.Series) -> pl.Series:
-            known = plain_text(text).replace_strict(_OUTCOMES, default=None, return_dtype=pl.String)
-            return to_scores(known.fill_null(text).alias(results.name))
-
-        hint = through_distinct(results, lambda text: plain_text(text).is_in(_HINTS))
+        hint = through_distinct(results, lambda text: plain_text(text).is_in(HINTS))
         if columns.attempt:
             hint &= to_numbers(log[columns.attempt], whole=True) == 1
         noted["hint asked first, counted as wrong"] = int(hint.sum())
-        scores = through_distinct(results, read)
-    else:
-        scores = to_scores(results)
+    marks, out_of = read_marks(results), columns.out_of
     # pyBKT writes -1 for no response, beside 0 and 1. Without any 0, it may mean a wrong answer.
-    if scores.min() == -1 and (scores == 0).any():
-        scores = scores.replace(-1, None)
-    refuse_first(
-        results,
-        (scores < 0) | (scores > 1),
-        "is outside 0 to 1. Write a wrong answer as 0, and divide points by the full marks.",
-    )
-    return scores.to_numpy()
-
-
-def _merge_by_order(
-    entries: pl.DataFrame, ranks: pl.Series
-) -> tuple[pl.DataFrame, pl.DataFrame] | None:
-    """Join the rows of each answer, and set aside those that repeat one of its skills.
-
-    Gives the entries with their answer's first row, each answer's skills in the order of `ranks`,
-    and each repeat's row with its answer's. Gives None where no order id is shared, or where ids
-    are mere ties between different results.
-    """
-    if entries["order"].n_unique() == entries["row"].n_unique():
-        return None
-    alone = pl.col("order").is_null() | pl.col("score").is_null()
-    first = pl.col("row").first().over("student", "order", "item", alone)
-    entries = entries.with_columns(answer=pl.when(alone).then("row").otherwise(first))
-    entries = entries.with_columns(
-        repeats=~pl.struct("answer", "skill").is_first_distinct(),
-        differs=pl.col("score") != pl.col("score").first().over("answer", "skill"),
-    )
-    if entries.select(pl.col("differs").sum() > 0.01 * pl.col("repeats").sum()).item():
-        return None
-    kept = entries.filter(~pl.col("repeats")).sort("answer", pl.lit(ranks).gather(pl.col("skill")))
-    return kept, entries.filter("repeats").select("row", "answer")
+    if marks.min() == -1 and (marks == 0).any() and out_of is None:
+        marks = marks.replace(-1, None)
+    return as_shares(results, marks, log[out_of] if isinstance(out_of, str) else out_of).to_numpy()
 
 
 def _filled_ticks(times: pl.Series, rows: Any, student: Codes) -> Floats:

@@ -9,7 +9,8 @@ import polars as pl
 from driftband.core.checks import whole
 from driftband.errors import DriftbandError
 from driftband.learners.answers import Answers
-from driftband.learners.model import LearnerModel, read_log
+from driftband.learners.logs import read_log
+from driftband.learners.model import LearnerModel
 from driftband.learners.standard import Standard
 
 _BINS = 10

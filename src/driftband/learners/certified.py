@@ -3,6 +3,7 @@
 They use first attempts alone: on a retry, a guesser has ruled options out, and beats `guess`.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from driftband.kernels.rounds import Events
 from driftband.learners.answers import Answers
 from driftband.learners.events import PIECE_SIZE, Piece, pieces
 from driftband.learners.standard import Standard
+from driftband.tables.ticks import from_ticks
 from driftband.tracking.results import reading_columns
 
 # A class's band is kept at about this many moments for each skill.
@@ -44,7 +46,7 @@ def student_bands(
     readings = _track(
         stream, answers.skill, events, channels, standard.confidence, drift=drift, at=at
     )
-    return pl.DataFrame(reading_columns(readings)).drop("estimate", "visits")
+    return _columns(readings, answers).drop("^estimate.*$", "visits")
 
 
 def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> pl.DataFrame:
@@ -70,7 +72,7 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
         events = Events(score[entries], time[entries])
         found = _track(skill[entries], skill[entries], events, channels, confidence, history=True)
         entries = entries if found.rows is None else entries[found.rows]
-        rounds = pl.DataFrame({"skill": skill[entries], "entry": entries, **reading_columns(found)})
+        rounds = _columns(found, answers).with_columns(skill=skill[entries], entry=entries)
         # The last round always stays.
         stride, place = (pl.len() - 1) // CLASS_POINTS + 1, pl.int_range(pl.len()).reverse()
         parts.append(rounds.sort("skill", "visits").filter((place % stride == 0).over("skill")))
@@ -88,6 +90,16 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
         channels["band_on"].gather(bands["skill"]),
     )
     return class_meaning(moment.name).attach(bands)
+
+
+def _columns(readings: Readings, answers: Answers) -> pl.DataFrame:
+    """Readings as a table, whose times are the log's. Without a clock it has none."""
+    if (times := answers.times) is None:
+        return pl.DataFrame(reading_columns(readings)).drop(
+            "recent_since", "last_alarm", strict=False
+        )
+    as_times = partial(from_ticks, clock=answers.clock, dtype=times.dtype)
+    return pl.DataFrame(reading_columns(readings, as_times))
 
 
 def _track(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from driftband.learners.answers import Answers
 
 # Answers held with their features at once, at about 0.5 kB each.
 PIECE_SIZE = 500_000
+
+#: How a sitting's answers are laid out. Only the first depends on the order of the file's rows.
+Within = Literal["as filed", "by item", "shuffled"]
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ class Piece:
 
     def latest(self, column: int) -> Integers:
         """The last event of each student, pair or repeat."""
-        last = np.full(len(self.states), -1)
-        np.maximum.at(last, self.offsets(column), np.arange(len(self.events)))
-        return last[1:][last[1:] >= 0]
+        last = np.full(len(self.states), -1, np.int32)
+        np.maximum.at(last, self.offsets(column), np.arange(len(self.events), dtype=np.int32))
+        return last[1:][last[1:] >= 0].astype(np.int64)
 
     def retries(self) -> NDArray[np.bool_]:
         """Whether the student had answered each event's item before."""
-        repeat, rows = self.offsets(EVENT.repeat), np.arange(len(self.events))
-        first = np.full(len(self.states), len(rows))
+        repeat, rows = self.offsets(EVENT.repeat), np.arange(len(self.events), dtype=np.int32)
+        first = np.full(len(self.states), len(rows), np.int32)
         np.minimum.at(first, repeat, rows)
         return (repeat > 0) & (first[repeat] < rows)
 
@@ -53,20 +56,24 @@ class Piece:
         return pairs.select(pl.int_range(1, pl.len() + 1).over("pair")).to_series().to_numpy()
 
 
-def pieces(answers: Answers) -> Iterator[Piece]:
+def pieces(
+    answers: Answers, within: Within = "by item", *, keeps_beliefs: bool = False
+) -> Iterator[Piece]:
     """Deal students into pieces in turn, so that each piece is a fair sample of them."""
     count = max(1, min(-(-len(answers) // PIECE_SIZE), len(answers.students)))
     if count == 1:
-        yield _piece(answers, np.arange(len(answers)))
+        yield _piece(answers, np.arange(len(answers)), within, keeps_beliefs)
         return
     hand = (np.arange(len(answers.students)) % count).astype(np.uint16)[answers.student]
     for number in range(count):
         if len(entries := np.flatnonzero(hand == number)):
-            yield _piece(answers.take(entries), entries)
+            yield _piece(answers.take(entries), entries, within, keeps_beliefs)
 
 
-def _piece(answers: Answers, entries: Integers) -> Piece:
-    keys: list[Any] = [key for key in (answers.order, answers.ticks) if key is not None]
+def _piece(answers: Answers, entries: Integers, within: Within, keeps_beliefs: bool) -> Piece:
+    keys: list[Any] = answers.moments
+    if answers.columns.sittings and within != "as filed" and len(answers.items):
+        keys = [_place_in_sitting(answers, within), *keys]
     step = np.diff(answers.student)
     if (step < 0).any() or any(((key[1:] < key[:-1]) & (step == 0)).any() for key in keys):
         order = np.lexsort([*keys, answers.student])
@@ -74,8 +81,23 @@ def _piece(answers: Answers, entries: Integers) -> Piece:
     events = np.zeros((len(answers), len(EVENT)))
     events[:, EVENT.score], events[:, EVENT.continues] = answers.score, answers.more
     events[:, EVENT.time] = answers.in_model_units(answers.ticks)
+    if answers.columns.sittings:
+        alike = [key[1:] == key[:-1] for key in (answers.student, *answers.moments)]
+        events[1:, EVENT.same_sitting] = np.logical_and.reduce(alike)
     codes = (
         np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)
     )
     latest = (np.zeros(len(names), np.int64) for names in (answers.skills, answers.items))
-    return Piece(answers, entries, events, np.zeros(learner.allot(*codes, *latest, events)))
+    size = learner.allot(*codes, *latest, keeps_beliefs, events)
+    return Piece(answers, entries, events, np.zeros(size))
+
+
+def _place_in_sitting(answers: Answers, within: Within) -> NDArray[np.uint64]:
+    """A fit needs each student's own shuffle, or it would take the items' order for learning."""
+    place = answers.questions.astype(np.uint64)
+    if within == "shuffled":
+        place += answers.student.astype(np.uint64) << np.uint64(32)
+        for _ in range(2):
+            place *= np.uint64(0x9E3779B97F4A7C15)
+            place ^= place >> np.uint64(31)
+    return place

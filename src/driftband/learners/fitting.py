@@ -1,4 +1,4 @@
-"""Fit the learner model's weights: first mastery's, and from there the forecast's."""
+"""Fit the learner model's weights: first the lasting ones, and from there the forecast's."""
 
 from dataclasses import dataclass
 
@@ -10,16 +10,16 @@ from driftband.kernels.learner.arrays import Codes, Floats, Integers, Singles
 from driftband.kernels.learner.layout import COMMON, CONTEXTS, EVENT, FEATURE, SHIFT, SIZE, SKILL
 from driftband.learners.answers import Answers
 from driftband.learners.events import Piece, pieces
-from driftband.learners.parameters import Parameters
+from driftband.learners.parameters import Parameters, typical_dynamics
 from driftband.learners.regression import Context, Regression, Shared
 from driftband.tables.keys import as_text
 
 # A mean's parent (the log's for a skill, the skill's for an item) counts as this many answers.
 _SMOOTHING = 7.0
 _GAP_QUANTILES = (0.5, 0.9, 0.99)
-_MASTERY_SWEEPS, _FORECAST_SWEEPS = 3, 3
+_LASTING_SWEEPS, _FORECAST_SWEEPS = 3, 3
 
-# What a small log starts from: mastery's weights on typical tutoring data, and their precision.
+# What a small log starts from: the lasting weights on typical tutoring data, and their precision.
 _PAIR_PRIOR, _STUDENT_PRIOR = (0.25, 0.2, 0.15, 0.15), (0.2, 0.2)
 _PRIOR = np.array([0.5, *_PAIR_PRIOR * 2, *_STUDENT_PRIOR * 2, 0.5, 0.2, 0.1, 0.05, 0.1, 0.1])
 _PRIOR_PRECISION = np.array([0.5, *[40.0] * 12, 20, 5, 5, 10, 10, 10])
@@ -37,7 +37,7 @@ _PRECISIONS = {
     "pattern": (25,),
     "previous_item": (30, 25, 50),
 }
-_MASTERY_PRECISIONS = {"skill": (2, 6, 3), "item": (2,)}
+_LASTING_PRECISIONS = {"skill": (2, 6, 3), "item": (2,)}
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ def fit_parameters(answers: Answers) -> Parameters:
     """
     means = _Means(answers)
     common = np.zeros((len(COMMON), SIZE.shared))
-    remaining = pieces(answers)
+    remaining = pieces(answers, "shuffled")
     first = next(remaining)
-    common[COMMON.gap_scales, :3], common[COMMON.gap_means, :3] = _gap_scales(first)
+    common[COMMON.gap_scales, :3], common[COMMON.gap_means, :3], longest_gap = _gap_scales(first)
     features = _describe(first, means, common)
     local_means = common[COMMON.local_means, : SIZE.local]
     local_means[1:] = features.local[::7, 1:].mean(axis=0, dtype=float)
@@ -72,7 +72,7 @@ def fit_parameters(answers: Answers) -> Parameters:
     for piece in remaining:
         weights.refine(_describe(piece, means, common))
 
-    common[COMMON.mastery_weights, : SIZE.lasting] = weights.mastery.weights
+    common[COMMON.lasting_weights, : SIZE.lasting] = weights.shared.weights
     common[COMMON.forecast_weights] = weights.forecast.weights
     skills, difficulty = weights.skills(means)
     keys, context_weights = weights.by_key()
@@ -89,12 +89,37 @@ def fit_parameters(answers: Answers) -> Parameters:
                 "answers": means.item_counts[1:],
                 "ease": means.item_ease[1:],
                 "difficulty": difficulty[1:],
+                "doubt": _variances(weights.lasting["item"])[1:] ** 0.5,
             }
         ),
         common=common,
         skills=skills,
+        dynamics=typical_dynamics(longest_gap, has_retries=answers.columns.has_retries),
         keys=keys,
         weights=context_weights,
+    )
+
+
+def typical_parameters() -> Parameters:
+    """What a model has before any answer: typical weights, and no skill or item."""
+    common, skills = np.zeros((len(COMMON), SIZE.shared)), np.zeros((1, len(SKILL)))
+    common[[COMMON.lasting_weights, COMMON.forecast_weights], : SIZE.lasting] = _PRIOR
+    skills[0, SKILL.level], skills[0, SKILL.ease] = _PRIOR[0], 1 / (1 + np.exp(-_PRIOR[0]))
+    skills[0, [SKILL.early_gain, SKILL.late_gain]] = _PRIOR[FEATURE.practice : FEATURE.gaps]
+    skills[0, SKILL.doubt] = 1 / _LASTING_PRECISIONS["skill"][0]
+    counted = {"answers": pl.Int64}
+    measures = dict.fromkeys(("ease", "difficulty", "doubt"), pl.Float64)
+    return Parameters(
+        students=pl.DataFrame(schema={"student": pl.String}),
+        skill_table=pl.DataFrame(schema={"skill": pl.String, **counted}),
+        item_table=pl.DataFrame(
+            schema={"skill": pl.Int64, "item": pl.String, **counted, **measures}
+        ),
+        common=common,
+        skills=skills,
+        dynamics=typical_dynamics(0.0),
+        keys=np.array([-1]),
+        weights=np.zeros((1, SIZE.local), np.float32),
     )
 
 
@@ -129,8 +154,8 @@ def _totals(codes: Codes, scores: Floats, size: int) -> tuple[Integers, Floats]:
     return np.roll(counts, 1), np.roll(sums, 1)
 
 
-def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
-    """Three lengths of gap between a pair's answers, in the log's own unit, and the usual fade."""
+def _gap_scales(piece: Piece) -> tuple[Floats, Floats, float]:
+    """Three lengths of gap between a pair's answers, the usual fade, and the longest usual gap."""
     if piece.answers.ticks is not None:
         timed = piece.events[:100_000][np.isfinite(piece.answers.ticks[:100_000])]
         pair, time = timed[:, EVENT.pair], timed[:, EVENT.time]
@@ -138,8 +163,9 @@ def _gap_scales(piece: Piece) -> tuple[Floats, Floats]:
         gaps = np.diff(time[by_pair])[np.diff(pair[by_pair]) == 0]
         if gaps.any():
             scales = np.quantile(gaps[gaps > 0], _GAP_QUANTILES)
-            return scales, (gaps / (gaps + scales[:, None])).mean(axis=1)
-    return np.zeros(3), np.zeros(3)
+            fades = (gaps / (gaps + scales[:, None])).mean(axis=1)
+            return scales, fades, float(np.quantile(gaps[gaps > 0], 0.999))
+    return np.zeros(3), np.zeros(3), 0.0
 
 
 def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
@@ -168,38 +194,38 @@ class _Weights:
         }
         self.numbered = set(sizes)
         levels = self._levels(features)
-        regression = self._fit_mastery(features, levels, means)
+        regression = self._fit_lasting(features, levels, means)
         self._fit_forecast(features, levels, regression)
 
-    def _fit_mastery(
+    def _fit_lasting(
         self, features: _Features, levels: dict[str, Codes], means: _Means
     ) -> Regression:
-        skill, item = (self._context(name, _MASTERY_PRECISIONS) for name in ("skill", "item"))
+        skill, item = (self._context(name, _LASTING_PRECISIONS) for name in ("skill", "item"))
         self.lasting = {"skill": skill, "item": item}
         floors = np.array([-np.inf, *[_LEAST_WEIGHT] * 12, 0, 0, 0, 0, 0, 0])
-        self.mastery = Shared(np.maximum(floors, 0), _PRIOR, _PRIOR_PRECISION, floors)
-        self.mastery.weights[0] = _logit(means.overall)
+        self.shared = Shared(np.maximum(floors, 0), _PRIOR, _PRIOR_PRECISION, floors)
+        self.shared.weights[0] = _logit(means.overall)
         skill.weights[1:, 0] = _logit(means.skill_ease[1:]) - _logit(means.overall)
         item.weights[1:, 0] = (_logit(means.item_ease) - _logit(means.skill_ease)[means.owner])[1:]
 
         start = skill.weights[:, 0][levels["skill"]] + item.weights[:, 0][levels["item"]]
         regression = Regression(features.shared, features.scores, start)
-        regression.add(self.mastery.weights)
-        for sweep in range(_MASTERY_SWEEPS):
-            regression.step_shared(self.mastery)
+        regression.add(self.shared.weights)
+        for sweep in range(_LASTING_SWEEPS):
+            regression.step_shared(self.shared)
             # No skill's own learning curve may slope down.
-            skill.floors[1:] = -self.mastery.weights[FEATURE.practice : FEATURE.gaps]
+            skill.floors[1:] = -self.shared.weights[FEATURE.practice : FEATURE.gaps]
             for name, context in self.lasting.items():
                 regression.step_context(context, levels[name], features.practice)
-                if 0 < sweep < _MASTERY_SWEEPS - 1:
+                if 0 < sweep < _LASTING_SWEEPS - 1:
                     context.learn_precisions()
         return regression
 
     def _fit_forecast(
         self, features: _Features, levels: dict[str, Codes], regression: Regression
     ) -> None:
-        """Go on from mastery's fit, with every feature and context, and no floors."""
-        start = np.pad(self.mastery.weights, (0, SIZE.shared - SIZE.lasting))
+        """Go on from the lasting fit, with every feature and context, and no floors."""
+        start = np.pad(self.shared.weights, (0, SIZE.shared - SIZE.lasting))
         precisions = np.array([0.5, *[_FORECAST_PRECISION] * (SIZE.shared - 1)])
         self.forecast = Shared(start, start, precisions, np.full(SIZE.shared, -np.inf))
         self.passing = {name: self._context(name, _PRECISIONS) for name in CONTEXTS}
@@ -228,7 +254,7 @@ class _Weights:
         """Update the contexts' weights with further students' answers."""
         levels = self._levels(features)
         for shared, contexts, x in (
-            (self.mastery, self.lasting, features.practice),
+            (self.shared, self.lasting, features.practice),
             (self.forecast, self.passing, features.local),
         ):
             regression = Regression(features.shared, features.scores, np.zeros(len(x)))
@@ -241,14 +267,14 @@ class _Weights:
     def skills(self, means: _Means) -> tuple[Floats, Floats]:
         """The kernels' `skills`, and each item's difficulty relative to its skill's average."""
         skill, effects = self.lasting["skill"], self.lasting["item"].weights[:, 0].astype(float)
-        size, weights = len(skill.weights), self.mastery.weights
+        size, weights = len(skill.weights), self.shared.weights
         totals = np.bincount(means.owner, effects * means.item_counts, size)
         average = totals / np.maximum(means.skill_counts, 1)
-        skills = np.empty((size, len(SKILL)))
+        skills = np.zeros((size, len(SKILL)))
         skills[:, SKILL.level] = weights[0] + skill.weights[:, 0] + average
         gains = weights[FEATURE.practice : FEATURE.gaps] + skill.weights[:, 1:]
         skills[:, [SKILL.early_gain, SKILL.late_gain]] = np.maximum(gains, 0)
-        skills[:, SKILL.doubt] = 1 / (skill.information[:, 0] + skill.precisions[0])
+        skills[:, SKILL.doubt] = _variances(skill)
         skills[0, SKILL.doubt] = 1 / skill.precisions[0]
         skills[:, SKILL.ease] = means.skill_ease
         return skills, average[means.owner] - effects
@@ -278,6 +304,10 @@ class _Weights:
             level = ((place + 1) * (keys[place] == found)).astype(np.int32)
             levels[name] = np.repeat(level, np.diff(starts, append=len(features.scores)))
         return levels
+
+
+def _variances(context: Context) -> Floats:
+    return 1 / (context.information[:, 0] + context.precisions[0]).astype(float)
 
 
 def _run_starts(values: Integers) -> tuple[Integers, Integers]:

@@ -1,30 +1,32 @@
 """Follow students one answer at a time, with the results that a whole table would give."""
 
 import math
-import struct
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
+from driftband.core.checks import probability
 from driftband.core.clock import Clock, clock_for
-from driftband.core.labels import key_text
-from driftband.errors import DriftbandError
-from driftband.kernels.learner import walk as learner
-from driftband.kernels.learner.layout import EVENT, JOB, OUT, SIZE, SKILL, TALLY
-from driftband.kernels.runtime.jit import bound_to
-from driftband.learners.answers import ITEM_SEPARATOR, MODEL_CLOCKS, SKILL_SEPARATOR
-from driftband.learners.parameters import Parameters
+from driftband.errors import DriftbandError, refusing_damage
+from driftband.kernels.learner.layout import JOB, OUT, TALLY
+from driftband.learners import advice
+from driftband.learners.answers import MODEL_CLOCKS, Answers, read_answers
+from driftband.learners.columns import Columns
 from driftband.learners.replay import Replay
-from driftband.learners.standard import VERDICTS, Standard
-from driftband.tables.keys import as_text
+from driftband.learners.roster import Roster, Skill, Student
+from driftband.learners.saved import MODEL_VERSION, SavedModel
+from driftband.learners.standard import Standard
+from driftband.learners.verdicts import judgements, verdict_words
+from driftband.tables import FilePath, archive
+from driftband.tables.frames import to_polars
 
-MAX_SKILLS = 256
-_EVENT = struct.Struct(f"{len(EVENT)}d")
-_PACK, _EVENT_BYTES = _EVENT.pack_into, _EVENT.size
+_KIND, _VERSION = "live tutor", 1
+_LOG = Columns("student", ("skill",), "correct", ("item",), "time", "sitting", sittings=True)
+_EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -41,68 +43,41 @@ class Judgement:
     right_to_master: int | None
     answers: int
     new_skill: bool
-
-
-@dataclass(slots=True, eq=False)
-class _Skill:
-    row: int
-    floor: float
-    span: float
-    bar: float
-    ease: float
-    # By each spelling of an item: its name, its row in the model, and its ease.
-    items: dict[Any, tuple[str | None, int, float]]
-
-
-@dataclass(slots=True)
-class _Student:
-    offset: int
-    time: float = -math.inf
-    # For each skill: the pair's offset, and each item's.
-    pairs: dict[_Skill, tuple[int, dict[str | None, int]]] = field(default_factory=dict)
-
-
-_NOBODY = _Student(0)
-_UNPRACTISED: tuple[int, dict[str | None, int]] = (0, {})
+    reason: str
 
 
 class LiveLearners:
-    """Students who are updated one answer at a time, from `LearnerModel.live`.
+    """Students who are updated one answer at a time, from `start` or `LearnerModel.live`.
 
     A `skill` is a name, or several as a tuple or joined by ``~~``. Threads may share one of these.
+    It keeps every answer, so that it can take a late one, be saved, and move to another model.
 
     Examples
     --------
     >>> from driftband import learners
-    >>> live = learners.fit(learners.simulate(seed=1)).live()
-    >>> for _ in range(12):
-    ...     mastery = live.update("Ada", "skill 1", 1)
-    >>> live.mastery("Ada", "skill 1").verdict
-    'mastered'
+    >>> live = learners.start()
+    >>> for _ in range(8):
+    ...     mastery = live.update("Ada", "fractions", 1)
+    >>> judgement = live.mastery("Ada", "fractions")
+    >>> judgement.verdict, judgement.reason
+    ('mastered', '8 of 8 right')
     """
 
-    def __init__(self, parameters: Parameters, standard: Standard, clock_kind: str | None) -> None:
+    def __init__(self, model: SavedModel, standard: Standard, past: Answers | None = None) -> None:
         self.standard = standard
-        self._parameters, self._clock_kind, self._rule = parameters, clock_kind, standard.rule
-        self._common, self._skill_weights = parameters.common, parameters.skills
-        self._events = np.zeros((MAX_SKILLS, len(EVENT)))
-        self._buffer = self._events.data.cast("B")
-        self._states, self._used = np.zeros(1024), learner.SCRATCH_END
-        self._students: dict[Any, _Student] = {}
-        self._skills: dict[Any, tuple[_Skill, ...]] = {}
+        self._clock_kind: str | None = None
+        self._is_zoned = past is not None and past.is_zoned
         # For each type of time met so far: what reads it as ticks, and the ticks in a unit.
         self._time_readers: dict[type, tuple[Callable[[Any], float], float]] = {}
         self._lock = threading.Lock()
-        self._enrol_skills()
-        arrays = self._events, self._states, self._common, self._skill_weights
-        self._absorb = bound_to(learner.absorb, *arrays)
+        self._adopt(model, past)
 
     def update(
         self, student: Any, skill: Any, correct: float, *, item: Any = None, time: Any = None
     ) -> float:
         """Take in one answer, scored from 0 to 1. Return mastery of its skill, or of the weakest.
 
-        A student's answers must come in order of `time`.
+        An answer from before the student's latest `time` is put in its place.
         """
         try:
             if not 0 <= correct <= 1:
@@ -111,161 +86,182 @@ class LiveLearners:
             raise DriftbandError(f"correct must be a score from 0 to 1, not {correct!r}.") from None
         self._lock.acquire()  # "with" would add a tenth to an update's time
         try:
-            skills = self._write(student, skill, item, time, correct)
-            chance = self._absorb(self._events, self._states, self._common, self._skill_weights)
-            if len(skills) > 1:
-                self._events[: len(skills), EVENT.score] = math.nan
-                chances = self._walk(len(skills), JOB.judge)[:, OUT.chance]
-                return min(map(_scaled, chances.tolist(), skills))
+            roster, when = self._roster, None if time is None else self._model_time(time)
+            try:
+                who, skills = roster.students[student], roster.skills[skill]
+            except (KeyError, TypeError):
+                skills, who = roster.find_skills(skill), roster.find_student(student, enrols=True)
+            if when is None or when >= who.time:
+                is_same = self._has_sittings and when == who.time
+                when = who.time if when is None else when
+                chance = roster.take(who, skills, item, float(correct), when, is_same)
+                if len(skills) == 1:
+                    return _scaled(chance, skills[0]) if skills[0].span < 1 else chance
+            else:
+                late = skill, roster.write(who, skills, item), float(correct), when, False
+                roster.insert(who, late, has_sittings=self._has_sittings)
+            chances = roster.judge(who, skills, JOB.judge, math.nan)[:, OUT.chance]
+            return min(map(_scaled, chances.tolist(), skills))
         finally:
             self._lock.release()
-        return _scaled(chance, skills[0]) if skills[0].span < 1 else chance
 
     def predict(self, student: Any, skill: Any, *, item: Any = None, time: Any = None) -> float:
         """The chance that the student's next answer, to this question, is right."""
         with self._lock:
-            skills = self._write(student, skill, item, time, None)
-            return float(self._walk(len(skills), JOB.forecast)[0, OUT.chance])
+            roster = self._roster
+            skills, who = roster.find_skills(skill), roster.find_student(student, enrols=False)
+            roster.write(who, skills, item, time=self._next_time(who, time))
+            return float(roster.parameters.forecast(roster.events[: len(skills)], roster.states)[0])
 
     def mastery(self, student: Any, skill: Any, *, at: Any = None) -> Judgement:
         """Judge one skill. One without answers gets the prior for this student."""
         with self._lock:
-            one, *others = self._write(student, skill, None, at, None)
-            if others:
-                raise DriftbandError(f"Ask about one skill at a time, not {skill!r}.")
-            if at is None:
-                self._events[0, EVENT.time] = math.nan
-            chance, low, high, above, verdict, *runs = self._walk(1, JOB.plan)[0].tolist()
-            answers = self._states[int(self._events[0, EVENT.pair]) + TALLY.answers]
+            who, one = self._pair(student, skill)
+            out = self._roster.judge(who, (one,), JOB.plan, self._reading_time(who, at))
+            answers = int(self._tally(who, one, TALLY.answers))
+        numbers = judgements(out, one.floor, one.span)
+        runs = out[0, [OUT.to_settle, OUT.to_master]].tolist()
         to_settle, to_master = (None if math.isnan(run) else int(run) for run in runs)
+        verdict, reason = verdict_words(out[0], answers)
         return Judgement(
-            mastery=_scaled(chance, one),
-            verdict=VERDICTS[int(verdict)],
-            mastery_low=_scaled(low, one),
-            mastery_high=_scaled(high, one),
-            p_mastered=above,
-            p_correct=chance,
+            **{name: float(values[0]) for name, values in numbers.items()},
+            verdict=verdict,
+            reason=reason,
             questions_to_settle=to_settle,
             right_to_master=to_master,
-            answers=int(answers),
+            answers=answers,
             new_skill=one.row == 0,
         )
 
-    def resume(self, replay: Replay) -> None:
-        """Take in a whole log, of students who have no answers yet."""
-        answers = replay.answers
-        names, items = as_text(answers.students), as_text(answers.items["item"]).to_list()
-        skills = [self._find_skills(name)[0] for name in as_text(answers.skills)]
-        for piece in replay.pieces():
-            replay.walk(piece, JOB.nothing)
-            base = self._allot(len(piece.states))
-            self._states[base : self._used] = piece.states
-            students = {}
-            for row in piece.latest(EVENT.student).tolist():
-                offset, time = piece.events[row, [EVENT.student, EVENT.time]].tolist()
-                student = _Student(base + int(offset), -math.inf if math.isnan(time) else time)
-                code = int(piece.answers.student[row])
-                students[code] = self._students[names[code]] = student
-            rows = np.concatenate([piece.latest(EVENT.pair), piece.latest(EVENT.repeat)])
-            chosen = piece.answers.take(rows)
-            offsets = piece.events[rows][:, [EVENT.pair, EVENT.repeat]]
-            entries = np.column_stack([chosen.student, chosen.skill, chosen.item, base + offsets])
-            for code, skill, item, pair, repeat in entries.astype(int).tolist():
-                repeats = students[code].pairs.setdefault(skills[skill], (pair, {}))[1]
-                if item >= 0:
-                    repeats[items[item]] = repeat
+    def next_skill(
+        self, student: Any, *, among: Iterable[Any] | None = None, at: Any = None
+    ) -> Any:
+        """The skill to practise, or None if all are mastered.
 
-    def _write(
-        self, name: Any, skill: Any, item: Any, time: Any, score: float | None
-    ) -> tuple[_Skill, ...]:
-        """Lay out one answer's events. Without a `score` it only asks, and enrols nobody."""
-        try:
-            student, skills = self._students[name], self._skills[skill]
-        except (KeyError, TypeError):
-            skills, student = self._find_skills(skill), self._find_student(name, score)
-        if time is None:
-            time = student.time
-        elif (time := self._model_time(time)) < student.time:
-            raise DriftbandError(
-                f"This time is before the last answer of student {name!r}. Give each student's "
-                "answers in order, or start again with model.live(history)."
+        First come skills that are slipping away, then those begun, then new ones, and last those
+        where the student is stuck and needs a teacher. Of those begun or new, the nearest to
+        mastery is first, and ties keep the order of `among`. By default that is every skill that
+        the model or this student has met, named as text.
+        """
+        with self._lock:
+            roster = self._roster
+            who = roster.find_student(student, enrols=False)
+            usual = (skill.name for skill in dict.fromkeys([*roster.known_skills, *who.pairs]))
+            names, time = list(usual if among is None else among), self._reading_time(who, at)
+            if not names:
+                raise DriftbandError("There is no skill to choose from. List yours in among=.")
+            ranks = [advice.skill_rank(roster, *self._pair(student, n), time) for n in names]
+        open_skills = [(rank, place) for place, rank in enumerate(ranks) if rank]
+        return names[min(open_skills)[1]] if open_skills else None
+
+    def next_item(
+        self,
+        student: Any,
+        skill: Any,
+        *,
+        among: Iterable[Any] | None = None,
+        target: float = 0.7,
+        time: Any = None,
+    ) -> Any:
+        """The question whose chance of a right answer is nearest `target`, of those met least.
+
+        By default it is `among` the skill's items that the model knows, named as text.
+        """
+        target = probability("target", target)
+        with self._lock:
+            who, one = self._pair(student, skill)
+            usual = dict.fromkeys(name for name, row, *_ in one.items.values() if row)
+            if not (items := list(usual if among is None else among)):
+                raise DriftbandError(f"No question on {skill!r} is known. List yours in among=.")
+            return advice.best_item(
+                self._roster, who, one, items, target, self._next_time(who, time)
             )
-        elif score is not None:
-            student.time = time
-        written = 0
-        for one in skills:
-            item_name, row, ease = one.items.get(item) or _find_item(one, item)
-            pair, repeats = student.pairs.get(one) or self._new_pair(student, one, score)
-            repeat = repeats.get(item_name, 0)
-            if not (repeat or item_name is None or score is None):
-                repeat = repeats[item_name] = self._allot(SIZE.repeat)
-            _PACK(
-                self._buffer, written, student.offset, pair, repeat, one.row, row, ease,
-                math.nan if score is None else score, time, one is not skills[-1], one.bar,
-            )  # fmt: skip
-            written += _EVENT_BYTES
-        return skills
 
-    def _walk(self, size: int, job: int) -> np.ndarray:
-        return self._parameters.walk(self._events[:size], self._states, self._rule, job)
+    def review_at(self, student: Any, skill: Any) -> datetime | float | None:
+        """When "mastered" will lapse without practice.
 
-    def _allot(self, size: int) -> int:
-        offset = self._used
-        self._used = offset + size
-        if self._used > len(self._states):
-            self._states = np.concatenate([self._states, np.zeros(offset + size)])
-        return offset
+        A skill that is not mastered is due at once, and gets the time of its last answer. One with
+        no timed answer gets None, as does one on a clock of numbers with no gaps to go by.
+        """
+        with self._lock:
+            who, one = self._pair(student, skill)
+            last_time = self._tally(who, one, TALLY.last_time)
+            if one not in who.pairs or not math.isfinite(last_time):
+                return None
+            time = advice.review_time(self._roster, who, one, last_time)
+        if time is None or self._clock_kind != "dates":
+            return time
+        return (_EPOCH + timedelta(seconds=time)).replace(tzinfo=UTC if self._is_zoned else None)
 
-    def _new_pair(
-        self, student: _Student, skill: _Skill, score: float | None
-    ) -> tuple[int, dict[str | None, int]]:
-        if score is None:
-            return _UNPRACTISED
-        return student.pairs.setdefault(skill, (self._allot(SIZE.pair), {}))
+    @property
+    def log(self) -> pl.DataFrame:
+        """Every answer so far, as a table for `fit` or `analyse`. Names are text."""
+        with self._lock:
+            return self._log()
 
-    def _find_student(self, spelling: Any, score: float | None) -> _Student:
-        if (name := _name(spelling)) is None:
-            raise DriftbandError(f"An answer needs a student, not {spelling!r}.")
-        if name not in self._students:
-            if score is None:
-                return _NOBODY
-            self._students[name] = _Student(self._allot(SIZE.student))
-        return self._students.setdefault(spelling, self._students[name])
+    def move_to(self, model: SavedModel) -> None:
+        """Go on under another model, such as ``fit(live.log)``, with every answer so far."""
+        with self._lock:
+            self._adopt(model, _answers_in(self._log()))
 
-    def _find_skills(self, spelling: Any) -> tuple[_Skill, ...]:
-        spelling = tuple(spelling) if isinstance(spelling, list) else spelling
-        if spelling in self._skills:
-            return self._skills[spelling]
-        parts = spelling.split(SKILL_SEPARATOR) if isinstance(spelling, str) else spelling
-        names = {_name(part) for part in (parts if isinstance(parts, list | tuple) else [parts])}
-        known = sorted(filter(None, names))
-        if not 0 < len(known) <= MAX_SKILLS:
-            raise DriftbandError(f"An answer needs 1 to {MAX_SKILLS} skills, not {spelling!r:.80}.")
-        unknown = [name for name in known if name not in self._skills]
-        if unknown:
-            self._add_skills(unknown, [0] * len(unknown))
-        return self._skills.setdefault(spelling, tuple(self._skills[name][0] for name in known))
+    def save(self, path: FilePath) -> None:
+        """Write the model, the standard and every answer to one file, atomically."""
+        with self._lock:
+            parts, log = self._model.parts(), self._log()
+        own = {field.name: getattr(self.standard, field.name) for field in fields(Standard)}
+        if (channel := own.pop("channel")) is not None:
+            parts["tables"]["channel"] = to_polars(channel)
+        parts["tables"]["log"] = log
+        parts["header"] |= {"model_version": MODEL_VERSION, "standard": own | {"drift": None}}
+        archive.save(path, kind=_KIND, version=_VERSION, **parts)
 
-    def _enrol_skills(self) -> None:
-        """Index the model's skills and items now, so that no update waits for it."""
-        skills, items = self._parameters.known_skills, self._parameters.known_items
-        by_row = self._add_skills(skills["skill"].to_list(), skills["row"].to_list())
-        number = pl.col("item").cast(pl.Int64, strict=False)
-        number = pl.when(number.cast(pl.String) == pl.col("item")).then(number)
-        columns = items.select("skill", "item", "row", "ease", number=number)
-        for skill, name, row, ease, as_number in columns.iter_rows():
-            by_row[skill].items[name] = entry = (name, row, ease)
-            if as_number is not None:
-                by_row[skill].items[as_number] = entry
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Read what `save` wrote."""
+        saved = archive.load(path, kind=_KIND, version=_VERSION)
+        with refusing_damage(path):
+            model = SavedModel.from_parts(saved, saved.header["model_version"])
+            standard = Standard(**saved.header["standard"], channel=saved.tables.get("channel"))
+            return cls(model, standard, _answers_in(to_polars(saved.tables["log"], _LOG.names)))
 
-    def _add_skills(self, names: list[str], rows: list[int]) -> dict[int, _Skill]:
-        channels = self.standard.channels(pl.Series(names, dtype=pl.String))
-        scales, added = channels.select("floor", "span", "bar").rows(), {}
-        for name, row, (floor, span, bar) in zip(names, rows, scales, strict=True):
-            ease = float(self._skill_weights[row, SKILL.ease])
-            added[row] = _Skill(row, floor, span, bar, ease, {None: (None, 0, ease)})
-            self._skills[name] = (added[row],)
-        return added
+    def _adopt(self, model: SavedModel, past: Answers | None) -> None:
+        """Change nothing until all the answers have been taken in."""
+        kind = model.clock_for(past) or self._clock_kind
+        roster = Roster(model.parameters, self.standard, self.standard.rule(kind))
+        if past is not None:
+            roster.resume(Replay(model.parameters, past, self.standard))
+        self._model, self._roster, self._clock_kind = model, roster, kind
+        self._has_sittings, self._time_readers = bool(model.columns.sittings), {}
+
+    def _log(self) -> pl.DataFrame:
+        time = pl.when(pl.col("time").is_finite()).then("time")
+        if self._clock_kind == "dates":
+            dated = pl.Datetime("us", "UTC" if self._is_zoned else None)
+            time = (time * 1e6).round().cast(pl.Int64).cast(dated)
+        sitting = (~pl.col("same_sitting")).cum_sum().over("student")
+        return self._roster.journal().with_columns(time, sitting=sitting).drop("same_sitting")
+
+    def _pair(self, student: Any, skill: Any) -> tuple[Student, Skill]:
+        one, *others = self._roster.find_skills(skill)
+        if others:
+            raise DriftbandError(f"Ask about one skill at a time, not {skill!r}.")
+        return self._roster.find_student(student, enrols=False), one
+
+    def _tally(self, student: Student, skill: Skill, field: int) -> float:
+        return float(self._roster.states[student.pairs.get(skill, (0,))[0] + field])
+
+    def _next_time(self, student: Student, time: Any) -> float:
+        return student.time if time is None else max(self._model_time(time), student.time)
+
+    def _reading_time(self, student: Student, at: Any) -> float:
+        if at is None:
+            return math.nan
+        if (time := self._model_time(at)) < student.time:
+            raise DriftbandError(
+                f"at={at!r} is before the last answer of student {student.name!r}. Give a later "
+                "time, or look the past up in model.history(live.log)."
+            )
+        return time
 
     def _model_time(self, time: Any) -> float:
         reader = self._time_readers.get(type(time))
@@ -276,21 +272,18 @@ class LiveLearners:
         if self._clock_kind not in (None, kind):
             wanted = "a date or datetime" if self._clock_kind == "dates" else "a number"
             raise DriftbandError(f"time must be {wanted} here, not {time!r}.")
+        ticks = clock.ticks(time)
+        self._clock_kind, self._roster.rule[:] = kind, self.standard.rule(kind)
+        self._is_zoned = getattr(time, "tzinfo", None) is not None
         self._time_readers[type(time)] = clock.shortcuts().get(type(time), clock.ticks), unit
-        return clock.ticks(time) / unit
+        return ticks / unit
 
 
-def _scaled(chance: float, skill: _Skill) -> float:
+def _answers_in(log: pl.DataFrame) -> Answers | None:
+    """The answers in a tutor's own log, if it has any."""
+    columns = replace(_LOG, time_format="number" if log.schema["time"].is_float() else None)
+    return read_answers(log, columns, is_timed=True) if len(log) else None
+
+
+def _scaled(chance: float, skill: Skill) -> float:
     return min(max((chance - skill.floor) / skill.span, 0.0), 1.0)
-
-
-def _find_item(skill: _Skill, spelling: Any) -> tuple[str | None, int, float]:
-    name = _name(spelling)
-    return skill.items.setdefault(spelling, skill.items.get(name) or (name, 0, skill.ease))
-
-
-def _name(value: Any) -> str | None:
-    """One name, or None for a blank. A tuple is an item's parts."""
-    if isinstance(value, tuple):
-        return ITEM_SEPARATOR.join(filter(None, map(_name, value))) or None
-    return key_text(value)

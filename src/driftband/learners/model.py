@@ -1,32 +1,32 @@
 """The pooled learner model: fit it, use it on a table, and save it."""
 
-import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from driftband.core.checks import whole
-from driftband.core.clock import Clock
-from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, warn_skipped
-from driftband.kernels.learner.layout import EVENT, JOB, OUT, SIZE, SKILL
-from driftband.learners.answers import MODEL_CLOCKS, Answers, read_answers
-from driftband.learners.columns import Columns, Naming, choose_columns
-from driftband.learners.fitting import fit_parameters
+from driftband.kernels.learner.layout import EVENT, JOB, SIZE, SKILL
+from driftband.learners.answers import MODEL_CLOCKS, Answers
+from driftband.learners.columns import Columns, Naming
+from driftband.learners.dynamics import with_dynamics
+from driftband.learners.fitting import fit_parameters, typical_parameters
 from driftband.learners.live import LiveLearners
-from driftband.learners.parameters import Parameters
+from driftband.learners.logs import is_table, read_log
 from driftband.learners.replay import HISTORY_MEANING, Replay
+from driftband.learners.saved import MODEL_VERSION, SavedModel
 from driftband.learners.standard import Standard
-from driftband.tables import archive
+from driftband.tables import FilePath, archive
 from driftband.tables.clocks import to_clock
-from driftband.tables.frames import column_names, like, to_polars
-from driftband.tables.ticks import kind_of, to_ticks
+from driftband.tables.frames import like, to_polars
+from driftband.tables.keys import as_text
+from driftband.tables.ticks import kind_of
 
-_KIND, _VERSION = "learner model", 1
-_ARRAYS = ("common", "skills", "keys", "weights")
-_TABLES = ("students", "skill_table", "item_table")
+_KIND = "learner model"
+_ITEM_SCORE = NormalDist().inv_cdf(0.95)
 
 
 def fit(table: Any, **naming: Unpack[Naming]) -> "LearnerModel":
@@ -35,11 +35,20 @@ def fit(table: Any, **naming: Unpack[Naming]) -> "LearnerModel":
     Parameters
     ----------
     table
-        A Polars, pandas or Arrow table with a row for each answer.
+        A Polars, pandas or Arrow table, or a file's path: a log with a row for each answer, a
+        gradebook, a Moodle or Canvas quiz, xAPI statements or flashcard reviews. Several quizzes
+        are a list, or a dict of tables by their names.
     student, skill, correct, item
         Columns, which are recognised where they have a usual name. `skill` may list several, and
         a cell may join skills with ``~~``. `correct` holds a score from 0 to 1, or words such as
-        ``incorrect``. `item` may list several, or be False.
+        ``incorrect``. `item` may list several. All but `correct` may be False.
+    skills
+        Each question's skills: a table of questions and skills, or a matrix of 0s and 1s.
+    out_of
+        The full marks, as a number or a column.
+    sittings
+        Whether a student's answers at one time, or all of them if there is no time, have no order.
+        By default they have none where a class answers the same set of questions.
     time, order
         A clock, and a column that only sorts. False ignores one that would be recognised. Ties
         keep the table's order.
@@ -47,6 +56,10 @@ def fit(table: Any, **naming: Unpack[Naming]) -> "LearnerModel":
         The name of one of a DataShop export's skill models.
     date_order
         ``"dmy"``, ``"mdy"`` or ``"ymd"``, where dates can be read two ways.
+    time_format, time_unit
+        As in `driftband.track`.
+    sheet, encoding
+        For a file: the workbook's sheet, and the text's encoding.
 
     Warns
     -----
@@ -66,26 +79,37 @@ def fit(table: Any, **naming: Unpack[Naming]) -> "LearnerModel":
     return model
 
 
+def start(**standard: Any) -> LiveLearners:
+    """A live tutor for day one, on typical weights. It takes the options of `Standard`."""
+    model = SavedModel(typical_parameters(), Columns("student", ("skill",), "correct"), None, None)
+    return LiveLearners(model, Standard(**standard))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class LearnerModel:
+class LearnerModel(SavedModel):
     """A fitted learner model, from `fit` or `load`.
 
     It holds what students share. What it knows of one student comes from the table that a method
     is given, which needs the columns used in fitting, and that student's earlier answers.
     """
 
-    parameters: Parameters
-    columns: Columns
-    clock_kind: str | None
-    date_order: str | None
-
     @classmethod
     def from_answers(cls, answers: Answers) -> Self:
         """Fit graded answers."""
-        return cls(fit_parameters(answers), answers.columns, answers.clock_kind, answers.date_order)
+        parameters = with_dynamics(fit_parameters(answers), answers)
+        return cls(
+            parameters,
+            answers.columns,
+            answers.clock_kind,
+            answers.date_order,
+            answers.question_skills,
+        )
 
     def predict(self, table: Any) -> Any:
-        """The table's rows in order, with the chance of each answer from earlier rows only.
+        """The table's rows in order, with each answer's chance given the student's earlier ones.
+
+        On the log that it was fitted to, this is in sample: the weights have seen every answer.
+        `backtest` gives held-out predictions. A gradebook comes back with a row for each answer.
 
         Adds ``p_correct``, and marks what fitting never saw, and so starts from the population's
         prior: ``new_student``, ``new_skill`` and ``new_item``. A row without a result is predicted,
@@ -93,10 +117,13 @@ class LearnerModel:
         """
         answers = read_log(table, self, {}, needs_results=False)
         warn_skipped({why: count for why, count in answers.skipped.items() if why != "not graded"})
-        return _beside(table, self.replay(answers, Standard()).forecasts())
+        forecasts = self.replay(answers, Standard()).forecasts()
+        if answers.rearranged is not None:
+            return _like(answers.rearranged.with_columns(forecasts), table)
+        return _beside(table, forecasts) if is_table(table) else forecasts
 
     def mastery(self, table: Any, *, at: Any = None, **standard: Any) -> Any:
-        """A row for each student and skill, with ``mastery``, its interval and a ``verdict``.
+        """A row for each student and skill, with ``mastery``, a ``verdict`` and its ``reason``.
 
         Mastery is the chance of a right answer on the skill's average item, passed back through
         guess and slip where those are given. It is an estimate; the certified columns are
@@ -112,19 +139,18 @@ class LearnerModel:
         """
         answers = self._read(table)
         replay = self.replay(answers, Standard(**standard))
-        return like(replay.mastery(self.moment(at, answers)), table)
+        return _like(replay.mastery(self.moment(at, answers)), table)
 
     def history(self, table: Any, **standard: Any) -> Any:
         """A row for each answer and skill, by student and in order, with mastery after it."""
         history = self.replay(self._read(table), Standard(**standard)).history()
-        return HISTORY_MEANING.attach(like(history, table))
+        return HISTORY_MEANING.attach(_like(history, table))
 
     def live(self, history: Any = None, **standard: Any) -> LiveLearners:
         """Students to update one answer at a time, starting from the answers in `history`."""
-        live = LiveLearners(self.parameters, Standard(**standard), self.clock_kind)
-        if history is not None:
-            live.resume(self.replay(self._read(history), live.standard))
-        return live
+        return LiveLearners(
+            self, Standard(**standard), None if history is None else self._read(history)
+        )
 
     @property
     def skills(self) -> pl.DataFrame:
@@ -142,10 +168,20 @@ class LearnerModel:
 
     @property
     def items(self) -> pl.DataFrame:
-        """Each item's ``difficulty`` in log odds; 0 is its skill's average, and more is harder."""
-        items = self.parameters.known_items
+        """Each item's ``difficulty`` in log odds, with a 90% range.
+
+        0 is its skill's average, and more is harder.
+        """
+        items, difficulty = self.parameters.known_items, pl.col("difficulty")
         skill = self.parameters.skill_table["skill"].gather(items["skill"] - 1)
-        return items.select(skill, "item", "answers", "difficulty")
+        return items.select(
+            skill,
+            "item",
+            "answers",
+            difficulty,
+            difficulty_low=difficulty - _ITEM_SCORE * pl.col("doubt"),
+            difficulty_high=difficulty + _ITEM_SCORE * pl.col("doubt"),
+        )
 
     def learning_curves(self, attempts: int = 20) -> pl.DataFrame:
         """For each skill, the chance that a typical student is right at each attempt.
@@ -159,49 +195,38 @@ class LearnerModel:
         events[:, EVENT.pair] = events[:, EVENT.student] + SIZE.student
         events[:, EVENT.skill] = rows
         events[:, EVENT.ease] = self.parameters.skills[rows, SKILL.ease]
-        events[:, [EVENT.score, EVENT.time]] = np.nan
-        curves, rule = [], Standard().rule
+        events[:, EVENT.time] = np.nan
+        curves = []
         for attempt in range(1, whole("attempts", attempts) + 1):
-            chances = self.parameters.walk(events, states, rule, JOB.judge)[:, OUT.chance]
-            events[:, EVENT.score] = chances
+            events[:, EVENT.score] = np.nan
+            events[:, EVENT.score] = chances = self.parameters.forecast(events, states, JOB.lasting)
+            self.parameters.forecast(events, states, JOB.lasting)  # takes that answer in
             curves.append(names.select("skill", attempt=attempt, p_correct=chances))
         return pl.concat(curves).sort("skill", "attempt")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a versioned file, atomically. It holds the names of students, skills and items."""
-        archive.save(
-            path,
-            kind=_KIND,
-            version=_VERSION,
-            header={
-                "columns": asdict(self.columns),
-                "clock_kind": self.clock_kind,
-                "date_order": self.date_order,
-            },
-            arrays={name: getattr(self.parameters, name) for name in _ARRAYS},
-            tables={name: getattr(self.parameters, name) for name in _TABLES},
-        )
+        archive.save(path, kind=_KIND, version=MODEL_VERSION, **self.parts())
 
     def replay(self, answers: Answers, standard: Standard) -> Replay:
         """Match a log that has been read to this model."""
-        if self.clock_kind and answers.clock_kind not in (None, self.clock_kind):
-            raise DriftbandError(
-                f"The model was fitted on a clock of {self.clock_kind}, but this log's holds "
-                f"{answers.clock_kind}. Write the times as they were in fitting, or fit again."
-            )
+        self.clock_for(answers)
         return Replay(self.parameters, answers, standard)
 
-    def moment(self, at: Any, answers: Answers) -> float | None:
-        """A time as a tick of the log's clock."""
+    def moment(self, at: Any, answers: Answers) -> pl.Series | None:
+        """A time on the log's clock, as a column of one."""
         if at is None:
             return None
-        time = to_clock(pl.Series("at", [at]), date_order=self.date_order)
-        clock = Clock(kind_of(time.dtype))
-        kinds = {MODEL_CLOCKS[clock.kind][0], self.clock_kind, answers.clock_kind}
-        if len(kinds) > 1 or time.has_nulls():
-            held = "missing" if None in kinds else f"of {self.clock_kind}"
+        cell, spelling = pl.Series("at", [at]), {}
+        if as_text(cell).cast(pl.Float64, strict=False).count():
+            unit = answers.columns.time_unit
+            is_plain = answers.clock_kind == "numbers"
+            spelling = {"time_format": "number"} if is_plain else {"time_unit": unit}
+        time = to_clock(cell, date_order=answers.date_order, **spelling)
+        if MODEL_CLOCKS[kind_of(time.dtype)][0] != answers.clock_kind or time.has_nulls():
+            held = f"of {answers.clock_kind}" if answers.clock_kind else "missing"
             raise DriftbandError(f"at={at!r} is no time on this log's clock, which is {held}.")
-        return float(to_ticks(time, clock)[0])
+        return time
 
     def __repr__(self) -> str:
         skills, answers = self.skills, self.skills["answers"].sum()
@@ -216,32 +241,17 @@ class LearnerModel:
         return answers
 
 
-def read_log(
-    table: Any, model: LearnerModel | None, naming: Naming, *, needs_results: bool = True
-) -> Answers:
-    """Find a table's columns, and read its answers."""
-    names = column_names(table)
-    columns = choose_columns(names, model.columns if model else None, naming)
-    has_results = needs_results or loose_name(columns.correct) in map(loose_name, names)
-    log = to_polars(table, [n for n in columns.names if has_results or n != columns.correct])
-    date_order = naming.get("date_order") or (model.date_order if model else None)
-    return read_answers(log, columns, date_order, is_timed=bool(model and model.clock_kind))
-
-
-def load(path: str | os.PathLike[str]) -> LearnerModel:
+def load(path: FilePath) -> LearnerModel:
     """Read a model that `LearnerModel.save` wrote."""
-    saved = archive.load(path, kind=_KIND, version=_VERSION)
+    saved = archive.load(path, kind=_KIND, version=MODEL_VERSION)
     try:
-        parameters = Parameters(**saved.arrays, **saved.tables)  # type: ignore[arg-type]
-        parameters.check()
-        parts: dict[str, Any] = {
-            part: tuple(names) if isinstance(names, list) else names
-            for part, names in saved.header["columns"].items()
-        }
-        clock_kind, date_order = saved.header["clock_kind"], saved.header["date_order"]
-        return LearnerModel(parameters, Columns(**parts), clock_kind, date_order)
-    except (KeyError, TypeError, ValueError) as error:
+        return LearnerModel.from_parts(saved, saved.version)
+    except (KeyError, IndexError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise DriftbandError(f"{path} is not a whole {_KIND} ({error}). Fit it again.") from None
+
+
+def _like(result: pl.DataFrame, log: Any) -> Any:
+    return like(result, log) if is_table(log) else result
 
 
 def _beside(table: Any, added: pl.DataFrame) -> Any:

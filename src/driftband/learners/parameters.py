@@ -6,8 +6,19 @@ import numpy as np
 import polars as pl
 
 from driftband.kernels.learner import walk as learner
-from driftband.kernels.learner.arrays import Floats, Integers, Singles
-from driftband.kernels.learner.layout import COMMON, JOB, OUT, SIZE, SKILL
+from driftband.kernels.learner.arrays import Fitted, Floats, Integers, Singles
+from driftband.kernels.learner.layout import COMMON, DYNAMICS, JOB, OUT, SIZE, SKILL
+
+_TYPICAL_DYNAMICS = {
+    "spread": 0.6, "transfer": 1.2, "novices": 0.08, "early_gain": 0.7, "late_gain": 1.3,
+    "slow": 4.0, "fast": 0.8, "sudden": 0.5, "settling": 0.02, "leap": 0.004,
+}  # fmt: skip
+
+
+def typical_dynamics(longest_gap: float, *, has_retries: bool = True) -> Floats:
+    """How beliefs start and move on typical tutoring data."""
+    own = {"longest_gap": longest_gap, "has_retries": has_retries}
+    return np.array([(_TYPICAL_DYNAMICS | own)[name] for name in DYNAMICS._fields])
 
 
 @dataclass(frozen=True)
@@ -22,8 +33,8 @@ class Parameters:
         ``skill`` and ``answers``, for rows 1 and on of `skills`.
     item_table
         ``skill`` (its row in `skills`), ``item``, ``answers``, ``ease`` (the smoothed share of
-        right answers) and ``difficulty``, for items 1 and on.
-    common, skills, keys, weights
+        right answers), ``difficulty`` and its standard error ``doubt``, for items 1 and on.
+    common, skills, dynamics, keys, weights
         As the kernels take them.
     """
 
@@ -32,6 +43,7 @@ class Parameters:
     item_table: pl.DataFrame
     common: Floats
     skills: Floats
+    dynamics: Floats
     keys: Integers
     weights: Singles
 
@@ -45,18 +57,33 @@ class Parameters:
         """The part of `item_table` that had answers, with each item's number as ``row``."""
         return self.item_table.with_row_index("row", offset=1).filter(pl.col("answers") > 0)
 
-    def walk(self, events: Floats, states: Floats, rule: Floats, job: int) -> Floats:
-        """Take `events` into `states`, and return what the kernel writes for this `job`."""
-        out = np.empty((len(events), len(OUT) if job >= JOB.judge else 1))
-        model = self.common, self.skills, self.keys, self.weights
-        learner.walk(events, states, model, rule, job, out)
+    def forecast(self, events: Floats, states: Floats, job: int = JOB.forecast) -> Floats:
+        """Take `events` into the traces in `states`, and return each one's chance before it."""
+        out = np.empty((len(events), 1))
+        learner.forecast(events, states, self._arrays, job, out)
+        return out[:, OUT.chance]
+
+    def walk(
+        self, events: Floats, states: Floats, rule: Floats, job: int, wanted: Integers | None = None
+    ) -> Floats:
+        """Take `events` into `states`, and return this `job`'s row for each, or each `wanted`."""
+        wanted = np.arange(len(events)) if wanted is None else wanted
+        places = np.full(len(events), -1)
+        places[wanted] = np.arange(len(wanted))
+        out = np.empty((len(wanted), 1 if job == JOB.expects else len(OUT)))
+        learner.walk(events, states, self._arrays, rule, job, places, out)
         return out
+
+    @property
+    def _arrays(self) -> Fitted:
+        return self.common, self.skills, self.dynamics, self.keys, self.weights
 
     def check(self) -> None:
         """Raise `ValueError` unless the arrays fit together, as the kernels check no index."""
         expected = {
             "common": ((len(COMMON), SIZE.shared), np.float64),
             "skills": ((len(self.skill_table) + 1, len(SKILL)), np.float64),
+            "dynamics": ((len(DYNAMICS),), np.float64),
             "keys": ((max(len(self.keys), 1),), np.int64),
             "weights": ((len(self.keys), SIZE.local), np.float32),
         }
@@ -64,3 +91,5 @@ class Parameters:
             array = getattr(self, name)
             if array.shape != shape or array.dtype != dtype:
                 raise ValueError(f"{name} is {array.dtype} of shape {array.shape}")
+            if not np.isfinite(array).all():
+                raise ValueError(f"{name} holds a number that is not finite")

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from driftband.core.clock import Clock
 from driftband.core.meaning import Meaning
 from driftband.errors import DriftbandError
 from driftband.kernels.learner.arrays import Floats, Integers
 from driftband.kernels.learner.layout import EVENT, JOB, OUT, SKILL, TALLY
 from driftband.learners.answers import Answers
 from driftband.learners.certified import student_bands
-from driftband.learners.events import Piece, pieces
+from driftband.learners.events import Piece, Within, pieces
 from driftband.learners.parameters import Parameters
-from driftband.learners.standard import VERDICTS, Standard
+from driftband.learners.standard import Standard
+from driftband.learners.verdicts import judgements, verdict_columns
 from driftband.tables.keys import as_text
+from driftband.tables.ticks import kind_of, to_ticks
 
 #: The meaning of a table of mastery after each answer.
 HISTORY_MEANING = Meaning(
@@ -42,9 +45,9 @@ class Replay:
         size = self.answers.height
         chances = np.full(size, np.nan)
         new = {name: np.zeros(size, bool) for name in ("new_student", "new_skill", "new_item")}
-        for piece in self.pieces():
+        for piece in self.pieces("as filed"):
             answers, events = piece.answers, piece.events
-            chances[answers.row] = self.walk(piece, JOB.forecast)[:, OUT.chance]
+            chances[answers.row] = self.parameters.forecast(events, piece.states)
             new["new_student"][answers.row] = self.new_students[answers.student]
             new["new_skill"][answers.row[events[:, EVENT.skill] == 0]] = True
             new["new_item"][answers.row[(events[:, EVENT.item] == 0) & (answers.item >= 0)]] = True
@@ -58,60 +61,59 @@ class Replay:
         """A row for each answer and skill, by student and in order, with its judgement."""
         return _by_student(map(self._history, self.pieces()))
 
-    def mastery(self, at: float | None) -> pl.DataFrame:
-        """A row for each student and skill, sorted by both: now, or at the tick `at`."""
-        return _by_student(self._mastery(p, at) for p in self.pieces())
+    def mastery(self, at: pl.Series | None) -> pl.DataFrame:
+        """A row for each student and skill, sorted by both: now, or at the one time in `at`."""
+        tick = None if at is None else float(to_ticks(at, Clock(kind_of(at.dtype)))[0])
+        return _by_student(self._mastery(p, tick) for p in self.pieces())
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self, within: Within = "by item", *, keeps_beliefs: bool = False) -> Iterator[Piece]:
         """Pieces whose events are complete."""
-        item_ease = np.append(np.nan, self.parameters.item_table["ease"].to_numpy())[self.item_rows]
+        items = self.parameters.item_table["ease", "difficulty"]
+        item_ease, difficulty = (np.append(0, known.to_numpy())[self.item_rows] for known in items)
         skill_ease = self.parameters.skills[self.skill_rows, SKILL.ease]
         bars = self.channels["bar"].to_numpy()
-        for piece in pieces(self.answers):
+        for piece in pieces(self.answers, within, keeps_beliefs=keeps_beliefs):
             events, skill, item = piece.events, piece.answers.skill, piece.answers.item
             item_rows = self.item_rows[item]
             events[:, EVENT.skill], events[:, EVENT.item] = self.skill_rows[skill], item_rows
             events[:, EVENT.ease] = np.where(item_rows, item_ease[item], skill_ease[skill])
-            events[:, EVENT.bar] = bars[skill]
+            events[:, EVENT.difficulty], events[:, EVENT.bar] = difficulty[item], bars[skill]
             yield piece
 
-    def walk(self, piece: Piece, job: int) -> Floats:
-        """Run the kernel."""
-        return self.parameters.walk(piece.events, piece.states, self.standard.rule, job)
+    def rule(self, at: float = np.nan) -> Floats:
+        """The kernels' rule for this log, at a time in the model's units."""
+        return self.standard.rule(self.answers.clock_kind, at)
 
     def _history(self, piece: Piece) -> pl.DataFrame:
-        answers = piece.answers
-        judged = self._judged(self.walk(piece, JOB.judge), answers)
+        answers, attempts = piece.answers, piece.attempts()
+        out = self.parameters.walk(piece.events, piece.states, self.rule(), JOB.judge)
+        judged = self._judged(out, answers, attempts)
         columns: dict[str, Any] = self._names(answers)
         if len(answers.items):
-            known = pl.Series(answers.item).replace(-1, None)
-            columns["item"] = answers.items["item"].gather(known)
-        columns["attempt"] = piece.attempts()
+            columns["item"] = answers.item_names()
+        columns["attempt"] = attempts
         if answers.times is not None:
             columns["time"] = answers.times.gather(answers.row)
         return pl.DataFrame({**columns, "score": answers.score, **judged, "row": answers.row})
 
     def _mastery(self, piece: Piece, at: float | None) -> pl.DataFrame:
-        time = self.answers.in_model_units(at)
+        time = float(self.answers.in_model_units(at))
         if (piece.events[:, EVENT.time] > time).any():
             raise DriftbandError(
                 "at lies before some of the answers. Give a later time, or leave those rows out."
             )
-        self.walk(piece, JOB.nothing)
         last, pair = piece.latest(EVENT.pair), piece.offsets(EVENT.pair)
         last = last[np.lexsort((piece.answers.skill[last], piece.answers.student[last]))]
-        questions, answers = piece.events[last], piece.answers.take(last)
-        questions[:, [EVENT.score, EVENT.time, EVENT.continues]] = np.nan, time, 0
-        out = self.walk(Piece(answers, last, questions, piece.states), JOB.plan)
-        judged = self._judged(out, answers)
+        out = self.parameters.walk(piece.events, piece.states, self.rule(time), JOB.plan, last)
+        answers = piece.answers.take(last)
+        counts = piece.states[pair[last] + TALLY.answers].astype(np.int64)
+        judged = self._judged(out, answers, counts)
         columns = {
             **self._names(answers),
-            "mastery": judged.pop("mastery"),
-            "verdict": judged.pop("verdict"),
             **judged,
             "questions_to_settle": _count(out[:, OUT.to_settle]),
             "right_to_master": _count(out[:, OUT.to_master]),
-            "answers": piece.states[pair[last] + TALLY.answers].astype(np.int64),
+            "answers": counts,
             "right": np.bincount(pair, piece.answers.score)[pair[last]],
         }
         if answers.times is not None:
@@ -131,15 +133,10 @@ class Replay:
             "skill": answers.skills.gather(answers.skill),
         }
 
-    def _judged(self, out: Floats, answers: Answers) -> dict[str, Any]:
+    def _judged(self, out: Floats, answers: Answers, counts: Integers) -> dict[str, Any]:
         floor, span = (self.channels[name].to_numpy()[answers.skill] for name in ("floor", "span"))
-        scaled = {"mastery": OUT.chance, "mastery_low": OUT.low, "mastery_high": OUT.high}
-        return {
-            **{name: np.clip((out[:, i] - floor) / span, 0, 1) for name, i in scaled.items()},
-            "p_mastered": out[:, OUT.above_bar],
-            "p_correct": out[:, OUT.chance],
-            "verdict": pl.Series(VERDICTS).gather(out[:, OUT.verdict].astype(np.uint32)),
-        }
+        numbers = judgements(out, floor, span)
+        return {"mastery": numbers.pop("mastery"), **verdict_columns(out, counts), **numbers}
 
 
 def _by_student(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:

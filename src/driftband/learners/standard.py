@@ -1,8 +1,6 @@
 """What counts as mastery: the threshold, how sure a verdict must be, and guess and slip."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
-from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
@@ -20,12 +18,10 @@ from driftband.tables.keys import as_text, tidy
 from driftband.tables.values import to_numbers
 from driftband.tracking.channels import channels_in
 
-VERDICTS = ("mastered", "not yet", "declining", "not enough evidence")
-#: The columns that count each verdict.
-VERDICT_COUNTS = [verdict.replace(" ", "_") for verdict in VERDICTS]
 # Below this gap between a master's and a novice's chance, an answer says very little.
 NEARLY_UNIDENTIFIABLE = 0.3
 UNIDENTIFIABLE = 0.01
+_SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +89,10 @@ class Standard:
             guess = 1 / whole("options", self.options, least=2)
         return probability("guess", guess), probability("slip", self.slip or 0)
 
-    @cached_property
-    def rule(self) -> Floats:
-        """As the kernels take it."""
-        score = NormalDist().inv_cdf
-        sure = score(self.certainty)
-        return np.array([score(0.5 + self.interval / 2), sure, -sure, self.min_answers])
+    def rule(self, clock_kind: str | None, at: float = np.nan) -> Floats:
+        """As the kernels take it, for a kind of clock and a time on it."""
+        day = _SECONDS_A_DAY if clock_kind == "dates" else 0
+        return np.array([(1 - self.interval) / 2, self.certainty, self.min_answers, day, at])
 
     def channels(self, skills: pl.Series) -> pl.DataFrame:
         """For each skill: ``guess``, ``slip``, their ``source``, and the terms of mastery's scale.

@@ -11,7 +11,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from driftband.learners.standard import VERDICTS
+from driftband.learners.verdicts import VERDICTS
 from driftband.report.layout import Band, Layout
 from driftband.report.thinning import axis_top
 
@@ -26,9 +26,8 @@ BAND_NAMES: dict[Band, str] = {
     "recent": "Certified band on the recent average",
     "model": "Likely range (estimated)",
 }
-VERDICT_MARKS = dict(
-    zip(VERDICTS, [("✓", GREEN), ("×", "#F0B24A"), ("↓", "#43104A"), ("?", "#E9ECEF")], strict=True)
-)
+_MARKS = [("✓", GREEN), ("×", "#F0B24A"), ("!", "#B3261E"), ("↓", "#43104A"), ("?", "#E9ECEF")]
+VERDICT_MARKS = dict(zip(VERDICTS, _MARKS, strict=True))
 WINDOW_STYLES: Styles = {
     "Theorem 1's radius": (CERTIFIED, [1, 0]),
     "Its noise term": ("#56B4E9", [8, 3]),
@@ -207,7 +206,7 @@ def grid_chart() -> Layers:
         x=_named_axis(alt.X, "skill", orient="top", labelAngle=-45),
         y=_named_axis(alt.Y, "student"),
     )
-    is_dark = "datum.verdict == 'mastered' || datum.verdict == 'declining'"
+    is_dark = "indexof(['mastered', 'stuck', 'declining'], datum.verdict) >= 0"
     return alt.layer(
         base.mark_rect(stroke="white").encode(
             color=alt.Color("verdict:N").scale(domain=VERDICTS, range=colours)

@@ -7,13 +7,11 @@ import polars as pl
 from driftband.errors import counted
 from driftband.learners.analysis import Analysis
 from driftband.learners.replay import HISTORY_MEANING
+from driftband.learners.verdicts import NEED
 from driftband.report.layout import Layout
 from driftband.report.page import Finding, skipped_findings
 from driftband.report.stream_findings import cases, movement
 from driftband.report.streams import Collected
-
-#: For a table of students or of skills: how many of its verdicts call for teaching.
-NEED = pl.col("not_yet") + pl.col("declining")
 
 _CASES = 3
 
@@ -42,8 +40,8 @@ def _needs(analysis: Analysis) -> list[Finding]:
     found = []
     total = NEED + pl.col("mastered") + pl.col("not_enough_evidence")
     for table, name, others, text in (
-        (analysis.skills, "skill", "student", "Skills where the most students are"),
-        (analysis.students, "student", "skill", "Students with the most skills"),
+        (analysis.skills, "skill", "student", "Skills where the most students need help:"),
+        (analysis.students, "student", "skill", "Students who need help with the most skills:"),
     ):
         worst = table.filter(NEED > 0).sort(
             NEED, NEED / total, descending=True, maintain_order=True
@@ -51,8 +49,28 @@ def _needs(analysis: Analysis) -> list[Finding]:
         rows = worst.head(_CASES).select(_named(name), NEED.alias("need"), total.alias("total"))
         told = [f"{who}: {n:,} of {counted(of, others)}." for who, n, of in rows.iter_rows()]
         if told:
-            found.append(Finding(f"{text} at “not yet” or “declining”:", "estimated", told))
-    return found or [Finding("No student is clearly short of mastery on any skill.", "estimated")]
+            found.append(Finding(text, "estimated", told))
+    text = "{students} had much practice on a skill with no progress, in {cases}. The lowest now:"
+    found += _lowest(analysis, "stuck", text)
+    hardest = analysis.items.unique("item", keep="first", maintain_order=True).head(_CASES)
+    if rows := hardest.select(_named("item"), "share_right", "answers").rows():
+        told = [f"{item}: {share:.0%} right, of {counted(n, 'answer')}." for item, share, n in rows]
+    questions = [Finding("The hardest questions:", cases=told)] if rows else []
+    return (
+        found or [Finding("No student is clearly short of mastery on any skill.", "estimated")]
+    ) + questions
+
+
+def _lowest(analysis: Analysis, verdict: str, text: str) -> list[Finding]:
+    """The lowest cases of a verdict with their reasons, if there are any."""
+    pairs = analysis.mastery.filter(verdict=verdict).sort("mastery", maintain_order=True)
+    students, count = counted(pairs["student"].n_unique(), "student"), counted(len(pairs), "case")
+    record = pl.col("reason").str.extract(r"([\d.,]+ of .*)")
+    told = pairs.head(_CASES).select(
+        pl.format("{}, {}: {}.", _named("student"), _named("skill"), record)
+    )
+    text = text.format(students=students, cases=count)
+    return [Finding(text, "estimated", told.to_series().to_list())] if len(pairs) else []
 
 
 def _moved(analysis: Analysis, curves: Collected) -> list[Finding]:
@@ -64,16 +82,8 @@ def _moved(analysis: Analysis, curves: Collected) -> list[Finding]:
             "students have moved on."
         )
         found = [Finding(text, "certified", cases(curves, movers, lambda r: movement(curves, r)))]
-    declining = analysis.mastery.filter(pl.col("verdict") == "declining")
-    if declining.height:
-        text = (
-            f"{counted(declining['student'].n_unique(), 'student')} had mastered a skill and "
-            f"then slipped, in {counted(declining.height, 'case')}. The lowest now:"
-        )
-        lowest = declining.sort("mastery", maintain_order=True).head(_CASES)
-        told = lowest.select(_named("student") + ": " + _named("skill") + ".").to_series()
-        found.append(Finding(text, "estimated", told.to_list()))
-    return found
+    text = "{students} had mastered a skill and then slipped, in {cases}. The lowest now:"
+    return found + _lowest(analysis, "declining", text)
 
 
 def _uncertain(analysis: Analysis) -> list[Finding]:

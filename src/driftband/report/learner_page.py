@@ -9,10 +9,10 @@ from driftband.core.meaning import BOUNDS, band_for
 from driftband.learners.analysis import Analysis
 from driftband.learners.certified import CLASS_POINTS, class_meaning
 from driftband.learners.replay import HISTORY_MEANING
-from driftband.learners.standard import VERDICT_COUNTS, VERDICTS
+from driftband.learners.verdicts import NEED, VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
 from driftband.report.layout import Layout, as_label
-from driftband.report.learner_findings import NEED, findings
+from driftband.report.learner_findings import findings
 from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
 from driftband.report.streams import collect
 from driftband.report.thinning import BUCKETS, Thinner, outward
@@ -55,6 +55,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         "histories": vars(histories),
         "classCurves": vars(class_curves),
         "verdicts": [[verdict, sign] for verdict, (sign, _) in charts.VERDICT_MARKS.items()],
+        "asOf": analysis.as_of,
         "bandName": "Certified band" if band == "now" else "Certified recent average",
         "studentChart": charts.styled(student_chart),
         "classChart": charts.styled(charts.history_chart(curves.layout, is_whole=curves.is_whole)),
@@ -86,7 +87,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         "latest_answers": LATEST_ANSWERS,
     }
     told = findings(analysis, curves, skipped)
-    return Page("learners", title, analysis.extent, told, data, left_out, parts)
+    return Page("learners", title + analysis.as_of, analysis.extent, told, data, left_out, parts)
 
 
 def _pairs(mastery: pl.DataFrame, students: pl.DataFrame, skills: pl.DataFrame) -> pl.DataFrame:
@@ -141,12 +142,14 @@ def _skills(skills: pl.DataFrame) -> pl.DataFrame:
 def _pages(pairs: pl.DataFrame, answers: pl.DataFrame, bounds: tuple[str, str]) -> pl.DataFrame:
     score = pl.col("score")
     mark = pl.when(score == 1).then(pl.lit("1")).when(score == 0).then(pl.lit("0"))
-    marks = answers.select("pair", marks=mark.otherwise(pl.lit("~")))
-    marks = marks.group_by("pair").agg(pl.col("marks").tail(LATEST_ANSWERS))
+    marks = answers.select("pair", "mastery", marks=mark.otherwise(pl.lit("~")))
+    marks = marks.group_by("pair").agg(
+        pl.col("marks").tail(LATEST_ANSWERS), atLastAnswer=pl.col("mastery").last().round(2)
+    )
     lower, upper = outward(2, *bounds)
     has_dates = pairs.schema.get("last_time") in (pl.Date, pl.Datetime)
     return pairs.join(marks, on="pair", maintain_order="left").select(
-        *("owner", "pair", "column", "answers", "band_on"),
+        *("owner", "pair", "column", "answers", "band_on", "reason", "atLastAnswer"),
         pl.col("right").round(1),
         pl.col("marks").list.join(""),
         pl.col("^drift_exceeded$"),

@@ -1,13 +1,13 @@
-"""The learner model, one answer at a time: its features, its two logits, and its update.
+"""The forecast, one answer at a time: its features, its two logits, and its update.
 
 Every record in `states` begins with *traces*: fading sums of right and of wrong answers, at
 several memories. A right answer weighs its item's rate of wrong answers, and the reverse, so the
 log ratio of two traces estimates a Rasch ability. A trace fades in step with what is added, so a
 right answer never lowers a right trace, nor raises a wrong one.
 
-Two logistic models read the states. *Mastery* uses the lasting features with weights of at least 0,
-and so never falls on a right answer. The *forecast* of one answer uses them all. Throughout, `x`
-holds one event's features, and `record`, `student`, `pair` and `repeat` are offsets into `states`.
+Two logistic models read the states. The *lasting* one has few features, with weights of at least 0,
+and tells beliefs the levels of skills and students. The *forecast* uses all. Throughout, `x` holds
+one event's features, and `record`, `student`, `pair` and `repeat` are offsets into `states`.
 """
 
 import math
@@ -53,7 +53,7 @@ def _fade(states: Floats, record: int, rates: tuple[float, ...], ease: float, sc
 
 
 @inlined
-def practise(
+def _practise(
     states: Floats, record: int, rates: tuple[float, ...], ease: float, score: float
 ) -> None:
     _fade(states, record, rates, ease, score)
@@ -90,6 +90,16 @@ def lasting_features(states: Floats, student: int, pair: int, x: Floats) -> None
 
 
 @inlined
+def general_level(states: Floats, student: int, common: Floats) -> float:
+    """What the student's slow traces, over all skills, add to the lasting logit."""
+    level, weights = 0.0, common[COMMON.lasting_weights, FEATURE.student_traces :]
+    for j in range(2):
+        level += weights[j] * _soft_log(states[student + 2 + j])
+        level -= weights[2 + j] * _soft_log(states[student + 6 + j])
+    return level
+
+
+@inlined
 def _least_plausible(run: float) -> float:
     """The log odds of a result under which this run of it has a chance of 1 in 200."""
     return -math.log(math.expm1(-_LOG_IMPLAUSIBLE / run)) if run > 0.5 else -math.inf
@@ -100,13 +110,13 @@ def pooled_logit(common: Floats, skills: Floats, skill: int, x: Floats) -> float
     """Log odds of a right answer on the skill's average item, after a typical gap."""
     logit = skills[skill, SKILL.level]
     for j in range(1, FEATURE.practice):
-        logit += common[COMMON.mastery_weights, j] * x[j]
+        logit += common[COMMON.lasting_weights, j] * x[j]
     early, late = skills[skill, SKILL.early_gain], skills[skill, SKILL.late_gain]
     return logit + early * x[FEATURE.practice] + late * x[FEATURE.practice + 1]
 
 
 @inlined
-def plausible(logit: float, states: Floats, pair: int) -> float:
+def _plausible(logit: float, states: Floats, pair: int) -> float:
     """The nearest log odds under which the pair's own recent run is plausible.
 
     Weights from a class that never changes suddenly would not follow a student who does.
@@ -185,10 +195,10 @@ def _weights_row(keys: Integers, key: int) -> int:
 
 @inlined
 def forecast_logit(events: Floats, row: int, states: Floats, model: Fitted, x: Floats) -> float:
-    common, skills, keys, weights = model
+    common, skills, _, keys, weights = model
     fill_features(events, row, states, common, x)
     pooled = pooled_logit(common, skills, int(events[row, EVENT.skill]), x)
-    logit = plausible(pooled, states, int(events[row, EVENT.pair])) - pooled
+    logit = _plausible(pooled, states, int(events[row, EVENT.pair])) - pooled
     for j in range(SIZE.shared):
         logit += common[COMMON.forecast_weights, j] * x[j]
     contexts = contexts_of(events, row, states)
@@ -216,7 +226,7 @@ def take(events: Floats, start: int, end: int, states: Floats, common: Floats) -
         ease, score = events[row, EVENT.ease], events[row, EVENT.score]
         fresh = freshness(states, pair, time, common, 1)
         states[pair + PAIR.past_gaps] = 0.6 * states[pair + PAIR.past_gaps] + fresh
-        practise(states, pair, RATES.pair, ease, score)
+        _practise(states, pair, RATES.pair, ease, score)
         states[pair + TALLY.last_time] = time
         states[pair + PAIR.turn] = states[student + TALLY.answers] + 1
         # The last three results as digits in base 3, where 0 is no answer.
@@ -231,22 +241,9 @@ def take(events: Floats, start: int, end: int, states: Floats, common: Floats) -
         states[student + STUDENT.first_skill] = skill
     if states[student + STUDENT.last_skill] != skill:
         states[student + STUDENT.other_skill] = states[student + STUDENT.last_skill]
-    practise(states, student, RATES.student, mean_ease, mean_score)
+    _practise(states, student, RATES.student, mean_ease, mean_score)
     states[student + STUDENT.surprise_before] = states[student + STUDENT.surprise]
     states[student + STUDENT.surprise] = mean_score - mean_ease
     states[student + STUDENT.last_skill] = skill
     states[student + STUDENT.last_item] = events[start, EVENT.item]
     states[student + TALLY.last_time] = time
-
-
-@inlined
-def note_peak(
-    events: Floats, row: int, states: Floats, common: Floats, skills: Floats, x: Floats
-) -> float:
-    """Mastery's logit after an answer. The pair remembers its best, fading over 20 answers."""
-    student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
-    lasting_features(states, student, pair, x)
-    logit = plausible(pooled_logit(common, skills, int(events[row, EVENT.skill]), x), states, pair)
-    faded = 0.95 * states[pair + PAIR.peak] + 0.05 * logit
-    states[pair + PAIR.peak] = max(logit, faded) if states[pair + TALLY.answers] > 3 else logit
-    return logit

@@ -5,62 +5,81 @@ import math
 import numpy as np
 
 from driftband.kernels.learner.arrays import Codes, Fitted, Floats, Integers, Singles
-from driftband.kernels.learner.layout import EVENT, FEATURE, JOB, OUT, SHIFT, SIZE
+from driftband.kernels.learner.layout import BELIEF, EVENT, FEATURE, JOB, OUT, SHIFT, SIZE, WORK
+from driftband.kernels.learner.mastery import believe, report
 from driftband.kernels.learner.steps import (
     answer_end,
     contexts_of,
     fill_features,
     forecast_logit,
+    lasting_features,
     logistic,
-    note_peak,
+    pooled_logit,
     take,
 )
-from driftband.kernels.learner.verdict import judge
 from driftband.kernels.runtime.jit import kernel
-
-# A live tracker's `states` keep the stretch after the blank record for `absorb`'s features.
-SCRATCH_END = SIZE.student + SIZE.lasting
 
 
 @kernel
-def walk(
-    events: Floats, states: Floats, model: Fitted, rule: Floats, job: int, out: Floats
-) -> None:
-    """Take in answers in order. Write each one's forecast before it, or its judgement after."""
-    common, skills, _, _ = model
-    x, trial = np.empty(SIZE.shared + SIZE.local), np.empty(4 * SIZE.student)
-    start = 0
+def forecast(events: Floats, states: Floats, model: Fitted, job: int, out: Floats) -> None:
+    """Take answers into the traces in order, and write the chance of each before it."""
+    common, skills, x, start = model[0], model[1], np.empty(SIZE.shared + SIZE.local), 0
     while start < len(events):
-        end = answer_end(events, start)
-        if job == JOB.forecast:
-            logit = 0.0
-            for row in range(start, end):
-                logit += forecast_logit(events, row, states, model, x)
-            for row in range(start, end):
-                out[row, OUT.chance] = logistic(logit / (end - start))
-        graded = not math.isnan(events[start, EVENT.score])
-        if graded:
-            take(events, start, end, states, common)
+        end, logit = answer_end(events, start), 0.0
         for row in range(start, end):
-            if graded and job != JOB.forecast:
-                note_peak(events, row, states, common, skills, x)
-            if job >= JOB.judge:
-                judge(events, row, states, common, skills, rule, job, (x, trial), out)
+            if job == JOB.forecast:
+                logit += forecast_logit(events, row, states, model, x)
+            else:
+                student, pair = int(events[row, EVENT.student]), int(events[row, EVENT.pair])
+                lasting_features(states, student, pair, x)
+                logit += pooled_logit(common, skills, int(events[row, EVENT.skill]), x)
+        for row in range(start, end):
+            out[row, OUT.chance] = logistic(logit / (end - start))
+        if not math.isnan(events[start, EVENT.score]):
+            take(events, start, end, states, common)
+        start = end
+
+
+@kernel(_nrt=False)
+def walk(
+    events: Floats,
+    states: Floats,
+    model: Fitted,
+    rule: Floats,
+    job: int,
+    places: Integers,
+    out: Floats,
+) -> None:
+    """Take answers into beliefs and traces in order.
+
+    Each event is reported in the row of `out` that `places` gives it, unless that is negative.
+    """
+    start, asks = 0, job == JOB.expects
+    while start < len(events):
+        end, expected = answer_end(events, start), math.nan
+        if not math.isnan(events[start, EVENT.score]):
+            expected = believe(events, start, end, states, model[:3], rule, asks)
+            take(events, start, end, states, model[0])
+        for row in range(start, end):
+            if places[row] >= 0 and asks:
+                out[places[row], OUT.chance] = expected
+            elif places[row] >= 0:
+                report(events[row], states, model, rule, job == JOB.plan, out[places[row]])
         start = end
 
 
 @kernel(nogil=False, _nrt=False)
-def absorb(events: Floats, states: Floats, common: Floats, skills: Floats) -> float:
-    """Take in the first answer alone, as `walk` would; return mastery of its last skill.
+def absorb(
+    events: Floats, states: Floats, common: Floats, skills: Floats, dynamics: Floats, rule: Floats
+) -> float:
+    """Take in the first answer alone, as `walk` would; return the chance on its first skill.
 
-    The time of a live update goes on the call itself, so this takes the fewest arguments,
-    allocates nothing, and works in the stretch of `states` that ends at SCRATCH_END.
+    The time of a live update goes on the call itself, so this takes plain arrays.
     """
-    x, logit, end = states[SIZE.student : SCRATCH_END], 0.0, answer_end(events, 0)
+    end = answer_end(events, 0)
+    believe(events, 0, end, states, (common, skills, dynamics), rule, False)
     take(events, 0, end, states, common)
-    for row in range(end):
-        logit = note_peak(events, row, states, common, skills, x)
-    return logistic(logit)
+    return states[int(events[0, EVENT.belief]) + BELIEF.chance]
 
 
 @kernel
@@ -96,22 +115,25 @@ def allot(
     items: Codes,
     latest_pair: Integers,
     latest_repeat: Integers,
+    keeps_beliefs: bool,
     events: Floats,
 ) -> int:
     """Give events, grouped by student, their offsets into `states`, and return its length.
 
     `latest_pair` and `latest_repeat` are zeros, one for each skill and item. A negative item is
-    none. The record at offset 0 stays zero, and stands for anything without answers.
+    none. Unless it `keeps_beliefs`, each student takes over the last one's belief on a skill.
     """
-    size, student = SIZE.student, 0
+    size, student = WORK.end + (0 if keeps_beliefs else len(latest_pair) * SIZE.belief), 0
     for row in range(len(students)):
         if row == 0 or students[row] != students[row - 1]:
             student, size = size, size + SIZE.student
         skill, item = skills[row], items[row]
         if latest_pair[skill] < student:
-            latest_pair[skill], size = size, size + SIZE.pair
+            latest_pair[skill], size = size, size + SIZE.pair + keeps_beliefs * SIZE.belief
         if item >= 0 and latest_repeat[item] < student:
             latest_repeat[item], size = size, size + SIZE.repeat
         events[row, EVENT.student], events[row, EVENT.pair] = student, latest_pair[skill]
+        own, shared = latest_pair[skill] + SIZE.pair, WORK.end + skill * SIZE.belief
+        events[row, EVENT.belief] = own if keeps_beliefs else shared
         events[row, EVENT.repeat] = latest_repeat[item] if item >= 0 else 0
     return size

@@ -3,8 +3,9 @@
 const GRID_SKILLS = 150;
 const ROOMY_SKILLS = 12;
 const PRINTED_SKILLS = 24;
-const [MASTERED, NOT_YET, DECLINING, UNSURE] = [0, 1, 2, 3];
-const need = ({ counts }) => counts[NOT_YET] + counts[DECLINING];
+const [MASTERED, NOT_YET, STUCK, DECLINING, UNSURE] = [0, 1, 2, 3, 4];
+const URGENCY = { [STUCK]: 4, [DECLINING]: 3, [NOT_YET]: 2, [UNSURE]: 1, [MASTERED]: 0 };
+const need = ({ counts }) => counts[NOT_YET] + counts[STUCK] + counts[DECLINING];
 const byName = (a, b) => collator.compare(a.name, b.name);
 const ORDERS = {
   need: (a, b) => need(b) - need(a),
@@ -18,6 +19,13 @@ const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowR
 function verdictsOf(student) {
   const kinds = data.verdicts.length;
   return new Map((student.cells ?? []).map((cell) => [Math.floor(cell / kinds), cell % kinds]));
+}
+
+/** A student, whose `counts` of verdicts are on these skills alone. */
+function within(student, skills) {
+  const counts = data.verdicts.map(() => 0);
+  for (const [skill, verdict] of verdictsOf(student)) if (skills.has(skill)) counts[verdict]++;
+  return { student, name: student.name, counts };
 }
 
 class Grid {
@@ -43,12 +51,18 @@ class Grid {
       skills.length > GRID_SKILLS
         ? `These are the ${GRID_SKILLS} most practised of ${whole(skills.length)} skills. Search for the others.`
         : "";
-    const students = this.students.filter((student) => isStudent(student.name));
-    this.pager.show(skills.length ? students.sort(ORDERS[byId("order").value]) : []);
+    const found = new Set(skills.map((skill) => skill.index));
+    const rows = this.students.filter(({ name }) => isStudent(name)).map((s) => within(s, found));
+    // Among equals, those who have not tried these skills come last.
+    const hasTried = ({ counts }) => counts.some(Boolean);
+    rows.sort((a, b) => ORDERS[byId("order").value](a, b) || hasTried(b) - hasTried(a));
+    this.needy = new Set(rows.filter(need).map((row) => row.student));
+    this.pager.show(skills.length ? rows.map((row) => row.student) : []);
   }
 
   /** Paper cannot scroll, so there the skills are split over several tables. */
   draw(students, isPrinted) {
+    if (isPrinted) students = this.printed(students);
     const width = isPrinted ? PRINTED_SKILLS : GRID_SKILLS;
     const tables = [];
     for (let start = 0; start < this.columns.length; start += width) {
@@ -57,6 +71,17 @@ class Grid {
     this.holder.replaceChildren(...tables);
     const first = this.holder.querySelector("tbody th");
     if (first) first.tabIndex = 0;
+  }
+
+  /** Paper takes the first students, and everyone after them who needs help. */
+  printed(first) {
+    const all = this.pager.items;
+    const students = [...first, ...all.slice(first.length).filter((s) => this.needy.has(s))];
+    const left = counted(all.length - students.length, "other student");
+    this.pager.status.textContent =
+      counted(students.length, "student") +
+      (students.length < all.length ? `, with all who need help. ${left} did not fit.` : "");
+    return students;
   }
 
   table(students, skills) {

@@ -2,7 +2,6 @@
 
 const [students, skills] = await Promise.all([unpack(data.students), unpack(data.skills)]);
 const ANSWERS = { 1: ["right", "●"], 0: ["wrong", "✕"], "~": ["partly right", "◐"] };
-const URGENCY = { [DECLINING]: 3, [NOT_YET]: 2, [UNSURE]: 1, [MASTERED]: 0 };
 const skillOf = (pair) => skills[pair.column];
 const subjectOf = (row) => (row.band_on === "mastery" ? "Mastery" : "Chance of a right answer");
 
@@ -27,10 +26,15 @@ function sharesOf({ counts }) {
 }
 
 async function showPair(pair) {
-  const details = [`${whole(pair.right)} right of ${whole(pair.answers)}`];
+  const details = [pair.reason];
   if (pair.lastDay) details.push(`last on ${pair.lastDay}`);
   if (pair.verdict === UNSURE && pair.toSettle) {
     details.push(`about ${counted(pair.toSettle, "more question")} would settle it`);
+  }
+  // The chart ends at the last answer, and the table may be for a later time.
+  if (pair.atLastAnswer !== pair.estimate) {
+    const [then, now] = [pair.atLastAnswer, pair.estimate].map((share) => points(share));
+    details.push(`mastery was ${then}% at the last answer, and is ${now}%${data.asOf}`);
   }
   const caption = [
     element("b", {}, named(skillOf(pair).name)),
@@ -48,7 +52,11 @@ const pairTable = new Table(byId("student"), {
   size: 12,
   columns: [
     labelColumn("Skill", (pair) => skillOf(pair).name),
-    { title: "Verdict", value: (pair) => URGENCY[pair.verdict], cell: verdictOf },
+    {
+      title: "Verdict",
+      value: (pair) => URGENCY[pair.verdict],
+      cell: (pair) => [verdictOf(pair), span("reason", pair.reason)],
+    },
     estimateColumn("Mastery"),
     {
       title: "Likely range",
@@ -104,15 +112,26 @@ const skillTable = new Table(byId("skills"), {
   columns: [
     labelColumn("Skill", (skill) => skill.name),
     { title: "Students", value: (skill) => skill.counts[MASTERED] / skill.students, cell: sharesOf },
-    ...data.verdicts.map(([words], v) =>
-      countColumn(words[0].toUpperCase() + words.slice(1), (skill) => skill.counts[v], v !== NOT_YET),
-    ),
+    countColumn("Need help", need, false),
+    ...[STUCK, MASTERED, UNSURE].map((v) => {
+      const [words] = data.verdicts[v];
+      return countColumn(words[0].toUpperCase() + words.slice(1), (skill) => skill.counts[v]);
+    }),
     estimateColumn("Mean mastery", true),
     { title: "Certified recent average", minor: true, value: (skill) => skill.lower, cell: certified },
   ],
   text: (skill) => skill.name,
   choose: chooseSkill,
 });
+
+// Printing from a student's page, or with its button, gives a page that shows nobody else.
+const printAlone = (isAlone) => document.body.classList.toggle("one-student", isAlone);
+byId("print-student").onclick = () => {
+  byId("print-student").focus();
+  print();
+};
+addEventListener("beforeprint", () => printAlone(byId("student").contains(document.activeElement)));
+addEventListener("afterprint", () => printAlone(false));
 
 new Grid(byId("grid"), {
   students,
