@@ -27,7 +27,7 @@ def range_and_band(
         seen @ scores["values"].T,
     )
     later = np.sqrt(EARLY_ROUNDS / (EARLY_ROUNDS + np.stack([starts, starts + 1])))
-    likely, bounds = np.zeros((2, len(seen), 2, sizes.targets)) + [[0], [1]]
+    likely, bounds = np.tile([[0.0], [1.0]], (2, len(seen), 1, sizes.targets))
     rows = sums.view(float).reshape(len(sums), sizes.sums_size)
     bound_windows(model.layout, model.arrays[channel], rows, later[0] - later[1], bounds)
     bounds[(bounds[:, 0] > bounds[:, 1]).any(axis=1)] = [[0], [1]]

@@ -48,7 +48,10 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
         if model.sizes.actions == 2:
             readings[:, 1:, 0] = 1 - readings[:, :0:-1, 1]
     estimate, lower, upper = readings[:, :, streams.reported].transpose(1, 0, 2)
-    return replace(forward, estimate=estimate, lower=lower, upper=upper)
+    likely = {
+        n: getattr(forward, n)[:, streams.reported] for n in ("estimate_low", "estimate_high")
+    }
+    return replace(forward, estimate=estimate, lower=lower, upper=upper, **likely)
 
 
 def _again(streams: Streams, **blocks: bool) -> Streams:

@@ -293,6 +293,6 @@ class Run:
 
 def _needs_one(what: str, labels: Sequence[Any]) -> str:
     return (
-        f"{what} must be on the rate of one label. Choose it from {listing(labels, 8)}, with --rate-of "
-        "(rate_of= in Python)."
+        f"{what} must be on the rate of one label. Choose it from {listing(labels, 8)}, with "
+        "--rate-of (rate_of= in Python)."
     )

@@ -100,8 +100,8 @@ def track(
         Give the history, with each round's estimate and band using later data too. Needs `drift`.
     window
         Use the paper's sliding window instead: a number of rounds or a duration such as ``"7d"``,
-        whose average the estimate and the recent band are then of; or `theory.Assumptions`, for Theorem 1's
-        `window`, l2 `radius`, `lower` and `upper`. It takes no `drift`.
+        whose average the estimate and the recent band are then of; or `theory.Assumptions`, for
+        Theorem 1's `window`, l2 `radius`, `lower` and `upper`. It takes no `drift`.
     date_order
         ``"dmy"``, ``"mdy"`` or ``"ymd"``, for dates written as text that could be read two ways.
     time_format, time_unit
