@@ -107,9 +107,13 @@ def test_progress_shows_only_on_long_work_in_a_terminal(capsys, monkeypatch):
     assert not shows(terminal=False, patience=0)
 
 
-def test_only_real_compilation_is_announced(capsys):
-    double = numba.njit(lambda x: 2 * x)
-    for lines in (0 if numba.config.DISABLE_JIT else 1, 0):
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+@pytest.mark.parametrize(("is_kept", "advice"), [(True, "Later runs"), (False, "NUMBA_CACHE_DIR")])
+def test_only_real_compilation_is_announced(capsys, monkeypatch, tmp_path, is_kept, advice):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    double = numba.njit(lambda x: 2 * x, cache=is_kept)
+    for lines in (1, 0):
         with console.compile_notice():
             double(1), double(1.0)
-        assert capsys.readouterr().err.count("Compiling") == lines
+        said = capsys.readouterr().err
+        assert said.count("Compiling") == said.count(advice) == lines

@@ -25,22 +25,6 @@ COLUMNS = ["student", "skill", "correct"]
 ROWS = [("007", "José", "1"), ("7", "NA", "0"), ("Bo", "x^2", "1")]
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="log.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
-@pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 101)
-    monkeypatch.setattr(text_blocks, "_TAIL_BYTES", 64)
-
-
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
         for name, rows in sheets.items():
@@ -210,7 +194,7 @@ def test_stray_quotes_are_text(saved):
         (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
         (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
         (b"PAR1 and no more", "incomplete Parquet"),
-        (b"PK\x03\x04 and no more", "not a workbook"),
+        (b"PK\x03\x04 and no more", "damaged or incomplete workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a table"),
         ('{"a": 1}\n{"a": \n', "line 2: .* is not a JSON object"),
         ('[{"a": 1}, 2]', "record 2: .* is not a JSON object"),
@@ -243,7 +227,7 @@ def test_files_that_swell_are_refused(saved, tmp_path, monkeypatch):
     monkeypatch.setattr(unpacking, "FREE_UNPACKED_BYTES", 100_000)
     zeros = b"a\n" + b"0\n" * 500_000
     with zipfile.ZipFile(tmp_path / "log.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("sheet.xml", zeros)
+        book.writestr("xl/workbook.xml", zeros)
     for path in (saved(gzip.compress(zeros)), tmp_path / "log.xlsx"):
         with pytest.raises(DriftbandError, match="unpacks to over"):
             read_table(path)

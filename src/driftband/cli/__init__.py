@@ -31,6 +31,7 @@ for order, (target, summary) in enumerate(_COMMANDS.items()):
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn bad input into a message and exit status 1."""
     console.notice_once.cache_clear()
+    console.accept_any_text(sys.stdout)
     try:
         app(arguments)
     except BrokenPipeError:

@@ -28,6 +28,8 @@ _GAP = 2
 _PIPE_WIDTH = 10**7  # piped rows stay on one line, for searching
 _NARROWEST_TEXT = 16
 _WIDEST_TEXT = 200
+_KEPT = "Later runs skip this wait."
+_NOT_KEPT = "To skip this wait on later runs, set NUMBA_CACHE_DIR to a folder that you can write."
 # Control characters, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -194,12 +196,17 @@ def _render(columns: list[_Column], room: int) -> str:
     return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
+def accept_any_text(stream: TextIO) -> None:
+    """Have a stream spell out what its encoding lacks, as a pipe's does on Windows."""
+    if isinstance(stream, io.TextIOWrapper):
+        # ASCII means that no locale is set, as under cron.
+        encoding = "utf-8" if stream.encoding == "ascii" else None
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def _write(text: str, stream: TextIO) -> None:
-    if stream.encoding == "ascii" and isinstance(stream, io.TextIOWrapper):
-        stream.reconfigure(encoding="utf-8")  # No locale is set, as under cron.
-    encoding = stream.encoding or "utf-8"
-    lines = "\n".join(map(printable, text.split("\n")))
-    print(lines.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    accept_any_text(stream)
+    print("\n".join(map(printable, text.split("\n"))), file=stream)
 
 
 @contextmanager
@@ -230,11 +237,14 @@ def compile_notice() -> Iterator[None]:
     """Explain the wait, once, if Numba compiles within the block rather than loading its cache."""
     from numba.core import event
 
-    tell = cache(notice)
-
     class FirstCompilation(event.Listener):
-        def on_start(self, _: event.Event) -> None:
-            tell("Compiling for this machine. Later runs skip this wait.")
+        has_told = False
+
+        def on_start(self, started: event.Event) -> None:
+            if not self.has_told:
+                self.has_told = True
+                is_kept = started.data["dispatcher"].stats.cache_path is not None
+                notice(f"Compiling for this machine. {_KEPT if is_kept else _NOT_KEPT}")
 
         def on_end(self, _: event.Event) -> None:
             pass

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from driftband.errors import DriftbandError
+from driftband.errors import DriftbandError, RowError
 from driftband.tables.dates import (
     DATE_ORDERS,
     FORMAT_OPTION,
@@ -105,6 +105,7 @@ class ClockReader:
     def __call__(self, series: pl.Series) -> pl.Series:
         clock = self._read(series)
         if clock.null_count() < len(clock):
+            _refuse_placeholders(series, clock)
             self._hold_to_earlier(series, clock)
         return clock.alias(series.name)
 
@@ -236,6 +237,21 @@ def to_clock(
     datetime.date(2020, 12, 28)
     """
     return ClockReader(date_order, time_format, time_unit)(series)
+
+
+def _refuse_placeholders(series: pl.Series, clock: pl.Series) -> None:
+    """Databases write the year 9999 for "no date", and Python's dates end in it."""
+    if clock.dtype not in (pl.Date, pl.Datetime):
+        return
+    ends = [clock.arg_min() or 0, clock.arg_max() or 0]
+    for row, year in zip(ends, clock.gather(ends).dt.year(), strict=True):
+        if year is None or not 1 <= year < 9999:
+            shown = series.slice(row, 1).cast(pl.String)[0] if year is not None else "the time"
+            raise RowError(
+                row,
+                f"{shown!r} in column {series.name!r} is outside the years 1 to 9998. "
+                "If it stands for no date, leave it blank.",
+            )
 
 
 def _first_value(text: pl.Series) -> pl.Series:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from driftband.errors import DriftbandError
+from driftband.tables.foreign_types import allowing_any_zone, plain
 from driftband.tables.layout import columns_in
 from driftband.tables.source import Source, Span, first_line
 from driftband.tables.unpacking import Input
@@ -29,7 +30,7 @@ def read_columnar(file: Input, columns: Sequence[str] | None) -> Iterator[Source
         for frame in [scan.collect()] if small else scan.collect_batches(chunk_size=_BATCH_ROWS):
             span = Span(f"{file.name}, row", row + 1)
             row += frame.height
-            yield Source(frame, (span,), done=row / max(height, 1))
+            yield Source(pl.DataFrame(list(map(plain, frame))), (span,), done=row / max(height, 1))
 
 
 def _columns(scan: pl.LazyFrame) -> dict[str, pl.Expr]:
@@ -51,7 +52,7 @@ def _columns(scan: pl.LazyFrame) -> dict[str, pl.Expr]:
 @contextmanager
 def _scanning(file: Input) -> Iterator[pl.LazyFrame]:
     scan = pl.scan_parquet if file.format == "Parquet" else pl.scan_ipc
-    with file.unpacked_path() as path:
+    with file.unpacked_path() as path, allowing_any_zone():
         try:
             yield scan(path, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

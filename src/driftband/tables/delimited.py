@@ -11,16 +11,10 @@ from itertools import chain, islice
 import polars as pl
 
 from driftband.errors import DriftbandError
-from driftband.tables.layout import (
-    HEADER_ROWS,
-    Header,
-    check_width,
-    find_header,
-    keep_data_rows,
-    may_drop_rows,
-    trimmed,
-)
+from driftband.tables.layout import HEADER_ROWS, Header, check_width, find_header, trimmed
+from driftband.tables.rows import keep_data_rows, may_drop_rows
 from driftband.tables.source import Source, Span
+from driftband.tables.stray_quotes import swallowing_record
 from driftband.tables.text_blocks import LONGEST_LINE, Block
 
 # What a spreadsheet would run. Writing puts an apostrophe before it, and reading takes that off.
@@ -108,12 +102,14 @@ class _BlockParser:
         cells = self._parse_standard(kept)
         if cells is None:
             cells = self._parse_loose(kept)
+        if self.line_count != cells.height:
+            self._refuse_swallowed_rows()
         overflow = cells.to_series(-1)
         if overflow.null_count() < cells.height:
             self._refuse_overflow(overflow)
         cells = cells.drop(overflow.name)
         if self._may_be_padded(cells):
-            cells = trimmed(cells, normalize=not text.isascii())
+            cells = trimmed(cells, accents=not text.isascii())
         if b"'" in text:
             cells = cells.select(pl.all().str.replace(_DEFUSED.pattern, "$1"))
         return cells
@@ -173,6 +169,17 @@ class _BlockParser:
             start = reader.line_num
         self.lines, self.line_count = pl.Series(numbers, dtype=pl.Int64), len(lines)
         return pl.DataFrame(rows, schema=dict.fromkeys(map(str, kept), pl.String), orient="row")
+
+    def _refuse_swallowed_rows(self) -> None:
+        first = self._first_line
+        starts = [*(pl.Series(self.lines) - first), self.line_count]
+        lines = self._block.text.split(b"\n")
+        if record := swallowing_record(lines, starts, self._separator, self._width):
+            raise DriftbandError(
+                f"{self._name}, line {first + record[0]}: a quote opens here and closes on line "
+                f"{first + record[-1]}, which would make one cell of what look like rows. Remove "
+                "both quotes or, if they do enclose one cell, save the file as xlsx or JSON."
+            )
 
     def _refuse_overflow(self, overflow: pl.Series) -> None:
         rows = (overflow.str.strip_chars() != "").arg_true()

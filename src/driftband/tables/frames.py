@@ -9,6 +9,7 @@ import polars as pl
 
 from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError, listing
+from driftband.tables.foreign_types import allowing_any_zone, plain
 
 # What pandas calls an object column whose values share a type that Polars has.
 _UNIFORM_OBJECTS = {"string", "integer", "boolean", "date", "timedelta", "decimal", "empty"}
@@ -87,8 +88,9 @@ def to_polars(table: Any, columns: Iterable[Hashable] | None = None) -> pl.DataF
     elif isinstance(table, Mapping):
         frame = _from_mapping({str(name): table[name] for name in table if str(name) in needed})
     else:
-        frame = _through_narwhals(table).select(needed).to_polars()
-    return pl.DataFrame([frame[name].alias(asked) for asked, name in found.items()])
+        with allowing_any_zone():
+            frame = _through_narwhals(table).select(needed).to_polars()
+    return pl.DataFrame([plain(frame[name]).alias(asked) for asked, name in found.items()])
 
 
 def like(result: pl.DataFrame, table: Any) -> Any:
@@ -151,7 +153,8 @@ def _from_pandas(column: Any) -> pl.Series:
             labels = labels.cast(pl.Enum(labels.unique(maintain_order=True)))
         return labels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
     if getattr(dtype, "storage", None) == "pyarrow":
-        series = pl.Series(column)
+        with allowing_any_zone():
+            series = plain(pl.Series(column))
         return series.fill_nan(None) if series.dtype.is_float() else series
     if dtype.name.startswith("period"):
         return _from_pandas(column.dt.to_timestamp())
@@ -178,6 +181,8 @@ def _from_objects(column: Any) -> pl.Series:
     if kind in ("datetime", "datetime64"):
         zoned = getattr(column.dropna().iloc[0], "tzinfo", None) is not None
         return _from_pandas(pandas.to_datetime(column, utc=zoned))
+    if kind == "bytes":
+        return pl.Series(values.tolist(), dtype=pl.Binary)
     if kind in _UNIFORM_OBJECTS:
         return pl.Series(values.tolist(), strict=False)
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)

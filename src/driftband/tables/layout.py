@@ -1,25 +1,24 @@
-"""Find the table in a grid of text: its header under any title, and its rows above any footer."""
+"""Find the table in a grid of text: its header, under any title."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import median_low
+from unicodedata import normalize
 
 import polars as pl
 
 from driftband.core.labels import loose_name
 from driftband.errors import DriftbandError
 from driftband.tables.frames import match_columns
-from driftband.tables.source import Source, Span
+from driftband.tables.units import units_rows
 
 MOST_COLUMNS = 20_000
 HEADER_ROWS = 100  # how far down a header is looked for
-_FOOTER_ROWS = 20
 
-_NUMERIC = re.compile(r"[+-]?\d[\d.,:/ -]*")
-_TOTAL = re.compile(r"((grand )?totals?|totale|totaal|summe|gesamt|gesamtergebnis):?")
-_REMARK = re.compile(r"`{3}|#.*|.*[^\W\d].*\s.*|.*\s.*[^\W\d].*")
+NUMERIC = re.compile(r"[+-]?\d[\d.,:/ -]*")
 _PADDING = " \t\r\n\0\u00a0\u3000\ufeff"
 
 Row = Sequence[str]
@@ -27,11 +26,15 @@ Row = Sequence[str]
 
 @dataclass(frozen=True)
 class Header:
-    """A header row: its `cells`, its place among the rows, and the position of each column."""
+    """A header row: its `cells`, its place among the rows, and the position of each column.
+
+    `units` are the rows under it that describe the columns, each as wide as `cells`.
+    """
 
     row: int
     cells: list[str]
     positions: dict[str, int]
+    units: list[Row]
 
     def select(self, columns: Sequence[str] | None, *, file: str) -> dict[str, int]:
         """The position of each wanted column, by the caller's spelling."""
@@ -77,12 +80,16 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str] | None) -> Header | N
         named = count_named(row, wanted)
         if named > most and not _is_data(rows, index, wanted):
             best, most = index, named
-    cells = [cell.strip(_PADDING) for cell in rows[best]]
-    return Header(best, cells, _positions(cells, rows[best + 1 :]))
+    cells, *below = ([cell.strip(_PADDING) for cell in row] for row in rows[best:])
+    units: list[Row] = [
+        [normalize("NFC", cell) for cell in (*row, *[""] * len(cells))][: len(cells)]
+        for row in units_rows(takewhile(cells.__ne__, below))
+    ]
+    return Header(best, cells, _positions(cells, below), units)
 
 
 def _has_number(row: Row) -> bool:
-    return any(_NUMERIC.fullmatch(cell.strip()) for cell in row)
+    return any(NUMERIC.fullmatch(cell.strip()) for cell in row)
 
 
 def _first_full_row(rows: Sequence[Row], filled: list[int]) -> int:
@@ -137,76 +144,9 @@ def _positions(cells: list[str], below: Sequence[Row]) -> dict[str, int]:
     return positions
 
 
-def trimmed(cells: pl.DataFrame, *, normalize: bool = True) -> pl.DataFrame:
+def trimmed(cells: pl.DataFrame, *, accents: bool = True) -> pl.DataFrame:
     """Text without outer spaces, with null for a blank, and with each accent spelled one way."""
     text = pl.all().str.strip_chars(_PADDING)
-    return cells.select(text.str.normalize("NFC") if normalize else text).select(
+    return cells.select(text.str.normalize("NFC") if accents else text).select(
         pl.when(pl.all() != "").then(pl.all())
     )
-
-
-def keep_data_rows(
-    cells: pl.DataFrame, span: Span, header: Header, selected: dict[str, int], *, at_end: bool
-) -> Source:
-    """Drop and count empty rows, repeats of the header and, `at_end` of a file, a footer.
-
-    The columns of `cells` are named by their position. It has all of them if any row may be
-    dropped; see `may_drop_rows`.
-    """
-    frame = pl.DataFrame([cells[str(at)].alias(name) for name, at in selected.items()])
-    if not (at_end or may_drop_rows(cells, header)):
-        return Source(frame, (span,))
-    empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
-    repeated = _repeats_header(cells, header) & (len(header.positions) > 1)
-    footer_start = _footer_start(cells) if at_end else cells.height
-    index = pl.int_range(cells.height, eager=True)
-    footer = (index >= footer_start) & ~empty & ~repeated
-    dropped = {"empty row": empty, "repeated header": repeated, "total or footer": footer}
-    skipped = {reason: int(rows.sum()) for reason, rows in dropped.items() if rows.any()}
-    if not skipped:
-        return Source(frame, (span,))
-    kept = ~(empty | repeated | footer)
-    numbers = index + span.numbers if isinstance(span.numbers, int) else span.numbers
-    return Source(frame.filter(kept), (Span(span.prefix, numbers.filter(kept)),), skipped)
-
-
-def may_drop_rows(cells: pl.DataFrame, header: Header) -> bool:
-    """Whether these columns leave open that a row is empty or repeats the header."""
-    first = cells.to_series()
-    if first.has_nulls() and cells.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-        return True
-    return (first == header.cells[int(first.name)]).any()
-
-
-def _repeats_header(cells: pl.DataFrame, header: Header) -> pl.Series:
-    same = (pl.col(str(at)).eq_missing(header.cells[at] or None) for at in range(cells.width))
-    return cells.select(pl.all_horizontal(same)).to_series()
-
-
-def _footer_start(cells: pl.DataFrame) -> int:
-    """The first of the last rows that are totals or remarks."""
-    if cells.width == 1:
-        return cells.height - (cells.height > 0 and cells.item(-1, 0) == "```")
-    start = _labelled_tail(cells, remarks=True)
-    if start == cells.height:
-        return start
-    only_first = pl.first().is_not_null() & pl.all_horizontal(pl.exclude("0").is_null())
-    if cells.head(start).select(only_first.any()).item():  # Data rows look like remarks here.
-        return _labelled_tail(cells, remarks=False)
-    return start
-
-
-def _labelled_tail(cells: pl.DataFrame, *, remarks: bool) -> int:
-    """Walk up past empty rows and those that start with a label which no other row has."""
-    start = cells.height
-    for row in reversed(cells.tail(_FOOTER_ROWS).rows()):
-        values = [value for value in row if value is not None]
-        if values:
-            label = loose_name(values[0][:200])
-            total = _TOTAL.fullmatch(label) and all(map(_NUMERIC.match, values[1:]))
-            remark = remarks and len(values) == 1 and row[0] and _REMARK.fullmatch(label)
-            column = cells.to_series(row.index(values[0]))
-            if not (total or remark) or (column == values[0]).sum() > 1:
-                break
-        start -= 1
-    return start

@@ -5,24 +5,27 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 import fastexcel
 import polars as pl
 
 from driftband.core.labels import loose_name
-from driftband.errors import DriftbandError, listing
-from driftband.tables.layout import (
-    HEADER_ROWS,
-    Header,
-    count_named,
-    find_header,
-    keep_data_rows,
-    trimmed,
-)
+from driftband.errors import DriftbandError, counted, listing
+from driftband.tables.layout import HEADER_ROWS, Header, count_named, find_header, trimmed
+from driftband.tables.rows import keep_data_rows
 from driftband.tables.source import Source, Span, first_line
 from driftband.tables.unpacking import Input, check_unpacked_size
 
 MOST_CELLS = 100_000_000
+FREE_CELLS = 5_000_000
+MOST_CELLS_PER_VALUE = 100
+
+# A cell that is not empty. One with no place of its own has that of its row.
+_CELL = re.compile(
+    rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)[^>]*+(?<!/)>"""
+    rb"""|<(?:\w+:)?row\s[^>]*?\br=["']()(\d+)[^>]*+>(?=\s*<(?:\w+:)?c(?![^>]*\sr=))"""
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def _load_sheets(
     sheets = []
     with file.unpacked_path() as path:
         try:
-            _check_size(file.name, path)
+            _check_parts(file.name, path)
             # Given a path, the library would trust its extension.
             book = fastexcel.read_excel(Path(path).read_bytes())
             names = book.sheet_names
@@ -92,7 +95,7 @@ def _load_sheets(
         except Exception as error:  # Damage in a ZIP file surfaces as almost any type of error.
             raise DriftbandError(
                 f"{file.name} is not a workbook that can be read ({first_line(error)}). "
-                "Unpack it if it is a ZIP file, remove any password, or save it again."
+                "Copy it again, remove any password, or save it again."
             ) from None
     return sheets
 
@@ -109,7 +112,8 @@ def _find_sheet(file: Input, names: list[str], chosen: str | int) -> str:
     return found
 
 
-def _check_size(name: str, path: str) -> None:
+def _check_parts(name: str, path: str) -> None:
+    """Verify the checksums, which the library does not, and refuse what would exhaust memory."""
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as book:
@@ -121,16 +125,30 @@ def _check_size(name: str, path: str) -> None:
         )
         for part in parts:
             with book.open(part) as content:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"', content.read(4096))
-            if corner is None:
-                continue
-            # Empty cells within the used range take memory too.
-            width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(corner[1])))
-            if width * int(corner[2]) > MOST_CELLS:
+                letters, height, values = _extent(content)
+            # The empty cells up to the last value take memory too.
+            width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(letters)))
+            most = min(max(FREE_CELLS, MOST_CELLS_PER_VALUE * values), MOST_CELLS)
+            if width * height > most:
                 raise DriftbandError(
-                    f"{name} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}; "
-                    f"the limit is {MOST_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                    f"{name} has a sheet that reaches cell {letters.decode()}{height}; the limit "
+                    f"for {counted(values, 'value')} is {most:,} cells. Delete stray cells, "
+                    "or save it as CSV."
                 )
+
+
+def _extent(part: IO[bytes]) -> tuple[bytes, int, int]:
+    """The last column and row with a value, and the number of values. It reads all of `part`."""
+    columns, height, values, rest = {b"A"}, 0, 0, b""
+    while data := part.read(1 << 22):
+        text, mark, rest = (rest[-4096:] + data).rpartition(b"<")
+        rest = mark + rest
+        if cells := _CELL.findall(text):
+            letters, rows, _, whole_rows = map(set, zip(*cells, strict=True))
+            columns |= letters
+            height = max(height, *map(int, (rows | whole_rows) - {b""}))
+            values += len(cells)
+    return max(columns, key=lambda letters: (len(letters), letters)), height, values
 
 
 def _without_midnight(column: pl.Series) -> pl.Series:

@@ -2,10 +2,14 @@
 
 import io
 import sys
+import tempfile
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
 from typing import IO, Any
 
 import polars as pl
@@ -16,6 +20,9 @@ from driftband.errors import DriftbandError
 from driftband.tables import FilePath
 from driftband.tables.atomic import atomic, check_writable
 from driftband.tables.delimited import FORMULA
+from driftband.tables.folders import expand, may_be_table
+from driftband.tables.foreign_types import plain
+from driftband.tables.source import first_line
 from driftband.tables.values import is_text
 
 __all__ = ["atomic", "check_destination", "write_pieces", "write_table"]
@@ -45,7 +52,14 @@ def check_destination(
     if extensions is not None:
         _extension(path, extensions)
     target = check_writable(path)
-    for other in (Path(other).expanduser() for other in inputs if other is not None):
+    given = [other for other in inputs if other is not None]
+    for folder in (Path(other).expanduser().resolve() for other in given):
+        if folder in target.parents and may_be_table(target.relative_to(folder)):
+            raise DriftbandError(
+                f"{path} is in the folder {folder}, so a later run would read it as input. "
+                "Write it elsewhere."
+            )
+    for other in (Path(other).expanduser() for other in expand(given)):
         if other.resolve() == target or (
             other.exists() and target.exists() and other.samefile(target)
         ):
@@ -68,18 +82,26 @@ def write_pieces(frames: Iterable[pl.DataFrame], path: FilePath) -> None:
         _write_text(pieces, sys.stdout.buffer, ",")
         return
     extension = _extension(path, _TABLE_EXTENSIONS)
-    with atomic(path) as temporary:
-        if extension == ".parquet":
-            _write_parquet(pieces, temporary)
-        elif extension == ".xlsx":
-            _write_workbook(pieces, temporary)
-        else:
-            with temporary.open("wb") as file:
-                packing: Any = nullcontext(file)
-                if extension.endswith(".gz"):
-                    packing = igzip.IGzipFile("", "wb", fileobj=file, mtime=0)
-                with packing as stream:
-                    _write_text(pieces, stream, _TEXT_FORMATS[extension.removesuffix(".gz")])
+    try:
+        with atomic(path) as temporary:
+            if extension == ".parquet":
+                _write_parquet(pieces, temporary)
+            elif extension == ".xlsx":
+                _write_workbook(pieces, temporary)
+            else:
+                _write_text_file(pieces, temporary, extension)
+    except OSError as error:
+        reason = error.strerror or first_line(error)
+        raise OSError(f"Cannot write {path}: {reason}. Any old file is as it was.") from error
+
+
+def _write_text_file(frames: Iterable[pl.DataFrame], path: Path, extension: str) -> None:
+    with path.open("wb") as file:
+        packing: Any = nullcontext(file)
+        if extension.endswith(".gz"):
+            packing = igzip.IGzipFile("", "wb", fileobj=file, mtime=0)
+        with packing as stream:
+            _write_text(frames, stream, _TEXT_FORMATS[extension.removesuffix(".gz")])
 
 
 def _extension(path: FilePath, known: Iterable[str]) -> str:
@@ -87,9 +109,9 @@ def _extension(path: FilePath, known: Iterable[str]) -> str:
     for extension in known:
         if str(path).lower().endswith(extension):
             return extension
-    plain = ", ".join(extension for extension in known if not extension.endswith(".gz"))
+    usual = ", ".join(extension for extension in known if not extension.endswith(".gz"))
     packed = ", or add .gz to a text format" if ".csv.gz" in known else ""
-    raise DriftbandError(f"Cannot tell what format to write from {path}. Use {plain}{packed}.")
+    raise DriftbandError(f"Cannot tell what format to write from {path}. Use {usual}{packed}.")
 
 
 def _alike(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -118,7 +140,7 @@ def _write_text(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str 
             names = _defused(pl.Series(frame.columns, dtype=pl.String))
             file.write(pl.DataFrame(schema=list(names)).write_csv(separator=separator).encode())
         for batch in frame.iter_slices(_BATCH_ROWS):
-            batch = pl.DataFrame([_duration_as_text(column) for column in batch])
+            batch = pl.DataFrame([_duration_as_text(plain(column)) for column in batch])
             buffer = io.BytesIO()
             if separator:
                 batch = pl.DataFrame([_defused(column) for column in batch])
@@ -154,12 +176,38 @@ def _duration_as_text(column: pl.Series) -> pl.Series:
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     first, second = next(frames), next(frames, None)
-    if second is None:
-        first.write_parquet(path)
-    else:
-        # Polars pulls the later frames from its own threads, and passes their errors on.
-        pieces = chain([first, second], frames)
-        register_io_source(lambda *_: pieces, schema=first.schema).sink_parquet(path)
+    try:
+        if second is None:
+            first.write_parquet(path)
+        else:
+            _sink_parquet(chain([first, second], frames), first.schema, path)
+    except pl.exceptions.ComputeError as error:
+        if "os error" not in str(error):  # as Polars reports a full disk
+            raise
+        raise OSError(first_line(error)) from None
+
+
+def _sink_parquet(frames: Iterator[pl.DataFrame], schema: pl.Schema, path: Path) -> None:
+    """Make the frames in this thread, where Ctrl-C reaches them, and hand them to Polars' own."""
+    handed: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
+    room = threading.Semaphore()
+
+    def received(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := handed.get()) is not None:
+            room.release()
+            yield frame
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            writing = pool.submit(register_io_source(received, schema=schema).sink_parquet, path)
+            writing.add_done_callback(lambda _: room.release())
+            for frame in frames:
+                if room.acquire() and writing.done():
+                    break
+                handed.put(frame)
+        finally:
+            handed.put(None)
+        writing.result()
 
 
 def _write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
@@ -175,29 +223,43 @@ def _write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
                 "columns. Write .csv or .parquet instead."
             )
     table = pl.DataFrame([_for_sheet(column) for column in pl.concat(held)])
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet = book.add_worksheet()
-        # Left to itself, XlsxWriter turns some text into formulas and links.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        shown = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
-        styles = []
-        for at, column in enumerate(table):
-            form = shown.get(column.dtype.base_type())
-            styles.append(book.add_format({"num_format": form}) if form else None)
-            longest = max(map(len, column.head(1000).drop_nulls().cast(pl.String)), default=0)
-            width = 19 if form else 10 if column.dtype.is_float() else min(longest, 50)
-            sheet.set_column(at, at, max(width, len(column.name)) + 2)
-        sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
-        for number, row in enumerate(table.iter_rows(), 1):
-            for at, value in enumerate(row):
-                if value is not None:
-                    sheet.write(number, at, value, styles[at])
+    # Packed in memory, as after a failed write the library leaves its file open.
+    with tempfile.TemporaryDirectory(prefix="driftband-", ignore_cleanup_errors=True) as folder:
+        options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": folder}
+        book = xlsxwriter.Workbook(packed := io.BytesIO(), options)
+        _fill_sheet(book, table)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.XlsxFileError as error:
+            raise OSError(getattr(error.args[0], "strerror", str(error))) from None
+    path.write_bytes(packed.getbuffer())
+
+
+def _fill_sheet(book: Any, table: pl.DataFrame) -> None:
+    sheet = book.add_worksheet()
+    # Left to itself, XlsxWriter turns some text into formulas and links.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    shown = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+    styles = []
+    for at, column in enumerate(table):
+        form = shown.get(column.dtype.base_type())
+        styles.append(book.add_format({"num_format": form}) if form else None)
+        longest = max(map(len, column.head(1000).drop_nulls().cast(pl.String)), default=0)
+        width = 19 if form else 10 if column.dtype.is_float() else min(longest, 50)
+        sheet.set_column(at, at, max(width, len(column.name)) + 2)
+    sheet.freeze_panes(1, 0)
+    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
+    for number, row in enumerate(table.iter_rows(), 1):
+        for at, value in enumerate(row):
+            if value is not None:
+                sheet.write(number, at, value, styles[at])
 
 
 def _for_sheet(column: pl.Series) -> pl.Series:
     """A column in a form that a sheet holds without loss."""
-    column = _duration_as_text(column)
+    column = _duration_as_text(plain(column))
+    if column.dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1900, 9998).all():
+        return column.cast(pl.String)
     if getattr(column.dtype, "time_zone", None):
         return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if column.dtype.is_float():
