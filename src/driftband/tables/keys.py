@@ -12,6 +12,7 @@ from driftband.core.batch import take, writable
 from driftband.core.labels import BLANK_KEYS, NO_BREAK_SPACE, key_text
 from driftband.errors import DriftbandError, listing
 from driftband.kernels.runtime.grouping import number_keys
+from driftband.tables.foreign_types import plain, plain_value
 from driftband.tables.values import is_text
 
 _CACHED_ROWS = 1 << 15
@@ -161,6 +162,8 @@ class KeyIndex:
         self._frame = (
             pl.DataFrame(schema=dict.fromkeys(names, pl.String)) if frame is None else frame
         )
+        if pl.Binary in self._frame.dtypes:  # as an earlier release saved them
+            self._frame = pl.DataFrame(list(map(plain, self._frame)))
         self._numbers: dict[tuple[str | None, ...], int] | None = None
         self._added: dict[tuple[str | None, ...], tuple[int, tuple[Any, ...]]] = {}
 
@@ -206,7 +209,7 @@ class KeyIndex:
             raise DriftbandError(
                 f"A key has a value for each of [{listing(self.names)}], unlike {key!r}."
             )
-        return tuple(k.item() if isinstance(k, np.generic) else k for k in values)
+        return tuple(map(plain_value, values))
 
     def find(self, key: tuple[Any, ...]) -> int | None:
         """A key's number, if it has one."""
