@@ -1,49 +1,51 @@
 """Signal rates that the channel cannot produce."""
 
 import numpy as np
-import polars as pl
 
 from driftband.checking.log import Log
-from driftband.checking.stretches import bound_stretches
+from driftband.checking.stretches import Stretches, mean_targets, scan, telling_signals
 from driftband.checking.verdicts import Finding
-from driftband.core.channel import Channel
+from driftband.core.channel import RANK_TOLERANCE, Channel
+from driftband.kernels.checking.stretches import Targets
 
 
-def signal_finding(stretches: pl.DataFrame, log: Log, risk: float) -> Finding:
+def signal_finding(stretches: Stretches, log: Log, risk: float) -> Finding:
     """Whether some stretch has signal rates that no mix of actions gives."""
-    name, channel = "signal rates", log.channels[0]
-    if channel.is_direct and "guess" not in log.visits.columns:
+    name = "signal rates"
+    if all(channel.is_direct for channel in log.channels) and not log.is_per_row:
         return Finding(name, None, "Actions seen directly can give any signal rates.")
-    impossible = stretches.filter("impossible")
-    if impossible.is_empty() and channel.matrix.shape != (2, 2):
-        impossible = _outside_the_channel(log, risk)
-    if impossible.is_empty():
+    breach = stretches.breach
+    if breach is None and log.channels[0].matrix.shape != (2, 2):
+        breach = scan(log.visits, _constraints(log), risk).breach
+    if breach is None:
         return Finding(name, False, "The channel can produce the signal rates of every stretch.")
-    worst = impossible.sort("visits", "first").row(-1, named=True)
+    _, worst = breach
     return Finding(
         name,
         True,
         f"No mix of actions gives the signal rates of the {worst['visits']:,.0f} visits "
-        f"{log.place(worst)}. The channel is wrong there; measure it again.",
+        f"{log.place(worst['stream'], worst['first'], worst['last'])}. The channel is wrong "
+        "there; measure it again.",
     )
 
 
-def _outside_the_channel(log: Log, risk: float) -> pl.DataFrame:
-    """Stretches whose signal rates leave their range, or break an identity of the channel."""
-    seen = Channel.direct(log.channels[0].signals)
-    rates = bound_stretches(log.visits, [seen] * len(log.channels), risk)
-    rates = rates.sort("scale", "stretch", "action")
-    size, limits = len(seen.signals), log.entry_limits
-    stretches = rates.gather_every(size)
-    lower, upper = (rates[side].to_numpy().reshape(-1, size) for side in ("lower", "upper"))
-    outside = np.zeros(len(lower), bool)
-    for (position,), rows in stretches.with_row_index().group_by("channel"):
-        channel, own = log.channels[position], rows["index"].to_numpy()
-        low, high = limits[position]
-        breaks = (upper[own] < low.min(axis=1)) | (lower[own] > high.max(axis=1))
-        if channel.is_exact:
-            residual = np.eye(size) - channel.matrix @ channel.pseudoinverse
-            middle, radius = (upper[own] + lower[own]) / 2, (upper[own] - lower[own]) / 2
-            breaks |= np.abs(middle @ residual) > radius @ np.abs(residual) + 1e-9
-        outside[own] = breaks.any(axis=1)
-    return stretches.filter(outside)
+def _constraints(log: Log) -> Targets:
+    """Each signal's rate has a range, and with more signals than its rank a channel fixes more."""
+    size, telling, limits = len(log.channels[0].signals), telling_signals(log), log.entry_limits
+    values = np.eye(size)[None, :, telling]
+    allowed = np.stack([limits[..., 0].min(axis=2), limits[..., 1].max(axis=2)], -1)[:, telling]
+    if any(channel.is_exact and channel.rank < size for channel in log.channels):
+        fixed, means = map(np.array, zip(*map(_identities, log.channels), strict=True))
+        values = np.concatenate([np.repeat(values, len(fixed), axis=0), fixed], axis=2)
+        allowed = np.concatenate([allowed, means], axis=1)
+    return mean_targets(values, allowed)
+
+
+def _identities(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
+    """Scores, a column each, with the same mean under every action; and the range of that mean."""
+    residual = np.eye(len(channel.signals)) - channel.matrix @ channel.pseudoinverse
+    spread = np.ptp(residual, axis=0)
+    is_useful = channel.is_exact & (spread > RANK_TOLERANCE)
+    values = is_useful * (residual - residual.min(axis=0)) / np.maximum(spread, RANK_TOLERANCE)
+    means = channel.matrix.T @ values
+    return values, np.column_stack([means.min(axis=0), means.max(axis=0)])

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
-from driftband.core.drift import Drift
 from driftband.errors import percent
+
+
+def rounded_down(bound: float) -> float:
+    """A lower bound, to two digits."""
+    return float(Context(prec=2, rounding=ROUND_FLOOR).create_decimal(bound))
 
 
 @dataclass(frozen=True)
@@ -26,16 +30,18 @@ class CheckResult:
     ----------
     drift_lower
         Certified: in some stream, a probability moves at least this much per `unit`.
-    suggested_drift
-        Estimated: a drift to declare, or None if the log spans no time.
+    cycle, cycle_detail
+        Estimated: the length of a repeating pattern, such as ``"7d"``, for `track`'s `cycle`, and
+        a sentence on it. Both are None if no pattern shows.
     streams
-        A row per stream: its key, `visits`, `drift_lower` and `suggested_drift`.
+        A row per stream: its key, `visits` and `drift_lower`.
     """
 
     findings: tuple[Finding, ...]
     drift_lower: float
-    suggested_drift: Drift | None
     unit: str
+    cycle: str | None
+    cycle_detail: str | None
     false_alarm_rate: float
     streams: Any
 
@@ -47,17 +53,13 @@ class CheckResult:
     def __str__(self) -> str:
         marks = {True: "FLAGGED", False: "passed", None: "not tested"}
         entries = [(marks[f.flagged], f"{f.name.capitalize()}: {f.detail}") for f in self.findings]
-        least = float(Context(prec=2, rounding=ROUND_FLOOR).create_decimal(self.drift_lower))
-        moves = f"The drift is at least {least:g} per {self.unit}."
-        entries.append(("certified", moves if least else "No drift is detected; it may be 0."))
-        if drift := self.suggested_drift:
-            option = f"--drift {drift.rise:g}"
-            if drift.per:
-                option += f"/{self.unit.replace(' ', '')}"
-            if drift.exponent != 1:
-                option += f" --exponent {drift.exponent:g}"
-            advice = f"Suggested: {option}. Faster changes may be too brief to see."
-            entries.append(("estimated", advice))
+        least = "No drift is detected."
+        if self.drift_lower:
+            least = f"The drift is at least {rounded_down(self.drift_lower):g} per {self.unit}."
+        caution = "It can be far more, so declare a limit from what you know of the subject."
+        entries.append(("certified", f"{least} {caution}"))
+        if self.cycle_detail:
+            entries.append(("estimated", self.cycle_detail))
         hanging = textwrap.TextWrapper(100, subsequent_indent=" " * 12, break_on_hyphens=False)
         lines = [hanging.fill(f"{mark:12}{text}") for mark, text in entries]
         outcome = (

@@ -20,16 +20,16 @@ def check(
     false_alarm_rate: float = 0.05,
     out: str | None = None,
 ) -> None:
-    """Test the assumptions on your own log, and suggest a drift. Exits with 3 if any is flagged.
+    """Test the assumptions on your own log, and look for a cycle. Exits with 3 if any is flagged.
 
     Parameters
     ----------
     truth
-        A column with the true action, where it is known, to test the channel against.
+        A column with the true action, where it is known, to test the audits and the channel.
     false_alarm_rate
         The chance of any flag in a log that meets the assumptions.
     out
-        Write each stream's certified least drift and suggested drift to this file.
+        Write each stream's certified least drift to this file.
     """
     from driftband.checking.check import check_run
     from driftband.tables.writing import write_table
