@@ -30,13 +30,37 @@ def test_sound_logs_at_the_fastest_allowed_drift_are_rarely_flagged():
     assert alarms <= 1
 
 
+def test_sound_logs_with_a_measured_channel_for_each_of_600_keys_are_not_flagged():
+    random = np.random.default_rng(0)
+    # The true rates sit at the ends of each channel's range, where too tight a limit shows.
+    for start in (0.0, 1.0):
+        log = db.simulate(3000, streams=600, path="constant", start=start, channel=NOISY)
+        counts = random.multinomial(40, NOISY.matrix.T, (600, 2))
+        channels = dict(enumerate(map(db.Channel.from_confusion, counts)))
+        assert not flagged(log, by="stream", channel=channels, truth="hidden", false_alarm_rate=0.5)
+    channels[7] = db.Channel.from_confusion([[900, 100], [500, 500]])
+    assert "declared channel" in flagged(log, by="stream", channel=channels, truth="hidden")
+
+
 @pytest.mark.parametrize("path", ["ramp", "sine"])
-def test_the_certified_drift_is_below_the_truth_and_the_suggestion_above(path):
+def test_the_certified_drift_is_below_the_truth_and_none_is_suggested(path):
     log = db.simulate(40_000, path=path, drift=db.Drift(1e-4))
     result = db.check(log, "signal", time="time", drift=db.Drift(1e-5))
-    assert 2e-5 < result.drift_lower < 1e-4 < result.suggested_drift.rise < 4e-4
+    assert 5e-5 < result.drift_lower < 1e-4
     assert not result.passed
-    assert "estimated   Suggested: --drift" in str(result)
+    assert "--drift" not in str(result)
+
+
+def test_a_sum_that_moves_faster_than_declared_is_flagged():
+    along = np.linspace(0.1, 0.9, 20_000)[:, None]
+    path = np.hstack([along, along, along, 1 - along, 1 - along, 1 - along]) / 3
+    log = db.simulate(20_000, path=path, channel=db.Channel.direct("a b c d e f".split()))
+    sums = {"first": ["a", "b", "c"]}
+    assert not flagged(log, drift=db.Drift(1.5e-5))
+    assert not flagged(log, drift=db.Drift(4.1e-5), sums=sums)
+    finding = db.check(log, "signal", drift=db.Drift(1.5e-5), sums=sums).findings[0]
+    assert finding.flagged
+    assert "the sum 'first' rose" in finding.detail
 
 
 def test_drift_on_dates_is_per_day_and_a_fall_is_told_from_a_rise():
@@ -78,9 +102,32 @@ def test_a_channel_that_changes_over_time_is_flagged_from_a_share_of_the_rows(sp
 
 
 def test_one_row_or_none():
-    assert db.check({"signal": [1]}, "signal").suggested_drift is None
-    with pytest.raises(db.DriftbandError, match="nothing to check"):
-        db.check(pl.DataFrame(schema={"signal": pl.Int64}), "signal")
+    assert db.check({"signal": [1]}, "signal").drift_lower == 0
+    for signals in ([], [None, None]):
+        with pytest.raises(db.DriftbandError, match="nothing to check"):
+            db.check(pl.DataFrame({"signal": signals}, {"signal": pl.Int64}), "signal")
+    log = pl.DataFrame({"signal": [1, None], "true": [None, 1]})
+    with pytest.warns(db.SkippedRowsWarning):
+        assert "No row has both" in str(db.check(log, "signal", truth="true"))
+
+
+@pytest.mark.parametrize("time", [None, "time"])
+def test_a_wrong_channel_shows_in_many_short_streams_together(time):
+    log = db.simulate(3, streams=1000, path="constant", channel=NOISY)
+    options = {"by": "stream", "time": time, "truth": "hidden", "slip": 0.1}
+    assert not flagged(log, guess=0.2, **options)
+    assert flagged(log, guess=0.1, **options) == {"declared channel"}
+
+
+def test_one_wrong_entry_among_many_classes_is_named():
+    right = 0.7 * np.eye(20) + 0.015
+    wrong = right.copy()
+    wrong[[3, 11], 3] += -0.2, 0.2
+    for matrix in (right, wrong):
+        log = db.simulate(20_000, path="constant", start=[0.05] * 20, channel=db.Channel(matrix))
+        result = db.check(log, "signal", truth="hidden", channel=db.Channel(right))
+        assert result.passed == (matrix is right)
+    assert "When the action is 3, the rate of the signal 11 is" in result.findings[3].detail
 
 
 @pytest.mark.parametrize(

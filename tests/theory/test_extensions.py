@@ -50,6 +50,16 @@ def test_epochs_are_dyadic_and_abstain_at_first():
     assert epoch(10**9, 0).radius.total < epoch(10**5, 0).radius.total / 50
 
 
+@pytest.mark.parametrize("exponent", [0.3, 0.5, 1])
+def test_an_epochs_bias_is_the_drift_over_its_window_at_any_exponent(exponent):
+    options = {"visit_rate": 1, "lipschitz_per_round": 1e-3, "exponent": exponent}
+    for time in (10**4, 10**8):
+        radius = theory.anytime_epoch(flips(0.1), time=time, **options).radius
+        assert radius.bias == pytest.approx(1e-3 * (radius.window - 1) ** exponent / 2**0.5)
+    # The best window balances the bias against the noise in the ratio 1 to 2α.
+    assert radius.total - radius.bias == pytest.approx(2 * exponent * radius.bias, rel=0.02)
+
+
 def test_anytime_radii_cover_all_epochs_at_once():
     truth = 0.15 + 1e-5 * np.arange(1, 2**16 + 1)
     random, worst = np.random.default_rng(0), 0

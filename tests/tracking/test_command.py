@@ -318,7 +318,7 @@ def test_simulate_then_check(run):
     command = "check log.csv --signal signal --time time --guess 0.2 --slip 0.1 --truth hidden"
     assert "Nothing is flagged" in run(f"{command} --drift 2e-4 --out streams.csv")
     assert "FLAGGED     Drift" in run(f"{command} --drift 1e-6", status=3)
-    assert pl.read_csv("streams.csv").columns == ["visits", "drift_lower", "suggested_drift"]
+    assert pl.read_csv("streams.csv").columns == ["visits", "drift_lower"]
 
 
 def test_help_loads_no_heavy_library():

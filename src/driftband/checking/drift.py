@@ -25,13 +25,14 @@ def drift_finding(stretches: Stretches, log: Log) -> Finding:
         return Finding("drift", False, f"Nothing contradicts {declared}.")
     run, side = np.unravel_index((rates * broken).argmax(), rates.shape)
     speed, model = stretches.speeds[run, side], log.run.streams.model
-    label = model.labels[int(speed["target"]) + (model.sizes.actions == 2)]
+    target = int(speed["target"]) + (model.sizes.actions == 2)
+    subject = f"the {'action' if target < model.sizes.actions else 'sum'} {model.labels[target]!r}"
     place = log.place(log.visits.runs.streams[run], speed["since"], speed["until"])
     among = f" in {broken.any(axis=1).sum():,} of {len(rates):,} streams" if len(rates) > 1 else ""
     return Finding(
         "drift",
         True,
-        f"The probability moves faster than {declared}{among}. That of {label!r} "
+        f"The probability moves faster than {declared}{among}. That of {subject} "
         f"{'rose' if side == RISE else 'fell'} by at least {rounded_down(rates[run, side]):g} per "
         f"{log.unit} {place}.",
     )

@@ -53,10 +53,10 @@ class CheckResult:
     def __str__(self) -> str:
         marks = {True: "FLAGGED", False: "passed", None: "not tested"}
         entries = [(marks[f.flagged], f"{f.name.capitalize()}: {f.detail}") for f in self.findings]
-        least = "No drift is detected."
+        least = "No drift is detected; it may be 0."
         if self.drift_lower:
             least = f"The drift is at least {rounded_down(self.drift_lower):g} per {self.unit}."
-        caution = "It can be far more, so declare a limit from what you know of the subject."
+        caution = "Brief changes go unseen, so declare a drift from what you know of the subject."
         entries.append(("certified", f"{least} {caution}"))
         if self.cycle_detail:
             entries.append(("estimated", self.cycle_detail))

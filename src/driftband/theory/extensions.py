@@ -1,7 +1,7 @@
 """Bounds for what the paper leaves open: no known δ, no known T, and dependent actions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftband.core.channel import Channel
 from driftband.core.checks import magnitude, probability, risk, whole
@@ -67,14 +67,16 @@ def anytime_epoch(
     time: int,
     visit_rate: float,
     lipschitz_per_round: float,
+    exponent: float = 1.0,
     confidence: float = 0.95,
 ) -> Epoch:
     """Section 6's anytime form: the dyadic epoch that holds round `time`, with its window.
 
     Epoch j, rounds 2^(j − 1) + 1 to 2^j, applies Theorem 1 with T = 2^j and risk η/(j(j + 1)). Its
     window has the least radius among those of up to T/2 rounds, and reaches back into earlier
-    epochs. The radii hold in all epochs at once. `lipschitz_per_round` is the l1 drift in one
-    round, L/T; since that is fixed, the radius does not shrink as time goes on.
+    epochs. The radii hold in all epochs at once. Over d rounds, the l1 drift is at most
+    ``lipschitz_per_round * d**exponent``, so `lipschitz_per_round` is the paper's L/T^α. Since
+    that is fixed, the radius does not shrink as time goes on.
 
     The default tracker needs no horizon either, and is narrower. This is the paper's route.
 
@@ -84,8 +86,9 @@ def anytime_epoch(
     """
     index = max((whole("time", time) - 1).bit_length(), 1)
     last, half = 2**index, 2 ** (index - 1)
-    lipschitz = magnitude("lipschitz_per_round", lipschitz_per_round) * last
-    assumptions = Assumptions(visit_rate=visit_rate, lipschitz=lipschitz, horizon=last)
+    still = Assumptions(visit_rate=visit_rate, lipschitz=0, horizon=last, exponent=exponent)
+    lipschitz = magnitude("lipschitz_per_round", lipschitz_per_round) * last**still.exponent
+    assumptions = replace(still, lipschitz=lipschitz)
     level = 1 - risk(confidence) / (index * (index + 1))
     choice = choose_window(channel, assumptions, confidence=level)
     radius = None

@@ -40,10 +40,11 @@ _SCALES = (
     _Scale("365.25d", "year", timedelta(days=365.25), 12),
 )
 _LEAST_CYCLES, _LONGEST_IN_BINS = 4, 60
-_LEAST_SAMPLE, _MOST_SAMPLE, _ROWS_PER_SAMPLE, _THOROUGH_FACTOR = 4096, 16384, 256, 16
+_LEAST_SAMPLE, _MOST_SAMPLE, _ROWS_PER_SAMPLE, _THOROUGH_FACTOR = 4096, 65536, 64, 8
 _MOST_SIGNALS = 3
 # A pattern stands this many standard deviations clear of chance, and moves the log odds this much.
-_LEAST_SCORE, _LEAST_SWING = 4.5, 0.05
+# A length that was picked from the data has to stand one more clear.
+_LEAST_SCORE, _LEAST_SWING = 3.75, 0.05
 
 
 def find_cycle(rows: Rows, clock: Clock, *, thorough: bool = False) -> Cycle | None:
@@ -74,20 +75,37 @@ def find_cycle(rows: Rows, clock: Clock, *, thorough: bool = False) -> Cycle | N
         sizes = np.bincount(bins, weights)
         for rate, departures in series:
             means = _filled(np.bincount(bins, departures), sizes)
-            periods = {scale.bins, _likeliest_period(means)} if is_open else {scale.bins}
-            score, swing, period = max((*_pattern(means, sizes, each), each) for each in periods)
+            period = scale.bins
+            score, swing = _pattern(means, sizes, period)
+            if is_open and (other := _likeliest_period(means)) != period:
+                other_score, other_swing = _pattern(means, sizes, other)
+                if other_score - 1 > score:
+                    period, score, swing = other, other_score - 1, other_swing
             if score > _LEAST_SCORE and swing > _LEAST_SWING * rate * (1 - rate):
                 found.append((swing, _described(scale, period, swing)))
     return max(found)[1] if found else None
 
 
+def _picks(rows: Rows, most: int) -> np.ndarray:
+    """About `most` rows, or all of them."""
+    size = len(rows.events.signal)
+    if size <= most:
+        return np.arange(size)
+    if rows.events.count is None:  # not at even steps, which could keep time with the keys
+        places = (np.arange(most) + np.random.default_rng(0).random(most)) * (size / most)
+        return np.minimum(places.astype(np.intp), size - 1)
+    # A round's totals only make sense together: take the first streams, and their latest rounds.
+    times, picks = rows.events.time, None
+    if rows.ids is not None:
+        picks = np.flatnonzero(rows.ids <= int(rows.ids.max()) * most // size)
+        times = times[picks]
+    latest = np.flatnonzero(times >= times.max() - np.ptp(times) * most / len(times))[-2 * most :]
+    return latest if picks is None else picks[latest]
+
+
 def _sample(rows: Rows, most: int) -> tuple[np.ndarray | None, np.ndarray, np.ndarray, np.ndarray]:
-    """The streams, times, signals and weights of up to `most` rows."""
-    events, size = rows.events, len(rows.events.signal)
-    picks = np.arange(min(size, most))
-    if size > most:  # not at even steps, which could keep time with the keys
-        picks = ((picks + np.random.default_rng(0).random(most)) * (size / most)).astype(np.intp)
-        picks[-1] = size - 1
+    """The streams, times, signals and weights of about `most` usable rows."""
+    events, picks = rows.events, _picks(rows, most)
     is_usable = ~np.isnan(events.signal[picks])
     if events.count is not None:
         is_usable &= events.count[picks] > 0
