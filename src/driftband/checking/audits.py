@@ -28,7 +28,7 @@ def audit_finding(log: Log, risk: float) -> Finding:
         return Finding(_NAME, None, "Rows cannot be compared where counts are suppressed.")
     tallies = _tallies(log)
     if not (tallies.shared[1].any() or tallies.alone[1].any()):
-        return Finding(_NAME, None, "Only whole rounds are audited, so no rows can be compared.")
+        return Finding(_NAME, None, "Only whole rounds are audited, so they cannot be compared.")
     excess, kind, signal, own, beside = max(_comparisons(tallies, telling_signals(log), risk))
     if excess <= 0:
         return Finding(

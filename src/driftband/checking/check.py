@@ -73,7 +73,8 @@ def check_run(run: Run, table: Any, truth: Hashable | None, false_alarm_rate: fl
         findings += _truth_findings(log, risk)
     least = np.maximum(*rates_of(stretches, log).T)
     visits, lower = pl.Series("visits", stretches.visits, pl.Int64), pl.Series("drift_lower", least)
-    streams = pl.DataFrame([*log.keys, visits, lower]).filter(visits > 0)
+    keys = log.keys[log.visits.runs.streams] if log.keys.width else log.keys
+    streams = pl.DataFrame([*keys, visits, lower]).filter(visits > 0)
     assert run.streams.clock is not None
     cycle = find_cycle(log.rows, run.streams.clock, thorough=True)
     return CheckResult(
