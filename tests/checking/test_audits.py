@@ -38,7 +38,8 @@ def test_equal_numbers_of_flagged_and_unflagged_rows_are_flagged():
 def test_audits_that_depend_on_the_signal_are_flagged(chances, layout, classes):
     random = np.random.default_rng(0)
     signal = random.integers(classes, size=ROWS)
-    assert audits(signal, random.random(ROWS) < np.take(chances, signal == 1), **layout).flagged
+    chosen = random.random(ROWS) < np.take(chances, signal == 1)
+    assert audits(signal, chosen, actions=range(classes), **layout).flagged
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,14 @@ def test_the_week_is_found_across_a_change_of_the_clocks_and_named():
     assert "--cycle 7d" in " ".join(str(db.check(log, "signal", time="at", count="n")).split())
 
 
+def test_a_short_storm_does_not_hide_the_week():
+    log = totals(24 * HOUR, 210, "7d")
+    storm = pl.Series(np.tile(np.random.default_rng(0).uniform(1, 40, 210), 2))
+    is_stormy = pl.col("step").is_between(20, 50) & (pl.col("signal") == 1)
+    log = log.with_columns(n=pl.when(is_stormy).then((pl.col("n") * storm).round()).otherwise("n"))
+    assert found(log, count="n") == ("7d", "7d")
+
+
 @pytest.fixture(scope="module")
 def events():
     random = np.random.default_rng(0)

@@ -1,7 +1,6 @@
 """The one pass against slow code that shares nothing with it."""
 
 import math
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,9 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import driftband as db
-from driftband.checking.check import check_run
-from driftband.tracking.run import Run
-from driftband.tracking.settings import settings_of
 
 TILTS = 6 * 0.5 ** np.arange(16)
 SHARES = 1 / (1 + (np.arange(16) / 8) ** 4)
@@ -79,17 +75,9 @@ def test_each_streams_least_drift_is_the_references(seed, rows, size, exponent):
         assert least == pytest.approx(least_drift(own, np.bincount(key), exponent), 1e-3, 1e-5)
 
 
-def test_counts_that_are_known_only_roughly_widen_the_bounds(monkeypatch):
-    # Three positives a day are hidden throughout, but stated as none and then as six.
-    days = pl.DataFrame({"day": range(400), "n": 100}).with_columns(
-        signal=0.06 * (pl.col("day") >= 200)
-    )
+def test_a_suppressed_count_proves_only_what_every_value_in_it_would():
+    def least_drift_after(cell):
+        days = {"day": range(400), "positive": [cell] * 200 + ["9"] * 200, "tests": [100] * 400}
+        return db.check(days, positives="positive", count="tests", time="day").drift_lower
 
-    def least_with(slack):
-        run = Run(settings_of(signal="signal", time="day", count="n"))
-        rows = run.read(days)
-        rows = replace(rows, events=rows.events._replace(slack=np.full(400, slack)))
-        monkeypatch.setattr(run, "read", lambda *_, **__: rows)
-        return check_run(run, days, None, 0.05).drift_lower
-
-    assert least_with(0.0) > least_with(1.0) > least_with(3.0) == 0
+    assert least_drift_after("2") > least_drift_after("<5") > least_drift_after("<10") == 0

@@ -23,7 +23,7 @@ def drift_finding(stretches: Stretches, log: Log) -> Finding:
     broken = rates > (drift.rise, drift.fall)
     if not broken.any():
         return Finding("drift", False, f"Nothing contradicts {declared}.")
-    run, side = np.unravel_index((rates * broken).argmax(), rates.shape)
+    run, side = divmod(int((rates * broken).argmax()), 2)
     speed, model = stretches.speeds[run, side], log.run.streams.model
     target = int(speed["target"]) + (model.sizes.actions == 2)
     subject = f"the {'action' if target < model.sizes.actions else 'sum'} {model.labels[target]!r}"

@@ -177,15 +177,20 @@ def _pattern(means: np.ndarray, sizes: np.ndarray, period: int) -> tuple[float, 
         return 0.0, 0.0
     levels = (residuals * weights).sum(axis=1) / weights.sum(axis=1)
     samples = (residuals - levels[:, None]) * weights
-    pattern, typical = samples.sum(axis=0) / cycles, weights.sum(axis=0) / cycles
+    typical = weights.sum(axis=0)
+    common = typical > typical.max() / 4
+    swing = np.ptp(samples.sum(axis=0)[common] / typical[common])
+    # So that a stormy spell does not drown the rest, a cycle between two wild ones counts for less.
+    energy = (samples**2).sum(axis=1)
+    around = np.append(energy[1], energy[:-1]) + np.append(energy[1:], energy[-2])
+    samples /= np.sqrt(np.maximum(around / 2, 2 * np.sort(energy)[cycles // 2]) + 1e-12)[:, None]
+    pattern = samples.sum(axis=0) / cycles
     scatter = samples - pattern
     products = scatter.T @ scatter
     noise = products.trace() + 1e-30
     # Hotelling's ratio without the inverse, and Box's count of the bins that vary independently.
     ratio = cycles * (cycles - 1) * (pattern @ pattern) / noise
     freedom = noise**2 / ((products**2).sum() + 1e-60)
-    common = typical > typical.max() / 4
-    swing = np.ptp(pattern[common] / typical[common])
     return _normal_score(ratio, freedom, freedom * (cycles - 1)), float(swing)
 
 

@@ -1,6 +1,6 @@
 """What every pass needs: runs of visits, tallies of their signals, and limits on a mean."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -85,9 +85,7 @@ def tally(counts: np.ndarray, signal: float, visits: float) -> None:
 
 
 @inlined
-def limits(
-    room: Room, total: float, count: float, slack: float, cost: float
-) -> tuple[float, float]:
+def limits(room: Any, total: float, count: float, slack: float, cost: float) -> tuple[float, float]:
     """Bounds on the mean of `count` scores that sum to `total`, each at risk exp(−`cost`)."""
     room.window[SLACK] = slack
     floor = 1 - mean_ceiling(room, count - total, count, cost, 0) if total > 0 else 0.0
