@@ -26,8 +26,9 @@ def test_equal_numbers_of_flagged_and_unflagged_rows_are_flagged():
     known = pl.Series(np.isin(np.arange(4000), chosen))
     log = pl.DataFrame({"flag": flag * 1, "human": truth * 1})
     log = log.with_columns(human=pl.when(known).then("human"))
-    channel = db.Channel.from_pairs(signals=flag[chosen] * 1, actions=truth[chosen] * 1)
-    result = db.check(log, "flag", truth="human", channel=channel)
+    # Error rates from these same audits agree with them, so only their choice can be faulted.
+    rates = db.Channel.from_pairs(signals=flag[chosen] * 1, actions=truth[chosen] * 1).matrix
+    result = db.check(log, "flag", truth="human", channel=db.Channel(rates))
     assert [f.name for f in result.findings if f.flagged] == ["audits"]
     assert "The signal 1 has a rate of 0.5 on audited rows" in result.findings[2].detail
 
