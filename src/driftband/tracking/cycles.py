@@ -40,7 +40,7 @@ _SCALES = (
     _Scale("365.25d", "year", timedelta(days=365.25), 12),
 )
 _LEAST_CYCLES, _LONGEST_IN_BINS = 4, 60
-_LEAST_SAMPLE, _MOST_SAMPLE, _ROWS_PER_SAMPLE, _THOROUGH_FACTOR = 4096, 65536, 64, 8
+_LEAST_SAMPLE, _MOST_SAMPLE, _ROWS_PER_SAMPLE, _THOROUGH_FACTOR = 4096, 65536, 128, 8
 _MOST_SIGNALS = 3
 # A pattern stands this many standard deviations clear of chance, and moves the log odds this much.
 # A length that was picked from the data has to stand one more clear.
