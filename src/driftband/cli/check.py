@@ -3,10 +3,8 @@
 import sys
 
 from driftband.cli import console
-from driftband.cli.delivery import check_outputs
+from driftband.cli.delivery import FLAGGED, check_outputs
 from driftband.cli.options import ChannelOptions, ColumnOptions, DriftOptions, FileOptions, Files
-
-FLAGGED = 3
 
 
 def check(

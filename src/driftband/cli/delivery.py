@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from driftband.cli import console
+from driftband.errors import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from driftband.tables import FilePath
     from driftband.tracking.results import Result
 
+#: The exit status when a stream is in alert, or a check is flagged.
+FLAGGED = 3
 _MOST_ROWS = 40
 
 
@@ -64,6 +67,18 @@ class Delivery:
                 frame = frame.head(_MOST_ROWS // 2).vstack(frame.tail(_MOST_ROWS // 2))
             self._ends = frame
 
+    def take_latest(self, latest: Result) -> None:
+        """`take`, for a row per stream. The screen marks quiet ones, and has alerts first."""
+        import numpy as np
+
+        table, quiet = latest.table, latest.quiet_since
+        if self._out is None and quiet is not None:
+            actions = table.height // len(quiet)
+            table = table.with_columns(quiet_since=quiet[np.arange(table.height) // actions])
+        if self._out is None and "alert" in table.columns:
+            table = table.sort("alert", descending=True, maintain_order=True)
+        self.take(iter([table]))
+
     def finish(self, latest: Result) -> None:
         """Print the table, what is certified, and what went wrong with the assumptions."""
         from driftband.tracking import claims
@@ -83,4 +98,8 @@ class Delivery:
             assumed,
             *claims.cautions(table, meaning),
         ]
+        if latest.quiet_since is not None:
+            quiet = counted(latest.quiet_since.count(), "stream")
+            lines.append(f"No row has come for unusually long in {quiet}.")
+        lines = [*claims.alerts(table, meaning), *lines]
         (console.say if self._out is None else console.notice)("\n".join(lines))

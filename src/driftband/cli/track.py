@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Group, Parameter
 
 from driftband.cli import console
-from driftband.cli.delivery import Delivery, check_outputs
+from driftband.cli.delivery import FLAGGED, Delivery, check_outputs
 from driftband.cli.options import (
     ChannelOptions,
     ColumnOptions,
@@ -144,6 +145,8 @@ def track(
         raise DriftbandError(
             "--look-back needs a --drift, and all the data at once, without --state."
         )
+    if daily.settle and not state:
+        raise DriftbandError("--settle is for runs that follow one another. Give --state too.")
     if scheduler and state:
         raise DriftbandError("--scheduler works on all the data at once, without --state.")
     if window is not None and (state or look_back or scheduler):
@@ -185,7 +188,9 @@ def track(
                 latest = job.run() if state is None else stack.enter_context(job.resumed(state))
         console.report_skipped(latest.meaning.skipped or {})
         if not history:
-            delivery.take(iter([latest.table]))
+            delivery.take_latest(latest)
         if report is not None:
             stream_page(recorder.collected(latest), title_for("Tracked rates", files)).save(report)
     delivery.finish(latest)
+    if "alert" in latest.table.columns and latest.table["alert"].any():
+        sys.exit(FLAGGED)

@@ -49,19 +49,20 @@ class Clock:
                 "Use one kind of clock throughout."
             )
 
-    def admit(self, cycle: Span | None) -> None:
-        """Refuse a cycle that means nothing on this clock."""
-        if cycle is not None and self.kind == "rows":
-            raise DriftbandError("A cycle needs the time of each event. Name a time column.")
-        if isinstance(cycle, timedelta) and self.kind == "numbers":
-            raise DriftbandError(
-                "The cycle is a duration, but the times are plain numbers. Give its length in "
-                "those numbers, such as 7, or convert them to dates."
-            )
-        if isinstance(cycle, float) and self.kind != "numbers":
-            raise DriftbandError(
-                f"The times are {self.kind}, so the cycle needs a unit, such as '{cycle:g}d'."
-            )
+    def admit(self, **spans: Span | None) -> None:
+        """Refuse options whose lengths of time mean nothing on this clock."""
+        for name, span in spans.items():
+            if span is not None and self.kind == "rows":
+                raise DriftbandError(f"{name} needs the time of each event. Name a time column.")
+            if isinstance(span, timedelta) and self.kind == "numbers":
+                raise DriftbandError(
+                    f"{name} is a duration, but the times are plain numbers. Give its length in "
+                    "those numbers, such as 7, or convert them to dates."
+                )
+            if isinstance(span, float) and self.kind != "numbers":
+                raise DriftbandError(
+                    f"The times are {self.kind}, so {name} needs a unit, such as '{span:g}d'."
+                )
 
     def ticks(self, time: Time | None) -> float:
         """One time as a number."""

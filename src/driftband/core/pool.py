@@ -49,6 +49,20 @@ class Pool:
         twin.starts, twin.sizes, twin._shared = self.starts.copy(), self.sizes.copy(), self._used[0]
         return twin
 
+    def subset(self, streams: np.ndarray) -> Self:
+        """A pool of these streams alone, which copies their states before it changes any."""
+        twin = copy(self)
+        twin.starts, twin.sizes, twin.models = (
+            a[streams] for a in (self.starts, self.sizes, self.models)
+        )
+        twin.count, twin._shared, twin._used = len(streams), len(self.slots), [len(self.slots)]
+        return twin
+
+    def empty(self, streams: np.ndarray) -> None:
+        """Put these streams back as they were before any event."""
+        size = self._blanks.shape[1]
+        self.starts[streams], self.sizes[streams] = self.models[streams] * size, size
+
     def enrol(self, count: int, models: np.ndarray | int) -> None:
         """Have `count` streams. The new ones use these models."""
         if count > len(self.starts):

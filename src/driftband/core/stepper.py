@@ -163,7 +163,7 @@ class Stepper:
         """`update`, for an event with any of the columns of `Events`."""
         streams, key, self._handle = self._streams, self._key, None
         clock = streams.clock or clock_for(given.time, streams.model.drift)
-        clock.admit(streams.model.extras.cycle)
+        clock.admit(cycle=streams.model.extras.cycle)
         others = (
             usual if own is None else own for own, usual in zip(given, self._usual, strict=True)
         )
@@ -178,7 +178,10 @@ class Stepper:
         is_verdict_wanted = channel.pair_counts is not None and not channel.is_from_scores
         if is_verdict_wanted and event.count == 1 and event.signal % 1 > 0:
             raise DriftbandError(channel.needs_verdicts(event.signal))
-        self._cells[1] = event
+        self._put(key, event, clock)
+
+    def _put(self, key: Any, event: Events, clock: Clock) -> None:
+        streams, self._cells[1] = self._streams, event
         opened: list[Handle] = []
 
         def take(number: int) -> int:

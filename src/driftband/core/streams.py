@@ -117,6 +117,19 @@ class Streams:
         twin.pool = self.pool.fork()
         return twin
 
+    def subset(self, streams: np.ndarray) -> Self:
+        """An independent copy of some streams, numbered from 0."""
+        twin = copy(self)
+        twin.pool = self.pool.subset(streams)
+        return twin
+
+    def empty_open_rounds(self, streams: np.ndarray) -> None:
+        """Take back these streams' events at their latest times."""
+        self.pool.reserve(streams, self.pool.sizes[streams])
+        first = self.model.layout.rounds_state + OPEN
+        slots = np.arange(first + VISITS, first + self.model.sizes.round_size)
+        self.pool.slots[self.pool.starts[streams, None] + slots] = 0
+
     def emptied(self, model: Model) -> Self:
         """No streams yet, under another model with the same labels."""
         twin = copy(self)
@@ -185,8 +198,12 @@ class Streams:
 
     def times(self, streams: np.ndarray) -> np.ndarray:
         """The time that each stream has reached, or −inf if it has had no row."""
-        has_begun = ~np.isnan(self._rounds(streams, FIRST_TIME))
+        has_begun = ~np.isnan(self.first_times(streams))
         return np.where(has_begun, self._rounds(streams, OPEN + TIME), -np.inf)
+
+    def first_times(self, streams: np.ndarray) -> np.ndarray:
+        """The time of each stream's first row, or NaN."""
+        return self._rounds(streams, FIRST_TIME)
 
     def visits(self, streams: np.ndarray) -> np.ndarray:
         """Each stream's visits so far."""

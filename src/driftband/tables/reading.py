@@ -129,7 +129,7 @@ def _read_files(
     sizes = _sizes(paths)
     before, total = 0, sum(sizes)
     names: list[str] = []
-    for path, size in zip(paths, sizes, strict=True):
+    for number, (path, size) in enumerate(zip(paths, sizes, strict=True)):
         with (
             open_input(path, encoding) as file,
             closing(_read_partition(path, file, wanted, sheet)) as sources,
@@ -138,7 +138,10 @@ def _read_files(
                 names = names or source.frame.columns
                 frame = _spelled_as(source.frame, names)
                 done, guessed = (before + source.done * size) / total, file.guessed_encodings
-                yield replace(source, frame=frame, done=done, guessed_encodings=guessed)
+                spans = tuple(replace(span, file=number) for span in source.spans)
+                yield replace(
+                    source, frame=frame, spans=spans, done=done, guessed_encodings=guessed
+                )
         before += size
 
 

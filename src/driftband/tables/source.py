@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from driftband.errors import DriftbandError, RowError
@@ -16,11 +17,13 @@ class Span:
     """A run of rows from one file, starting at row `start` of a frame.
 
     `numbers` holds the number in the file of each row, or just of the first where they run on.
+    `file` is the file's place among those that are read together.
     """
 
     prefix: str
     numbers: int | pl.Series
     start: int = 0
+    file: int = 0
 
     def place(self, row: int) -> str:
         offset = row - self.start
@@ -62,6 +65,13 @@ class Source:
     def place(self, row: int) -> str:
         """Where a row of `frame` is, such as ``log.csv, line 12``."""
         return self.spans[self._span_of(row)].place(row)
+
+    def files(self) -> np.ndarray:
+        """Each row's `Span.file`."""
+        edges = np.clip(
+            [*(span.start for span in self.spans), self.frame.height], 0, self.frame.height
+        )
+        return np.repeat([span.file for span in self.spans], np.diff(edges)).astype(np.int32)
 
     @contextmanager
     def locating(self) -> Iterator[None]:

@@ -48,6 +48,22 @@ def subject(meaning: Meaning) -> list[str]:
     return sentences
 
 
+def alerts(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
+    """How many streams are in alert, and what that claims, if there is a limit."""
+    sides = zip(("above", "below"), meaning.limits, strict=True)
+    limits = [f"{side} {limit!r}" for side, limit in sides if limit is not None]
+    if not limits or meaning.confidence is None:
+        return []
+    past, raised = " or ".join(limits), int(latest["alert"].sum())
+    if not raised:
+        return [f"No alert: no rate is proved to be {past}. That does not prove that none is."]
+    where = f" in {raised:,} of {latest.height:,} streams" if latest.height > 1 else ""
+    return [
+        f"Alert{where}. Certified ({percent(meaning.confidence)} per stream, at all times at "
+        f"once): the rate has been {past}. An alert clears when the rate is back."
+    ]
+
+
 def assumed(meaning: Meaning) -> list[str]:
     """The drift, the channel and the clock, as declared."""
     sentences = []

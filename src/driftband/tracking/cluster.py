@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from driftband.errors import DriftbandError
+from driftband.tables.folders import expand
 from driftband.tables.frames import to_polars
 from driftband.tables.reading import Source, read_header, read_table
 from driftband.tracking.files import Job
@@ -34,7 +35,8 @@ def track_on_cluster(job: Job, address: str) -> Result:
     read: Callable[[Any], Source] = partial(
         read_table, columns=job.settings.columns.names, **job.reading
     )
-    paths = [str(Path(file).expanduser().resolve()) for file in job.files]
+    files = expand(job.files)
+    paths = [str(Path(file).expanduser().resolve()) for file in files]
     for path in paths:
         read_header(path, columns=job.settings.columns.names, **job.reading)
     if len(set(paths)) < len(paths):
@@ -55,7 +57,7 @@ def track_on_cluster(job: Job, address: str) -> Result:
                 dask.dataframe.from_delayed(parts, meta=_to_pandas(common)), job.settings
             )
         except PartitionError as fault:
-            raise fault.error.at(read(job.files[fault.partition]).place(fault.error.row)) from None
+            raise fault.error.at(read(files[fault.partition]).place(fault.error.row)) from None
         for source in outlines:
             spread.run.skipped.update(source.skipped)
             for line in source.notices:

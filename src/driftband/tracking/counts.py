@@ -53,12 +53,15 @@ class CountReader:
     Attributes
     ----------
     totals
-        With running totals: the latest `size` and `slack` of each `stream` and `part`.
+        With running totals: the latest `size` and `slack` of each `stream` and `part`, by `time`.
+    reach
+        How far back rounds may come again, if they may.
     """
 
     options: Counting
     numbers: dict[str, NumberReader] = field(default_factory=dict)
     totals: pl.DataFrame | None = None
+    reach: float | None = None
 
     def sizes(self, column: pl.Series, role: str) -> tuple[pl.Series, pl.Series | None]:
         """Each cell's count, and if any is suppressed, how far each may be from the truth."""
@@ -133,9 +136,7 @@ class CountReader:
             )
         cells = cells.with_columns(pl.col("size", "slack").sum().over(cell)).filter(is_first)
         cells = cells.sort("time", maintain_order=True)
-        latest = cells.select(*_SERIES, "size", "slack")
-        known = latest.clear() if self.totals is None else self.totals
-        self.totals = pl.concat([known, latest]).unique(_SERIES, keep="last", maintain_order=True)
+        known = self._totals_before(cells, name)
         cells = cells.join(known, _SERIES, "left", suffix="_known", maintain_order="left")
         size_before, slack_before = (
             pl.col(own).shift().over(_SERIES).fill_null(pl.col(f"{own}_known")).fill_null(0)
@@ -149,6 +150,26 @@ class CountReader:
         is_opening = (pl.col("place") == 1) & pl.col("size_known").is_null().all().over("stream")
         is_opening &= (next_most > 0).fill_null(False) & (pl.col("step") > 4 * next_most)
         return _without(cells, is_opening, "opening total", skipped)
+
+    def _totals_before(self, cells: pl.DataFrame, name: str) -> pl.DataFrame:
+        """Each series' last total from earlier tables that these cells go on from."""
+        given, time = cells.select(*_SERIES, "time", "size", "slack"), pl.col("time")
+        ends = cells.group_by(_SERIES).agg(first=time.min(), last=time.max(), row=pl.last("row"))
+        known = (given.clear() if self.totals is None else self.totals).join(
+            ends, _SERIES, "left", maintain_order="left"
+        )
+        for row in known.filter(time > pl.col("last"))["row"].head(1):
+            raise RowError(
+                row,
+                f"this running total in {name!r} is earlier than others that its stream has had, "
+                "and they would no longer follow from it. Give the later ones again with it.",
+            )
+        if self.reach is not None:
+            known = known.filter((time < pl.col("first")).fill_null(True))
+        totals = pl.concat([known := known.select(given.columns), given])
+        is_due = time.shift(-1).over(_SERIES) < time.max().over("stream") - (self.reach or 0)
+        self.totals = totals.filter(~is_due.fill_null(False))
+        return known.unique(_SERIES, keep="last").drop("time")
 
 
 def _without(cells: pl.DataFrame, which: pl.Expr, why: str, skipped: Counter[str]) -> pl.DataFrame:

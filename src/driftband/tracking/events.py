@@ -103,6 +103,8 @@ class Rows:
         Their streams, or None if there are no keys.
     kept
         Their rows in the table, or None if none was left out.
+    adds
+        Whether each is known to be further to the rows that its round has had, if any is.
     """
 
     frame: pl.DataFrame
@@ -110,6 +112,22 @@ class Rows:
     events: Events
     kept: np.ndarray | None
     skipped: dict[str, int]
+    adds: np.ndarray | None = None
+
+    def only(self, wanted: np.ndarray) -> "Rows":
+        """The rows for which `wanted` is true."""
+        ids, adds, *events = (
+            c if c is None else c[wanted] for c in (self.ids, self.adds, *self.events)
+        )
+        kept = np.flatnonzero(wanted) if self.kept is None else self.kept[wanted]
+        frame = self.frame.filter(wanted) if self.frame.width else self.frame
+        return Rows(frame, ids, Events(*events), kept, self.skipped, adds)
+
+    def places(self, height: int) -> pl.DataFrame:
+        """The `stream` and `time` of each row, of which there are so many."""
+        time = np.arange(height, dtype=float) if self.events.time is None else self.events.time
+        ids = np.zeros(height, np.uint32) if self.ids is None else self.ids
+        return pl.DataFrame({"stream": ids, "time": time})
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -156,16 +174,8 @@ class EventReader:
             self.time_type = shown[columns.time].dtype
         return Rows(shown, ids, Events(None), kept, skipped)
 
-    def places(self, rows: Rows, height: int) -> pl.DataFrame:
-        """The `stream` and `time` of so many rows, as numbers that tell rounds apart."""
-        time = pl.int_range(height, eager=True)
-        if self.columns.time is not None:
-            time = rows.frame[self.columns.time].to_physical()
-        ids = pl.zeros(height, pl.UInt32, eager=True) if rows.ids is None else rows.ids
-        return pl.DataFrame({"stream": ids, "time": time})
-
     def completed(self, rows: Rows, frame: pl.DataFrame, channel: Channel) -> Rows:
-        """`rows` with the events in `frame`, which has just those rows. Times are left out."""
+        """`rows` with the events in `frame`, which has just those rows."""
         columns, skipped, rounding = self.columns, Counter(rows.skipped), None
         outcome: Any = frame[columns.outcome]
         if columns.positives is None:
@@ -176,7 +186,7 @@ class EventReader:
                 skipped[why_missing(outcome, codes, channel)] = int(np.isnan(codes).sum())
             events = Events(outcome := codes)
         if columns.count is not None:
-            places = self.places(rows, frame.height)
+            places = rows.places(frame.height)
             events = tallied(self.counts, places, outcome, frame[columns.count], skipped, rounding)
             if columns.positives is not None and channel.signals[1] != 1:
                 events = events._replace(signal=1 - events.signal)
@@ -193,7 +203,11 @@ class EventReader:
             skipped[f"no {column.name}"] = int(lacking.sum())
             signals = np.where(lacking, np.float32("nan"), signals)
         filled = {role: column.fill_null(0).to_numpy() for role, column in rates.items()}
-        return replace(rows, events=events._replace(signal=signals, **filled), skipped=+skipped)
+        return replace(
+            rows,
+            events=events._replace(signal=signals, time=rows.events.time, **filled),
+            skipped=+skipped,
+        )
 
 
 def _times(column: pl.Series, read: ClockReader) -> pl.Series:

@@ -1,10 +1,9 @@
 """Feed files to a run, in bounded memory where their order allows it."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,21 @@ import polars as pl
 
 from driftband.core.channel import MAX_LABELS, Channel
 from driftband.core.streams import LateRowError
-from driftband.errors import DriftbandError
 from driftband.tables import FilePath
-from driftband.tables.reading import Source, read_pieces, read_table
+from driftband.tables.folders import expand
+from driftband.tables.reading import Source, read_header, read_pieces, read_table
 from driftband.tables.source import join_sources
 from driftband.tables.state import locked
-from driftband.tables.unpacking import open_input
 from driftband.tracking import saving
+from driftband.tracking.cycles import find_cycle
 from driftband.tracking.events import Rows
+from driftband.tracking.repeats import Arrivals, NeedsWholeFileError
 from driftband.tracking.results import Result
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings
 from driftband.tracking.signals import OneLabelError, UnknownSignalError, direct_channel
 
 PIECE_ROWS = 3_000_000
-# A shorter file could be the start of another by chance.
-_TELLING_BYTES = 1000
 
 
 class _OutOfOrder(Exception):
@@ -69,18 +67,13 @@ class Job:
         with locked(
             state, lambda: self.on_notice(f"Waiting for another run to finish with {state}.")
         ):
-            saved = saving.resume(self.settings, state)
-            unseen = unseen_files(
-                saved.files,
-                self.files,
-                lambda path: self.on_notice(f"Skipping {path}: it was already taken in."),
-            )
-            run = (
-                replace(self, files=[path for path, _ in unseen])._take(saved.fork)
-                if unseen
-                else saved
-            )
-            latest = run.latest()
+            run = saved = saving.resume(replace(self.settings, at=None), state)
+            if self.settings.columns.time is not None:
+                saved.hold_back()
+            new = Arrivals(saved.files, expand(self.files), self._has_more_columns, self.on_notice)
+            if new.paths:
+                run = replace(self, files=new.paths)._take(saved.fork, new)
+            latest = run.latest(self.settings.at)
             meaning = replace(latest.meaning, skipped=run.skipped - saved.skipped)
             if len(saved.streams):
                 note = (
@@ -88,17 +81,25 @@ class Job:
                 )
                 meaning = replace(meaning, notes=(*meaning.notes, note))
             yield replace(latest, meaning=meaning)
-            if unseen and (len(run.streams) or run.skipped):
-                run.files += [record for _, record in unseen]
+            if new.paths and (len(run.streams) or run.skipped):
+                run.files += new.records
                 saving.save(run, state)
 
-    def _take(self, start: Callable[[], Run]) -> Run:
+    def _has_more_columns(self, path: FilePath) -> bool:
+        names = self.settings.columns.names
+        return len(read_header(path, columns=names, **self.reading)) > len(names)
+
+    def _take(self, start: Callable[[], Run], new: Arrivals | None = None) -> Run:
         columns, channel = self.settings.columns, None
         is_whole = self.look_back or self.settings.window is not None
         is_whole |= self.settings.counting.repeats == "last"
+        if columns.count and columns.time and self.settings.counting.repeats != "sum":
+            new = None  # totals that come again replace the earlier ones
         options = {"columns": columns.names, **self.reading}
         while True:
             run = start()
+            if new is not None:
+                new.begin()
             if channel is not None:
                 run.use(channel)
             sources: Iterable[Source] = read_pieces(self.files, rows=PIECE_ROWS, **options)
@@ -107,26 +108,29 @@ class Job:
             elif columns.time and (self.on_history or columns.count):
                 sources = _whole_rounds(sources, columns.time)
             try:
-                (self.on_history or list)(self._feed(run, sources))
-            except _OutOfOrder:
+                (self.on_history or list)(self._feed(run, sources, new))
+            except (_OutOfOrder, NeedsWholeFileError):
                 is_whole = True
             except _LabelsCameLate:
                 channel = self._scan_labels()
             else:
                 return run
 
-    def _feed(self, run: Run, sources: Iterable[Source]) -> Iterator[Result]:
+    def _feed(self, run: Run, sources: Iterable[Source], new: Arrivals | None) -> Iterator[Result]:
         is_guessing_labels, history = run.settings.channels is None, self.on_history is not None
         is_first = True
-        for source in sources:
+        for source, following in pairwise(chain(sources, [None])):
+            assert source is not None
             run.skipped.update(source.skipped)
             for line in source.notices:
                 self.on_notice(line)
             with source.locating():
                 try:
                     rows = run.read(source.frame)
-                    if history and not is_first and _reopens_a_round(run, rows):
-                        raise _OutOfOrder
+                    if new is not None and len(rows.events.signal):
+                        rows = new.sift(source, rows, is_last=following is None)
+                    if not (is_first and following is None):
+                        _refuse_overlap(run, rows, is_first=is_first, history=history)
                     result = run.feed(rows, history=history, look_back=self.look_back)
                 except LateRowError:
                     if is_first:
@@ -136,6 +140,8 @@ class Job:
                     if is_guessing_labels:
                         raise _LabelsCameLate from None
                     raise
+            for line in (*(run.ledger.notices if run.ledger else ()), *_hints(run, rows, is_first)):
+                self.on_notice(line)
             is_first &= source.frame.is_empty()
             self.on_progress(source.done)
             if result is not None:
@@ -162,46 +168,20 @@ def _whole_rounds(sources: Iterable[Source], time: str) -> Iterator[Source]:
     yield from held
 
 
-def _reopens_a_round(run: Run, rows: Rows) -> bool:
-    reached = run.streams.times(np.arange(len(run.streams)))
-    times = rows.events.time
-    return times is not None and bool((times <= reached[0 if rows.ids is None else rows.ids]).any())
+def _refuse_overlap(run: Run, rows: Rows, *, is_first: bool, history: bool) -> None:
+    """Give up on pieces if this one has rounds that must be seen together with others' rows."""
+    ledger, streams, times = run.ledger, run.streams, rows.events.time
+    if times is None or not (ledger or (history and not is_first)):
+        return
+    reached = ledger.reached(streams) if ledger else streams.times(np.arange(len(streams)))
+    reached = reached[0 if rows.ids is None else rows.ids]
+    may_replace = ledger and (ledger.span or ledger.repeats or rows.events.count is not None)
+    if (times <= reached if may_replace or (history and not is_first) else times < reached).any():
+        raise _OutOfOrder
 
 
-def unseen_files(
-    known: list[dict[str, Any]], paths: Sequence[FilePath], on_skip: Callable[[FilePath], object]
-) -> list[tuple[FilePath, dict[str, Any]]]:
-    """The files that are not among `known` by their content, each with its record.
-
-    A file that has only grown is refused, as its old rows would count twice.
-    """
-    unseen: list[tuple[FilePath, dict[str, Any]]] = []
-    for path in paths:
-        records = [*known, *(record for _, record in unseen)]
-        digests, size = _digests(path, sorted({record["bytes"] for record in records}))
-        name = Path(path).name
-        if any(record["sha256"] == digests[size] for record in records):
-            on_skip(path)
-            continue
-        for record in records:
-            is_telling = record["bytes"] >= _TELLING_BYTES or record["name"] == name != "-"
-            if is_telling and digests.get(record["bytes"]) == record["sha256"]:
-                raise DriftbandError(
-                    f"{path} begins with all of {record['name']}, which was already taken in, so "
-                    "those rows would count twice. Give only the new rows, or start a new state "
-                    "file. The saved state is untouched."
-                )
-        unseen.append((path, {"name": name, "bytes": size, "sha256": digests[size]}))
-    return unseen
-
-
-def _digests(path: FilePath, lengths: list[int]) -> tuple[dict[int, str], int]:
-    """The SHA-256 of a file's unpacked bytes up to each of `lengths` and to its end; its size."""
-    digest, digests, size = hashlib.sha256(), {}, 0
-    with open_input(path) as file:
-        for stop in [*lengths, 2**62]:
-            while size < stop and (data := file.read(min(stop - size, 1 << 20))):
-                digest.update(data)
-                size += len(data)
-            digests[size] = digest.hexdigest()
-    return digests, size
+def _hints(run: Run, rows: Rows, is_first: bool) -> list[str]:
+    settings, clock = run.settings, run.streams.clock
+    is_open = is_first and clock and settings.cycle is None and settings.window is None
+    found = find_cycle(rows, clock) if is_open and clock else None
+    return [found.sentence] if found else []

@@ -1,15 +1,17 @@
 """A tracker of many streams, fed tables or single events."""
 
+import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
 from threading import RLock
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from driftband.core.channel import Rate
-from driftband.core.clock import Span, Time
+from driftband.core.clock import Clock, Span, Time
 from driftband.core.drift import Drift
 from driftband.core.model import Sums
 from driftband.core.stepper import Reading, Stepper
@@ -21,6 +23,8 @@ from driftband.tracking import saving
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Names, settings_from
 
+_MOST_PENDING = 4096
+
 
 class KeyedTracker:
     """Track any number of streams, a table or an event at a time. New keys enrol themselves.
@@ -28,6 +32,12 @@ class KeyedTracker:
     Its options are those of `track`. Feeding it in pieces gives the same values as feeding it
     everything at once, also when a round spans two pieces. An update that is refused or
     interrupted changes nothing. It can be saved, copied and pickled, and threads may share one.
+
+    Parameters
+    ----------
+    settle
+        Rounds this recent, such as ``"14d"``, may still arrive, be added to or be revised. A
+        table's rows for such a round replace the earlier ones; docs/daily.md has the whole rule.
 
     Examples
     --------
@@ -84,15 +94,19 @@ class KeyedTracker:
     def update(self, table: Any, *, history: bool = False) -> Any:
         """Take a table's rows, in any order. With `history`, return a row per round and action.
 
-        No row may be earlier than what its stream has already had. A round that goes on in the
-        next table is reported again there, whole.
+        Without `settle`, no row may be earlier than what its stream has already had. A round
+        that goes on in the next table is reported again there, whole.
         """
         with self._lock:
             trial = self._run.fork()
             rows = trial.read(table)
             result, kind = trial.feed(rows, history=history), like(pl.DataFrame(), table)
             returned = result and result.like(table)
-            warn_skipped(rows.skipped)
+            warn_skipped(
+                Counter(rows.skipped) + (trial.ledger.skipped if trial.ledger else Counter())
+            )
+            if trial.ledger and trial.ledger.restarts:
+                warnings.warn(trial.ledger.notices[0], stacklevel=2)
             self._run, self._stepper, self._kind = trial, None, kind
         return returned
 
@@ -140,13 +154,24 @@ class KeyedTracker:
             keys = self._run.reader.keys
             if (number := keys.find(keys.as_tuple(key))) is None:
                 raise DriftbandError(f"No event has had the key {key!r}.")
+            if self._run.ledger is not None:
+                return Stepper(self._run.current(np.array([number]))).reading_of(0, time)
             return (self._stepper or self._open_stepper()).reading_of(number, time)
 
     def _open_stepper(self) -> Stepper:
         run, rates = self._run, self._columns.rates
         usual = Events(None, **rates) if self._is_plain else Events(None)
-        self._stepper = stepper = Stepper(run.streams, run.admit, usual, run.reader.one)
-        return stepper
+        given = run.streams, run.admit, usual, run.reader.one
+        self._stepper = (
+            Stepper(*given) if run.ledger is None else _Holder(run, self._settle, *given)
+        )
+        return self._stepper
+
+    def _settle(self) -> None:
+        trial = self._run.fork()
+        assert trial.ledger is not None
+        trial.ledger.settle(trial.streams)
+        self._run, self._stepper = trial, None
 
     def save(self, path: FilePath) -> None:
         """Write the whole state to a file, atomically. See docs/state.md for the format."""
@@ -157,7 +182,11 @@ class KeyedTracker:
     def load(cls, path: FilePath) -> Self:
         """The tracker that `save` wrote."""
         tracker = cls.__new__(cls)
-        tracker.__setstate__((saving.load(path), pl.DataFrame()))
+        run = saving.load(path)
+        if run.ledger is not None and run.settings.settle is None:
+            run.ledger.release(run.streams)
+            run.ledger = run.reader.counts.reach = None
+        tracker.__setstate__((run, pl.DataFrame()))
         return tracker
 
     def __getstate__(self) -> tuple[Run, Any]:
@@ -169,3 +198,31 @@ class KeyedTracker:
         self._columns, self._lock = self._run.settings.columns, RLock()
         self._is_plain = not any(isinstance(rate, str) for rate in self._columns.rates.values())
         self._stepper = None
+
+
+class _Holder(Stepper):
+    """Puts single events into a run's ledger, and calls `settle` when many are pending."""
+
+    def __init__(self, run: Run, settle: Callable[[], None], *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._run, self._settle = run, settle
+
+    def _put(self, key: Any, event: Events, clock: Clock) -> None:
+        run, ledger, columns = self._run, self._run.ledger, self._run.settings.columns
+        assert ledger is not None
+        clock.admit(settle=run.settings.settle)
+        used = {"signal", "time", "count", *columns.rates}
+        event = Events(**{name: v for name, v in event._asdict().items() if name in used})
+
+        def take(number: int) -> None:
+            if event.time <= (settled := run.streams.times(np.array([number]))[0]):
+                raise DriftbandError(
+                    f"Late event: its stream has settled up to {clock.show(settled)}, and its time "
+                    f"is {clock.show(event.time)}. Leave it out, or use a longer settle."
+                )
+            run.streams.clock = clock
+            ledger.pending.append((number, event))
+
+        run.admit(key, event, take)
+        if len(ledger.pending) > max(_MOST_PENDING, ledger.held.height):
+            self._settle()

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from driftband.core.clock import span_ticks
 from driftband.core.forecasts import chance_above
 from driftband.core.meaning import BOUNDS, Meaning
 from driftband.core.streams import Readings
@@ -18,14 +20,31 @@ _TIMES = ("recent_since", "last_alarm", "alert_since")
 
 @dataclass(frozen=True)
 class Result:
-    """A table of readings, with what it means and which rows it left out."""
+    """A table of readings, with what it means and which rows it left out.
+
+    If any stream has gone quiet, `quiet_since` has the time of each such stream's last row.
+    """
 
     table: pl.DataFrame
     meaning: Meaning
+    quiet_since: pl.Series | None = None
 
     def like(self, source: Any) -> Any:
         """The table, of the same kind as `source`, for a user. It keeps its meaning."""
         return self.meaning.attach(like(self.table, source))
+
+
+def quiet_since(
+    firsts: np.ndarray, lasts: np.ndarray, visits: np.ndarray, now: float | None, *, is_daily: bool
+) -> np.ndarray | None:
+    """The last time of each stream that has since been silent for unusually long, else NaN.
+
+    That is ten of its usual gaps between visits, and two days or else a fiftieth of its life.
+    """
+    silence, life = (lasts.max(initial=-np.inf) if now is None else now) - lasts, lasts - firsts
+    least = span_ticks(timedelta(days=2)) if is_daily else life / 50
+    is_quiet = silence > np.maximum(10 * life / np.maximum(visits - 1, 1), least)
+    return np.where(is_quiet, lasts, np.nan) if is_quiet.any() else None
 
 
 def reading_columns(readings: Readings, as_times: Times = pl.Series) -> dict[str, pl.Series]:

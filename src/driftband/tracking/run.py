@@ -23,7 +23,8 @@ from driftband.tables.ticks import clock_of, from_ticks, to_ticks
 from driftband.tracking import misreadings
 from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.events import EventReader, Rows
-from driftband.tracking.results import Result, result_table
+from driftband.tracking.ledger import Ledger
+from driftband.tracking.results import Result, quiet_since, result_table
 from driftband.tracking.settings import Settings
 from driftband.tracking.signals import direct_channel, labels_in, outcome_word, refuse_absent
 from driftband.tracking.windowed import Windows
@@ -45,6 +46,8 @@ class Run:
         The number of rows left out so far, for each reason.
     files
         A record of each file that has been taken in.
+    ledger
+        The rounds that the streams have not had yet because they may change, if any may.
     word
         The word that is read as 1, where signals such as pass and fail have a 0/1 channel.
     """
@@ -57,6 +60,25 @@ class Run:
         self.files: list[dict[str, Any]] = []
         self.word: str | None = None
         self.streams = self._streams_for(self.channels)
+        self.ledger: Ledger | None = None
+        if settings.settle is not None:
+            self.hold_back()
+
+    def hold_back(self) -> None:
+        """From now on, let the rounds within `settle` change, or with none each stream's latest."""
+        settings, columns = self.settings, self.settings.columns
+        self.reader.counts.reach = span = span_ticks(settings.settle)
+        is_wide = not (columns.positives is columns.out_of is None)
+        before, self.ledger = self.ledger, Ledger(span, settings.counting.repeats, is_wide=is_wide)
+        if before is not None:
+            self.ledger.held, self.ledger.blocks = before.held, before.blocks
+
+    def current(self, chosen: np.ndarray | None = None) -> Streams:
+        """Streams to read, which have had every round. With `chosen`, a copy of just those."""
+        if self.ledger is None:
+            return self.streams if chosen is None else self.streams.subset(chosen)
+        everyone = np.arange(len(self.streams))
+        return self.ledger.replayed(self.streams, everyone if chosen is None else chosen)
 
     @property
     def channels(self) -> KeyedChannels:
@@ -101,6 +123,7 @@ class Run:
         twin = copy(self)
         twin.reader, twin.streams = self.reader.fork(), self.streams.fork()
         twin.skipped, twin.files = self.skipped.copy(), self.files.copy()
+        twin.ledger = self.ledger and self.ledger.fork()
         return twin
 
     def read(self, table: Any, extra: tuple[str, ...] = ()) -> Rows:
@@ -112,16 +135,23 @@ class Run:
         if not frame.height:
             self.skipped.update(rows.skipped)
             return replace(rows, events=Events(np.zeros(0, np.float32)))
+        is_first, (clock, rows) = self.streams.clock is None, self._timed(rows)
         with rows.locating():
-            if is_first := self.streams.clock is None:
+            if is_first:
                 self._settle_signals(rows, frame)
+            self.streams.clock = clock
             rows = self.reader.completed(rows, frame, channel := self.channels.channels[0])
             codes, counts = rows.events.signal, rows.events.count
             misreadings.refuse_other_signals(channel, codes, are_shares=counts is not None)
-            if is_first and len(self.channels.channels) == 1:
+            if is_first and not extra and len(self.channels.channels) == 1:
                 misreadings.refuse_chosen_pairs(channel, codes, counts)
             self._enrol(rows.ids)
-        rows = self._timed(rows)
+        until = self._ticks_of(self.settings.at)
+        if until is not None and (later := int((rows.events.time > until).sum())):
+            rows = replace(
+                rows.only(rows.events.time <= until),
+                skipped=rows.skipped | {"later than at": later},
+            )
         self.skipped.update(rows.skipped)
         return rows
 
@@ -132,7 +162,7 @@ class Run:
             return
         signals, is_binary = frame[columns.signal], self.channels.channels[0].takes_scores
         if columns.count is not None and is_binary and not settings.has_labels:
-            sample = self.reader.places(rows, frame.height).with_columns(
+            sample = rows.places(frame.height).with_columns(
                 signal=signals, count=frame[columns.count]
             )
             sample = sample.filter(pl.col("stream") < misreadings.SAMPLE_STREAMS)
@@ -147,24 +177,18 @@ class Run:
             self._refuse_uneven_drift(labels_in(signals.head(1000)))
             self.word = word
 
-    def _timed(self, rows: Rows) -> Rows:
-        """Rows with their times on the clock. Those after the time to read at are left out."""
-        streams, (drift, name) = self.streams, (self.settings.drift, self.settings.columns.time)
-        if name is None:
-            streams.clock = streams.clock or start_clock("rows", 0, drift)
-            return rows
-        is_first, clock = streams.clock is None, streams.clock or clock_of(rows.frame[name], drift)
-        clock.admit(self.settings.cycle)
-        streams.clock, ticks = clock, to_ticks(rows.frame[name], clock)
-        if is_first and self.settings.cycle:
-            misreadings.refuse_short_cycle(ticks, span_ticks(self.settings.cycle))
-        events, until = rows.events._replace(time=ticks), self._ticks_of(self.settings.at)
-        if until is not None and (is_later := ticks > until).any():
-            skipped = rows.skipped | {"later than at": int(is_later.sum())}
-            signals = np.where(is_later, np.float32("nan"), events.signal)
-            events = events._replace(signal=signals, time=np.minimum(ticks, until))
-            rows = replace(rows, skipped=skipped)
-        return replace(rows, events=events)
+    def _timed(self, rows: Rows) -> tuple[Clock, Rows]:
+        """The clock, which the first rows fix, and these rows with their times on it."""
+        settings, clock = self.settings, self.streams.clock
+        if settings.columns.time is None:
+            return clock or start_clock("rows", 0, settings.drift), rows
+        times = rows.frame[settings.columns.time]
+        clock = clock or clock_of(times, settings.drift)
+        clock.admit(cycle=settings.cycle, settle=settings.settle)
+        ticks = to_ticks(times, clock)
+        if settings.cycle and self.streams.clock is None:
+            misreadings.refuse_short_cycle(ticks, span_ticks(settings.cycle))
+        return clock, replace(rows, events=rows.events._replace(time=ticks))
 
     def _ticks_of(self, time: Time | str | None) -> float | None:
         if time is None or (clock := self.streams.clock) is None:
@@ -221,6 +245,9 @@ class Run:
         with rows.locating():
             if look_back:
                 readings: Readings | None = looked_back(self.streams, rows.ids, rows.events)
+            elif self.ledger is not None and len(rows.events.signal):
+                readings = self.ledger.update(self.streams, rows, history=history)
+                self.skipped.update(+self.ledger.skipped)
             else:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
@@ -231,14 +258,17 @@ class Run:
 
     def latest(self, time: Time | str | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
-        name, streams, keys = self.settings.columns.time, self.streams, self.reader.keys.frame
+        name, streams, keys = self.settings.columns.time, self.current(), self.reader.keys.frame
         until = self._ticks_of(self.settings.at if time is None else time)
         readings = streams.read(time=until)
-        if name is not None:
-            ticks = streams.times(np.arange(len(streams)))
-            times = self._as_times(ticks if until is None else np.full(len(ticks), until))
-            keys = pl.DataFrame([*keys, times.alias(name)])
-        return self._result(keys, readings)
+        if name is None:
+            return self._result(keys, readings)
+        ticks = streams.times(everyone := np.arange(len(streams)))
+        times = self._as_times(ticks if until is None else np.full(len(ticks), until))
+        result = self._result(pl.DataFrame([*keys, times.alias(name)]), readings)
+        firsts, is_daily = streams.first_times(everyone), times.dtype == pl.Date
+        since = quiet_since(firsts, ticks, readings.visits, until, is_daily=is_daily)
+        return replace(result, quiet_since=None if since is None else self._as_times(since))
 
     def _as_times(self, ticks: np.ndarray) -> pl.Series:
         if (clock := self.streams.clock) is None:

@@ -57,6 +57,8 @@ def save(run: Run, path: FilePath) -> None:
         tables["time"] = pl.DataFrame(schema={"time": reader.time_type})
     if reader.counts.totals is not None:
         tables["totals"] = reader.counts.totals
+    if run.ledger is not None:
+        tables |= {"held": run.ledger.everything(), "blocks": run.ledger.blocks}
     tables = {name: table for name, table in tables.items() if table.width}
     archive.save(path, kind=KIND, version=VERSION, header=header, arrays=arrays, tables=tables)
 
@@ -96,14 +98,18 @@ def load(path: FilePath) -> Run:
             run.streams = restore(run.streams, arrays, _channel_of(run))
         if len(run.streams) != len(run.reader.keys) or (run.streams and not run.streams.clock):
             raise ValueError("the streams lack their states or their clock")
+        if "held" in tables:
+            run.hold_back()
+            assert run.ledger is not None
+            run.ledger.restore(tables["held"], tables["blocks"], len(run.streams))
         return run
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """A header with what later formats add. Its counts go on being read as they were."""
+    """A header with what later formats add."""
     kind = (header["clock"] or {"kind": "rows"})["kind"]
     return header | {
-        "counting": asdict(Counting(False, "sum", "skip")),
+        "counting": asdict(Counting(cumulative=False)),
         "rate_of": None,
         "recodes": False,
         "word": None,
@@ -155,9 +161,12 @@ def resume(wanted: Settings, path: FilePath) -> Run:
     told = {name: value for name, value in wanted.dates.to_dict().items() if value is not None}
     unasked = {"time_format": None, "time_unit": None}
     saved.reader.dates = ClockReader.from_dict(saved.reader.dates.to_dict() | unasked | told)
-    told = {name: value for name, value in asdict(wanted.counting).items() if value is not None}
-    saved.reader.counts.options = counting = replace(saved.settings.counting, **told)
-    saved.settings = replace(saved.settings, counting=counting)
+    counting = wanted.counting
+    if counting.cumulative is None:
+        counting = replace(counting, cumulative=saved.settings.counting.cumulative)
+    saved.reader.counts.options = counting
+    settle = wanted.settle or saved.settings.settle
+    saved.settings = replace(saved.settings, counting=counting, settle=settle)
     before, now = saved.settings.channels, wanted.channels
     if before is None:
         fresh = Run(wanted)
