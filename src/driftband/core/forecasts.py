@@ -7,23 +7,43 @@ import numpy as np
 from numpy.lib.recfunctions import assign_fields_by_name
 
 from driftband.core.channel import RANK_TOLERANCE, Channel, Matrix
-from driftband.kernels.forecast.forecasters import OCTAVES, RARITIES
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.lanes import WIDTH
+
+_REACH = 1.645  # of a 90% range, in standard deviations
 
 
 def pack(forecast: np.void, channel: Channel, members: Matrix, sizes: Sizes, cycle: float) -> None:
     """Fill in a channel's model. `members` marks the actions in each action and sum."""
     matrix, forecast["cycle"] = channel.matrix, cycle
-    forecast["is_direct"] = channel.is_direct
+    forecast["is_direct"], forecast["is_exact"] = channel.is_direct, channel.is_exact
     forecast["is_full_rank"] = channel.rank == sizes.actions
+    forecast["is_measured"] = channel.pair_counts is not None
     if sizes.binary:
         base, top = matrix[0 if channel.is_flipped else 1]
         forecast["base"], forecast["gap"] = base, top - base
     forecast["ranges"] = list(zip(matrix.min(1), matrix.max(1), matrix.mean(1), strict=True))
-    forecast["inverse"] = _left_inverse(matrix).T
     forecast["identified"] = channel.determines(members)
-    forecast["members"] = members[sizes.actions :]
+    columns = forecast["columns"]
+    scores = members if channel.is_direct else members @ _left_inverse(matrix)
+    columns["scores"], columns["members"] = scores, members
+    columns["gap"] = 1 / np.maximum(np.ptp(scores, axis=1), RANK_TOLERANCE)
+    columns["base"] = -scores.min(axis=1) * columns["gap"]
+    columns["doubts"] = _doubts(channel, scores)
+
+
+def _doubts(channel: Channel, scores: Matrix) -> Matrix | float:
+    """How far each score's mean under each action may be from what the matrix says."""
+    if channel.pair_counts is not None:
+        # Half a pair in each column's every cell, shared out, so that an unseen error has a doubt.
+        counts = channel.pair_counts + 1 / len(channel.signals)
+        totals = counts.sum(axis=0)
+        variance = scores**2 @ counts / totals - (scores @ counts / totals) ** 2
+        return _REACH * np.sqrt(np.maximum(variance, 0) / totals)
+    if channel.entry_limits is None:
+        return 0.0
+    low, high = channel.entry_limits
+    return np.abs(scores - np.median(scores, axis=1, keepdims=True)) @ (high - low) / 2
 
 
 def _left_inverse(matrix: Matrix) -> Matrix:
@@ -38,7 +58,6 @@ def checks(forecast: np.ndarray) -> Iterator[tuple[str, bool]]:
     weights, setting = forecast["weights"].copy(), forecast["tallies"]["setting"]
     yield "weights", weights.min(initial=0) >= 0 and (weights @ np.ones(WIDTH, np.float32)).all()
     yield "evidence", (forecast["evidence"] > 0).all()
-    yield "settings", ((setting >= 0) & (setting < OCTAVES * RARITIES)).all()
 
 
 def migrate(forecast: np.ndarray, old: np.ndarray, sizes: Sizes) -> None:

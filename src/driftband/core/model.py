@@ -19,7 +19,7 @@ from driftband.kernels import blocks
 from driftband.kernels.band.bounds import FREE_SIDE_SHARE
 from driftband.kernels.band.ladder import FIRST_WINDOW_SHARE, RESERVE_SHARE
 from driftband.kernels.band.layout import Motion
-from driftband.kernels.forecast import forecasters
+from driftband.kernels.forecast import tuning
 from driftband.kernels.layout import MAX_VISITS, Sizes, sizes_of
 from driftband.kernels.runtime.constants import as_constants
 
@@ -92,7 +92,7 @@ class Model:
         band = heads["band"]
         band["reserve"], band["first_share"] = RESERVE_SHARE, FIRST_WINDOW_SHARE
         band["alarm_time"], band["carried"]["upper"] = -1, 1
-        forecasters.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"])
+        tuning.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"])
         padding = int(self.state_size(0)) - self.layout.segments
         return np.pad(heads.view(float).reshape(len(heads), -1), ((0, 0), (0, padding)))
 

@@ -1,23 +1,41 @@
 """The estimate as a block of the kernel: rounds in, each action's probability out."""
 
+from typing import Any
+
 import numpy as np
 
 from driftband.kernels import layout as shared
 from driftband.kernels.forecast import layout as slot
-from driftband.kernels.forecast.layout import ANCHOR, IS_FULL_RANK, LEVEL, WEIGHTS, Mixture
-from driftband.kernels.forecast.mixture import interact, learn, parts_of
+from driftband.kernels.forecast.counts import take_counts
+from driftband.kernels.forecast.forecasters import rounds_in, take_visit, usual_channel, wait
+from driftband.kernels.forecast.layout import Mixture
+from driftband.kernels.forecast.mixture import interact
+from driftband.kernels.forecast.reading import read
+from driftband.kernels.forecast.tuning import TUNING
 from driftband.kernels.layout import Sizes
-from driftband.kernels.runtime.jit import inlined
-from driftband.kernels.runtime.lanes import load, mean, total
-from driftband.kernels.runtime.memory import head, tail
-from driftband.kernels.runtime.simplex import project
+from driftband.kernels.runtime.jit import inlined, pasted
+from driftband.kernels.runtime.memory import tail
+
+__all__ = ["mixture_of", "read", "take_round", "tuned"]
+
+# A wait is a gap if this many rounds would usually fit in it. Single events come at random times.
+_GAP, _GAP_OF_SINGLES = 1.25, 8.0
+_LEAST_GAP = 1e-6  # a row's channel must tell this much
 
 
-@inlined
-def mixture_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Mixture:
-    """Name the parts of a state."""
+@pasted
+def tuned(sizes: Sizes, tuning: Any, model: np.ndarray, state: np.ndarray) -> Mixture:
+    """Name the parts of a state, which runs under a record from `tuning_of`."""
     origins = tail(state, slot.FORECASTS + slot.FORECAST_SIZE * sizes.rates)
-    return Mixture(sizes, model, state, origins, tail(origins, slot.ORIGIN_SIZE * sizes.rates))
+    tallies = tail(origins, slot.ORIGIN_SIZE * sizes.rates)
+    cycle = tail(tallies, slot.MEAN_BASE + 2 * sizes.per_row)
+    return Mixture(sizes, tuning, model, state, origins, tallies, cycle)
+
+
+@pasted
+def mixture_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Mixture:
+    """The same, under the fitted constants."""
+    return tuned(sizes, TUNING[0], model, state)
 
 
 @inlined
@@ -25,51 +43,22 @@ def take_round(
     mixture: Mixture, round: np.ndarray, first_time: float, may_end_period: bool
 ) -> None:
     """Take in a round that has visits. Its time counts from the stream's `first_time`."""
-    learn(mixture, round)
-    before = int(round[shared.VISITS_BEFORE])
-    after, period = before + int(round[shared.VISITS]), shared.period(before)
-    if may_end_period and before ^ after >= period:
-        interact(mixture, float((after & -period) - (before & -period)), after)
-
-
-@inlined
-def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
-    """Each action's and sum's estimate, at the time `now`. NaN marks what is not identified."""
-    estimate = shared.part_of(mixture.sizes, reading, shared.ESTIMATE)
-    sizes, model, weights = mixture.sizes, mixture.model, load(mixture.state, WEIGHTS)
-    if sizes.binary:
-        forecast, origin = parts_of(mixture, 0)
-        estimate[1] = min(max(origin[ANCHOR] + mean(load(forecast, LEVEL), weights), 0.0), 1.0)
-        estimate[0] = 1 - estimate[1]
-        return
-    weights = weights * (1 / total(weights))
-    inverse = tail(model, slot.RANGES + slot.RANGE_SIZE * sizes.signals)
-    for action in range(sizes.actions):
-        estimate[action] = 0.0
-    for signal in range(sizes.signals):
-        forecast, origin = parts_of(mixture, signal)
-        rate = origin[ANCHOR] + total(weights * load(forecast, LEVEL))
-        if model[slot.IS_DIRECT] > 0:
-            estimate[signal] = rate
+    sizes, tallies, (base, gap) = mixture.sizes, mixture.tallies, usual_channel(mixture)
+    time, count, before = round[shared.TIME], round[shared.VISITS], round[shared.VISITS_BEFORE]
+    if sizes.per_row:
+        share = count / (before + count)
+        base, gap = round[shared.BASES] / count, round[shared.GAPS] / count
+        tallies[slot.MEAN_BASE] += (base - tallies[slot.MEAN_BASE]) * share
+        tallies[slot.MEAN_GAP] += (gap - tallies[slot.MEAN_GAP]) * share
+    usual = _GAP_OF_SINGLES if count == 1 else _GAP
+    if (time - tallies[slot.TIME]) * (tallies[slot.ROUNDS] - 1) > usual * tallies[slot.TIME] > 0:
+        wait(mixture, mixture.tuning.wait_share * (rounds_in(mixture, time) - 1))
+    if gap >= _LEAST_GAP:
+        if count == 1 and not sizes.has_cycle:
+            take_visit(mixture, round, base, gap)
         else:
-            row = tail(inverse, sizes.actions * signal)
-            for action in range(sizes.actions):
-                estimate[action] += row[action] * rate
-    if model[IS_FULL_RANK] > 0:
-        project(head(estimate, sizes.actions))
-    _add_up(sizes, model, estimate)
-    if model[IS_FULL_RANK] == 0:
-        identified = tail(inverse, sizes.actions * sizes.signals)
-        for column in range(sizes.columns):
-            clipped = min(max(estimate[column], 0.0), 1.0)
-            estimate[column] = clipped if identified[column] > 0 else np.nan
-
-
-@inlined
-def _add_up(sizes: Sizes, model: np.ndarray, estimate: np.ndarray) -> None:
-    first = slot.RANGES + (slot.RANGE_SIZE + sizes.actions) * sizes.signals + sizes.columns
-    for column in range(sizes.actions, sizes.columns):
-        members = tail(model, first + (column - sizes.actions) * sizes.actions)
-        estimate[column] = 0.0
-        for action in range(sizes.actions):
-            estimate[column] += members[action] * estimate[action]
+            take_counts(mixture, round, base, gap, first_time)
+    tallies[slot.ROUNDS] += 1
+    tallies[slot.TIME] = time
+    if may_end_period and int(before) ^ int(before + count) >= shared.period(int(before)):
+        interact(mixture, before + count)

@@ -1,82 +1,162 @@
-"""The settings of the sixteen forecasters whose mixture is the estimate.
+"""The forecasters, one in each vector lane, and how they take a single visit.
 
-Four are averages with memories from short to long, one never forgets, and eleven also follow a
-trend. The memories stretch as a stream grows. The constants were fitted once, on random simulated
-paths; they affect the estimate alone, never a bound.
+Each has a level, a slope and an amount of evidence, is drawn gently toward the stream's long-run
+mean, and is weighted by how well it has predicted the signals.
 """
 
 import numpy as np
 
-from driftband.kernels.layout import Sizes
-from driftband.kernels.runtime.lanes import SLOTS, WIDTH, pack
+from driftband.kernels import layout as shared
+from driftband.kernels.forecast import layout as slot
+from driftband.kernels.forecast.layout import (
+    ANCHOR,
+    CENTRE,
+    EVIDENCE,
+    LEVEL,
+    MEMORY,
+    SLOPE,
+    WEIGHTS,
+    Mixture,
+)
+from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.runtime.lanes import Lanes, greater, lesser, load, size, store, total
+from driftband.kernels.runtime.memory import tail
 
-_AVERAGES = 4
-_LANE = np.arange(WIDTH)
-_IS_LASTING = _LANE == _AVERAGES
-_HAS_TREND = _LANE > _AVERAGES
-# From −1 for the shortest memory of its kind to 1 for the longest.
-_LENGTH = np.r_[np.linspace(-1, 1, _AVERAGES), 1, np.linspace(-1, 1, WIDTH - _AVERAGES - 1)]
-
-MARGIN = 0.49  # forecasts stay this many visits' worth away from certainty
-MARGIN_OF_MANY = 0.24  # the same with more signals, shared among them
-DISTANCE = 0.27  # how far disagreement between forecasters counts as uncertainty
-BLEND = 2.2  # the same, between a forecaster and the weight that joins it
-MOST_LEAVING = 0.39  # the share of its weight that a forecaster can pass on at once
-FADING = 0.23  # how much more a round longer than a memory erases
-TEMPER = 0.87  # the power of the likelihood of a round of several visits
-CENTRE_VISITS = 47  # the prior's weight in the long-run mean
-
-# Offsets into a row of SETTINGS.
-KEPT, TREND, DAMPING, PULL, SPRING, LEAVING, ENTERING, DOUBT, ROW = range(0, 9 * SLOTS, SLOTS)
+LEAST_WEIGHT = 1e-24  # keeps weights from vanishing when every forecaster is wrong
+EDGE = 1e-7  # keeps every forecast a valid probability in single precision
 
 
-def begin(states: np.ndarray, sizes: Sizes, mean_rates: np.ndarray) -> None:
-    """Give blank states the prior. `mean_rates` has each one's signal rates under even actions.
-
-    Most weight starts on the lasting average. Two lanes start near 0 and 1, for rare actions.
-    """
-    weight = np.exp(-4.39 * _HAS_TREND + 0.09 * _LENGTH + 1.86 * _LENGTH**2 + 3.06 * _IS_LASTING)
-    offset, evidence = np.zeros(WIDTH), np.where(_HAS_TREND, 1, 0.6)
-    extremes = [_AVERAGES - 1, _AVERAGES - 2]
-    weight[extremes], offset[extremes], evidence[extremes] = 0.41, (-0.39, 0.39), 25
-    if not sizes.binary:
-        # Those two lanes instead assume almost nothing, for one dominant action.
-        evidence = np.where(offset == 0, 1.5 * evidence, 0) * sizes.signals + 0.5
-    states["weights"], states["evidence"] = weight / weight.sum(), evidence
-    states["forecasts"]["level"] = offset if sizes.binary else 0
-    states["origins"]["anchor"] = states["origins"]["centre"] = 0.5 if sizes.binary else mean_rates
+@inlined
+def parts_of(mixture: Mixture, signal: int) -> tuple[np.ndarray, np.ndarray]:
+    """One signal's forecasts, and their origin."""
+    forecast = tail(mixture.state, slot.FORECASTS + slot.FORECAST_SIZE * signal)
+    return forecast, tail(mixture.origins, slot.ORIGIN_SIZE * signal)
 
 
-def _settings(visits: float, worth: float) -> np.ndarray:
-    """Each lane's rates per visit, for a stream of about this length.
+@inlined
+def usual_channel(mixture: Mixture) -> tuple[float, float]:
+    """The line base + gap·level that gives a signal's rate."""
+    if mixture.sizes.per_row:
+        return mixture.tallies[slot.MEAN_BASE], mixture.tallies[slot.MEAN_GAP]
+    if mixture.sizes.binary:
+        return mixture.model[slot.BASE], mixture.model[slot.GAP]
+    return 0.0, 1.0
 
-    A visit is `worth` less than 1 where a signal is rare, and time then passes more slowly. The
-    shortest average keeps its pace, to catch a sudden outbreak.
-    """
-    age = np.log(max(visits * worth, 12) / 1000)
-    shortest = np.where(_HAS_TREND, 3.42 + 0.11 * age, 1.71)
-    longest = np.where(_HAS_TREND, 7.17 + 0.6 * age, 4.9 + 0.46 * age)
-    place = ((_LENGTH + 1) / 2) ** np.where(_HAS_TREND, 2.3, 1)
-    rate = np.where(_IS_LASTING, 0, np.exp(-shortest - (longest - shortest) * place))
-    rate *= np.where(_LANE == 0, 1, worth)
-    leaving = rate * np.exp(-4.16 + 0.1 * _HAS_TREND - 0.17 * _LENGTH + 0.19 * min(age, 4))
-    entering = np.exp(-0.49 * _HAS_TREND + 1.17 * _LENGTH - 0.55 * _LENGTH**2 + 0.22 * _IS_LASTING)
-    return np.array(
-        [
-            1 - rate,
-            _HAS_TREND * rate * np.exp(-0.18 + 0.39 * _LENGTH),
-            1 / (1 + rate * np.exp(-2.57 - 0.98 * _LENGTH)),
-            ~_HAS_TREND * rate * np.exp(-3.01 - 2.56 * _LENGTH),
-            _HAS_TREND * np.minimum(rate**2 * np.exp(-1.57 - 2.8 * _LENGTH), 0.1),
-            leaving + 0.15 / visits,
-            entering / entering.sum(),
-            # How far each lane's pull is toward the prior mean, rather than the stream's own.
-            np.where(_HAS_TREND, 0.83 * (_LANE % 2), 0.59) * worth**2,
-        ]
+
+@inlined
+def by_size(mixture: Mixture, small: np.ndarray, large: np.ndarray) -> Lanes:
+    """A setting for rounds of this stream's size."""
+    return load(small, 0) + (load(large, 0) - load(small, 0)) * mixture.tallies[slot.LARGENESS]
+
+
+@inlined
+def pace_of(mixture: Mixture) -> Lanes:
+    """The share of its evidence that each forecaster forgets in a round."""
+    return 1.0 / (1.0 + load(mixture.state, MEMORY))
+
+
+@inlined
+def trend_of(mixture: Mixture) -> tuple[Lanes, Lanes]:
+    """The share of a change of level that joins the slope, and the share of a slope that lasts."""
+    tuning, pace = mixture.tuning, pace_of(mixture)
+    return (
+        lesser(pace * by_size(mixture, tuning.trend, tuning.large_trend), 1.0),
+        greater(1.0 - pace * by_size(mixture, tuning.damping, tuning.large_damping), 0.0),
     )
 
 
-ZEROS = pack(np.zeros(WIDTH))
-# Row RARITIES·j + r serves from 8·2^j visits to twice as many, when each is worth 2^−r.
-OCTAVES, RARITIES = 32, 6
-SETTINGS = pack([_settings(12 * 2.0**j, 0.5**r) for j in range(OCTAVES) for r in range(RARITIES)])
+@inlined
+def predict(mixture: Mixture, signal: int, own: Lanes) -> tuple[Lanes, Lanes]:
+    """A signal's levels and slopes a round later. A level stays about `own` from certainty."""
+    sizes, tuning = mixture.sizes, mixture.tuning
+    (forecast, origin), pace = parts_of(mixture, signal), pace_of(mixture)
+    anchor, centre = origin[ANCHOR], origin[CENTRE]
+    low, high, prior, most = 0.0, 1.0, 0.5, tuning.margin
+    doubt = (4 * centre * (1 - centre)) ** 2
+    if not sizes.binary:
+        known = tail(mixture.model, slot.RANGES + slot.RANGE_SIZE * signal)
+        low, high, prior, doubt = known[slot.LEAST], known[slot.MOST], known[slot.MEAN], 1.0
+        most = tuning.margin_of_many * (high - low) / sizes.signals
+    drawn = pace * (1 - mixture.tallies[slot.LARGENESS])
+    pull = lesser(drawn * (load(tuning.pull, 0) + pace * load(tuning.quick_pull, 0)), 0.5)
+    spring = lesser(drawn * pace * load(tuning.spring, 0), 0.1)
+    level, slope = load(forecast, LEVEL), load(forecast, SLOPE)
+    rest = load(tuning.doubt, 0) * (doubt * (centre - prior)) + (anchor - centre)
+    margin = own * most
+    # Each visit waits for the last one's level, so all else is worked out before that joins.
+    ahead = level * (1.0 - pull) + (slope - pull * rest)
+    ahead = greater(lesser(ahead, (high - EDGE - anchor) - margin), (low + EDGE - anchor) + margin)
+    return ahead, slope * trend_of(mixture)[1] - spring * (level + rest)
+
+
+@inlined
+def take_visit(mixture: Mixture, round: np.ndarray, base: float, gap: float) -> None:
+    """Score the forecasters on a round of one visit, then let them learn from it."""
+    sizes, state = mixture.sizes, mixture.state
+    evidence = load(state, EVIDENCE) * (load(state, MEMORY) * pace_of(mixture)) + gap * gap
+    store(state, EVIDENCE, evidence)
+    gain = (1.0 / evidence) * gap  # from a surprise in signals to a change of level
+    weights, mass = load(state, WEIGHTS), load(mixture.tuning.zeros, 0)
+    for signal in range(sizes.rates):
+        forecast, origin = parts_of(mixture, signal)
+        seen, usual = round[shared.TOTALS + signal], base + gap * origin[ANCHOR]
+        level, slope = predict(mixture, signal, gain * gap)
+        rate, surprise = level * gap + usual, (seen - usual) - level * gap
+        if not sizes.binary:
+            mass = mass + rate
+            if seen > 0:
+                weights = weights * rate
+        elif seen * (1 - seen) == 0:
+            weights = weights * (1.0 - size(surprise)) + LEAST_WEIGHT
+        else:
+            weights = weights * _partial_likelihood(rate, seen, usual) + LEAST_WEIGHT
+            mixture.tallies[slot.SOFTNESS] += seen * (1 - seen)
+        store(forecast, LEVEL, level + surprise * gain)
+        store(forecast, SLOPE, slope + surprise * (trend_of(mixture)[0] * gain))
+    if not sizes.binary:
+        weights = weights / mass + LEAST_WEIGHT
+        weights = weights * (1 / total(weights))
+    store(state, WEIGHTS, weights)
+
+
+@inlined
+def _partial_likelihood(rate: Lanes, score: float, usual: float) -> Lanes:
+    """In proportion to rate^score·(1 − rate)^(1 − score), by a Padé ratio about the usual odds."""
+    usual = min(max(usual, 0.01), 0.99)
+    ones, zeros = rate * (1 - usual), (1.0 - rate) * usual
+    both, lean = ones + zeros, (ones - zeros) * score
+    return lesser((1.0 - rate) * (both + lean) / ((both - lean) * (1 - usual) + 1e-30), 3.5)
+
+
+@inlined
+def rounds_in(mixture: Mixture, time: float) -> float:
+    """How many rounds would usually fit between the latest one and this time."""
+    last, rounds = mixture.tallies[slot.TIME], mixture.tallies[slot.ROUNDS]
+    return min((time - last) * (rounds - 1) / last, 1e7) if last > 0 and rounds > 1 else 1.0
+
+
+@inlined
+def aged(mixture: Mixture, rounds: float, lost: Lanes) -> tuple[Lanes, Lanes]:
+    """After some rounds with no data: 1 ÷ the evidence, and for how many a slope has lasted."""
+    tuning, own = mixture.tuning, 1.0 / load(mixture.state, EVIDENCE)
+    memories = pace_of(mixture) * rounds
+    change = tuning.wait_change * rounds / (mixture.tallies[slot.ROUNDS] + 1)
+    grown = own * (1.0 + lost * (1.0 + memories * tuning.wait_curve)) + change
+    return lesser(grown, greater(own, 1.0)), rounds / (1.0 + memories * tuning.wait_damping)
+
+
+@inlined
+def wait(mixture: Mixture, rounds: float) -> None:
+    """Pass over a gap in which about this many rounds are missing."""
+    state, tuning = mixture.state, mixture.tuning
+    own, ahead = aged(mixture, rounds, pace_of(mixture) * rounds)
+    store(state, EVIDENCE, 1.0 / own)
+    for signal in range(mixture.sizes.rates):
+        forecast = parts_of(mixture, signal)[0]
+        slope = load(forecast, SLOPE)
+        store(forecast, LEVEL, load(forecast, LEVEL) + slope * ahead)
+        store(forecast, SLOPE, slope * ahead * (1 / rounds))
+    weights, entering = load(state, WEIGHTS), load(tuning.returning, 0)
+    odds = tuning.wait_leaving * rounds / mixture.tallies[slot.ROUNDS]
+    weights = weights * (1 / total(weights)) + entering * (odds / total(entering))
+    store(state, WEIGHTS, weights * (1 / (1 + odds)))

@@ -1,19 +1,34 @@
 """The estimate's model and state."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftband.kernels.layout import PER_ROW, PLAIN, Sizes, offsets, record, slots
 from driftband.kernels.runtime.lanes import WIDTH
 
-_VECTOR = np.dtype((np.float32, WIDTH))
+#: A cycle's pattern is a weighted sum of this many features of a round.
+FEATURES = 2 * WIDTH
+_VECTOR, _BY_FEATURE = np.dtype((np.float32, WIDTH)), np.dtype((np.float32, FEATURES))
 #: The least, the greatest and the mean rate that the channel gives a signal.
 RANGE = record(least=(), most=(), mean=())
-#: Each forecaster's rate of one signal, as an offset from its anchor, and its slope.
+#: Each forecaster's rate of one signal, as an offset from its anchor, and its slope per round.
 FORECAST = record(level=_VECTOR, slope=_VECTOR)
 #: Offsets from an anchor keep single precision enough. The centre is its long-run mean.
 ORIGIN = record(anchor=(), centre=())
+#: The weights of one signal's pattern, and what the pattern adds to its rate in this round.
+PATTERN = record(weights=_BY_FEATURE, effect=())
+
+
+def column_type(sizes: Sizes) -> np.dtype:
+    """How an action or a sum is read."""
+    return record(
+        base=(),  # scaled to run from 0 to 1, its score has the mean base + gap·θ
+        gap=(),
+        scores=sizes.signals,  # their mean is θ
+        members=sizes.actions,
+        doubts=sizes.actions,  # how far an uncertain channel may move that mean, by action
+    )
 
 
 def model_type(sizes: Sizes) -> np.dtype:
@@ -24,10 +39,11 @@ def model_type(sizes: Sizes) -> np.dtype:
         cycle=(),  # in ticks, if the sizes say that there is one
         is_direct=(),
         is_full_rank=(),
+        is_measured=(),  # from pairs, so that its doubts are independent
+        is_exact=(),
         ranges=np.dtype((RANGE, sizes.signals)),
-        inverse=(sizes.signals, sizes.actions),  # from signal rates to actions
         identified=sizes.columns,
-        members=(sizes.columns - sizes.actions, sizes.actions),  # of each sum
+        columns=np.dtype((column_type(sizes), sizes.columns)),
     )
 
 
@@ -35,32 +51,71 @@ def state_type(sizes: Sizes) -> np.dtype:
     """Vectors come first, so that none straddles two cache lines."""
     return record(
         weights=_VECTOR,
-        evidence=_VECTOR,
+        evidence=_VECTOR,  # the visits that a forecaster's level is worth
+        memory=_VECTOR,  # in rounds
+        scatter=_VECTOR,  # a round's own variance in log odds, where that is positive
+        habit=_VECTOR,  # the weights' long-run mean
         forecasts=np.dtype((FORECAST, sizes.rates)),
         origins=np.dtype((ORIGIN, sizes.rates)),
         tallies=tallies_type(sizes),
+        **({"cycle": cycle_type(sizes)} if sizes.has_cycle else {}),
     )
 
 
 def tallies_type(sizes: Sizes) -> np.dtype:
-    """The row of the forecasters' settings in use; and a binary stream's Σscore, Σg and Σρ."""
-    return record(setting=(), total=(), **({"bases": (), "gaps": ()} if sizes.per_row else {}))
+    """The stream's own numbers."""
+    return record(
+        rounds=(),
+        mixed_rounds=(),  # the rounds when the forecasters last interacted
+        time=(),  # of the latest round
+        largeness=(),  # from 0 for rounds of one visit, toward 1
+        softness=(),  # Σs·(1 − s) over single scores s: the variance that partial credit lacks
+        **({"base": (), "gap": ()} if sizes.per_row else {}),  # the mean channel
+    )
 
 
-BASE, GAP, CYCLE, IS_DIRECT, IS_FULL_RANK, RANGES, *_ = offsets(model_type(PLAIN))
+def cycle_type(sizes: Sizes) -> np.dtype:
+    """A regression of the forecasters' surprises on the features."""
+    return record(
+        covariance=np.dtype((_BY_FEATURE, FEATURES)),  # of any signal's weights
+        means=_BY_FEATURE,  # over recent visits
+        levels=_BY_FEATURE,  # the features, as the forecasters would follow them
+        slopes=_BY_FEATURE,
+        volume_weights=_BY_FEATURE,  # the pattern in the logarithm of a round's size
+        volume=(),  # that logarithm's level
+        visits=(),  # behind the means
+        variance=(),  # what the weights' uncertainty adds to a level's
+        patterns=np.dtype((PATTERN, sizes.rates)),
+    )
+
+
+(
+    BASE, GAP, CYCLE, IS_DIRECT, IS_FULL_RANK, IS_MEASURED, IS_EXACT, RANGES, *_,
+) = offsets(model_type(PLAIN))  # fmt: skip
+SCORES = offsets(column_type(PLAIN))[2]
 LEAST, MOST, MEAN = offsets(RANGE)
-WEIGHTS, EVIDENCE, FORECASTS, *_ = offsets(state_type(PLAIN))
+WEIGHTS, EVIDENCE, MEMORY, SCATTER, HABIT, FORECASTS, *_ = offsets(state_type(PLAIN))
 LEVEL, SLOPE = offsets(FORECAST)
 ANCHOR, CENTRE = offsets(ORIGIN)
-SETTING, TOTAL, BASES, GAPS = offsets(tallies_type(PER_ROW))
-RANGE_SIZE, FORECAST_SIZE, ORIGIN_SIZE = map(slots, (RANGE, FORECAST, ORIGIN))
+(
+    ROUNDS, MIXED_ROUNDS, TIME, LARGENESS, SOFTNESS, MEAN_BASE, MEAN_GAP,
+) = offsets(tallies_type(PER_ROW))  # fmt: skip
+(
+    COVARIANCE, MEANS, LEVELS, SLOPES, VOLUME_WEIGHTS, VOLUME, CYCLE_VISITS, VARIANCE, PATTERNS,
+) = offsets(cycle_type(PLAIN))  # fmt: skip
+_, EFFECT = offsets(PATTERN)
+RANGE_SIZE, FORECAST_SIZE, ORIGIN_SIZE, PATTERN_SIZE = map(
+    slots, (RANGE, FORECAST, ORIGIN, PATTERN)
+)
 
 
 class Mixture(NamedTuple):
     """One stream's forecasters."""
 
     sizes: Sizes
+    tuning: Any
     model: np.ndarray
     state: np.ndarray
     origins: np.ndarray
     tallies: np.ndarray
+    cycle: np.ndarray

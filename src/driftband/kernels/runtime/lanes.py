@@ -97,6 +97,21 @@ def mantissa(lanes: Lanes) -> Lanes:
     return lanes / 2 ** octave(lanes)
 
 
+def rounded(lanes: Lanes) -> Lanes:
+    """The nearest whole number to each lane."""
+    return np.rint(lanes)
+
+
+def two_to(lanes: Lanes) -> Lanes:
+    """2 to the power of each lane, which is a whole number from −126 to 127."""
+    return np.exp2(lanes)
+
+
+def lane(lanes: Lanes, place: int) -> float:
+    """One lane's value."""
+    return float(lanes[place])
+
+
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(_INDICES, order))
 
@@ -177,6 +192,11 @@ def _mantissas(builder: Any, vector: Any) -> Any:
     return builder.bitcast(builder.sub(builder.bitcast(vector, _INDICES), exponents), _VECTOR)
 
 
+def _powers(builder: Any, vector: Any) -> Any:
+    biased = builder.add(builder.fptosi(vector, _INDICES), ir.Constant(_INDICES, 127))
+    return builder.bitcast(builder.shl(biased, ir.Constant(_INDICES, 23)), _VECTOR)
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(address(context, builder, signature, values), _VECTOR.as_pointer())
 
@@ -194,6 +214,14 @@ def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     builder.store(values[2], _address(context, builder, signature, values), align=8)
     return context.get_dummy_value()
+
+
+type_callable(lane)(lambda context: lambda lanes, place: types.float64)
+
+
+@lower_builtin(lane, _LanesType, types.Integer)
+def _lower_lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.fpext(builder.extract_element(*values), ir.DoubleType())
 
 
 type_callable(mean)(lambda context: lambda lanes, weights: types.float64)
@@ -221,3 +249,5 @@ _unary(least, types.float64, _fold(_choose("<")))
 _unary(size, _LANES, _llvm("fabs"))
 _unary(octave, _LANES, lambda builder, vector: builder.sitofp(_octaves(builder, vector), _VECTOR))
 _unary(mantissa, _LANES, _mantissas)
+_unary(rounded, _LANES, _llvm("rint"))
+_unary(two_to, _LANES, _powers)

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
-LOCAL_SLOTS = 96
+LOCAL_SLOTS = 768
 _ARRAY = types.float64[::1]
 # A bare pointer is a seventh of an array to pass around, and so to compile. But it has no bounds.
 _SLOTS = _ARRAY if config.BOUNDSCHECK else types.CPointer(types.float64)
