@@ -109,7 +109,7 @@ def _stream(kind, actions, random):
         truthful = random.uniform(0.5, 0.9) if is_noisy else 1
         channel = db.Channel.randomized_response(truthful, actions=range(actions))
     else:
-        errors = random.uniform(0, 0.25, 2) * is_noisy * random.choice([0.2, 1, 1])
+        errors = random.uniform(0, 0.25, 2) * is_noisy * random.choice([0.2, 0.2, 1, 1, 1, 1.7])
         channel = db.Channel.guess_slip(*errors)
     rates, truth = (ends[0] + p[:, None] * (ends[1] - ends[0]) for p in (log.rates, log.truth))
     seen = np.flatnonzero(log.counts)
@@ -191,7 +191,13 @@ class Sample:
 
     def __init__(self, count, random):
         self.groups = [
-            Group([_stream(k, n, random) for k, n, share in kinds for _ in range(int(share * count / 100))])
+            Group(
+                [
+                    _stream(k, n, random)
+                    for k, n, share in kinds
+                    for _ in range(int(share * count / 100))
+                ]
+            )
             for kinds in KINDS
         ]
         self.streams = [stream for group in self.groups for stream in group.streams]
@@ -257,7 +263,9 @@ def improved(vector, sample, caution):
     readings = sample.readings(to_constants(vector))
     first, second = sample.slopes(readings)
     root, changes = np.sqrt(second) + 1e-30, np.empty((len(vector), readings.size), np.float32)
-    for place, nudge in enumerate(NUDGE * np.random.default_rng(len(root)).choice([-1, 1], len(vector))):
+    for place, nudge in enumerate(
+        NUDGE * np.random.default_rng(len(root)).choice([-1, 1], len(vector))
+    ):
         nudged = to_constants(vector + nudge * (np.arange(len(vector)) == place))
         changes[place] = sample.changes(nudged, readings, _UNMOVED[place]).ravel() * (root / nudge)
     curvature = (changes @ changes.T).astype(float)
@@ -270,7 +278,10 @@ def improved(vector, sample, caution):
 
 
 def write(vector):
-    constants = {n: np.round(v, 3).tolist() if np.ndim(v) else float(f"{v:.4g}") for n, v in to_constants(vector).items()}
+    constants = {
+        n: np.round(v, 3).tolist() if np.ndim(v) else float(f"{v:.4g}")
+        for n, v in to_constants(vector).items()
+    }
     rows = "".join(f"    {json.dumps(n)}: {json.dumps(value)},\n" for n, value in constants.items())
     path = Path(fitted.__file__)
     opening = path.read_text(encoding="utf-8").partition("{\n")[0]

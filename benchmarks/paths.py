@@ -55,7 +55,7 @@ def jumps(u, random):
 
 
 def two_states(u, random):
-    spell, starts = _spells(u, random)
+    starts = _spells(u, random)[1]
     lengths = np.diff(np.r_[starts, 1]) * np.resize([1, log_uniform(random, 0.15, 1)], len(starts))
     return np.searchsorted(np.cumsum(lengths) / lengths.sum(), u * (1 - 1e-9)) % 2.0
 
@@ -138,7 +138,8 @@ def _pattern(period, random, amplitude):
     """A sharp or a smooth pattern, with a day inside it if it is a week of hours."""
     phase = (np.arange(period) / period + random.random()) % 1
     kinds = [
-        np.sin(2 * np.pi * phase) + random.random() * np.sin(4 * np.pi * phase + random.random() * 7),
+        np.sin(2 * np.pi * phase)
+        + random.random() * np.sin(4 * np.pi * phase + random.random() * 7),
         2.0 * (phase < random.uniform(0.15, 0.5)),
         random.normal(size=7)[(7 * phase).astype(int)],
     ]

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.recfunctions import assign_fields_by_name
 
 from driftband.core.channel import RANK_TOLERANCE, Channel, Matrix
-from driftband.kernels.layout import Sizes
+from driftband.kernels.layout import MAX_TIME, MAX_VISITS, Sizes
 from driftband.kernels.runtime.lanes import WIDTH
 
 _REACH = 1.645  # of a 90% range, in standard deviations
+_SMALL_ROUND = 16
 
 
 def pack(forecast: np.void, channel: Channel, members: Matrix, sizes: Sizes, cycle: float) -> None:
@@ -55,20 +55,39 @@ def _left_inverse(matrix: Matrix) -> Matrix:
 
 def checks(forecast: np.ndarray) -> Iterator[tuple[str, bool]]:
     """What every state satisfies, besides having no huge number."""
-    weights, setting = forecast["weights"].copy(), forecast["tallies"]["setting"]
+    weights, tallies = forecast["weights"].copy(), forecast["tallies"]
     yield "weights", weights.min(initial=0) >= 0 and (weights @ np.ones(WIDTH, np.float32)).all()
-    yield "evidence", (forecast["evidence"] > 0).all()
+    for name in ("evidence", "memory"):
+        yield name, (forecast[name] > 0).all()
+    yield "habits", (forecast["habit"] >= 0).all()
+    most = {"mixed_rounds": tallies["rounds"], "time": 2 * MAX_TIME, "softness": tallies["rounds"]}
+    for name in tallies.dtype.names:
+        limit = most.get(name, MAX_VISITS if name == "rounds" else 1 + 1e-6)
+        yield name, ((tallies[name] >= 0) & (tallies[name] <= limit)).all()
+    if "cycle" in (forecast.dtype.names or ()):
+        yield "visits of a cycle", (forecast["cycle"]["visits"] >= 0).all()
 
 
 def migrate(forecast: np.ndarray, old: np.ndarray, sizes: Sizes) -> None:
-    """Fill in states from the heads of format 1."""
-    for block in (forecast, forecast["tallies"]):
-        assign_fields_by_name(block, old, zero_unassigned=False)
+    """Fill in states from the heads of format 1, which kept the forecasters but not the rounds."""
+    for name in ("weights", "evidence", "forecasts"):
+        forecast[name] = old[name]
     forecast["origins"]["anchor"], forecast["origins"]["centre"] = old["anchors"], old["centres"]
-    if sizes.binary:
-        forecast["tallies"]["total"] = old["whole"]["totals"][:, 0]
-    if sizes.per_row:
-        assign_fields_by_name(forecast["tallies"], old["whole"], zero_unassigned=False)
+    visits, elapsed = old["whole"]["count"], old["time"] - old["first_time"]
+    tallies, is_open = forecast["tallies"], old["open_visits"] > 0
+    with np.errstate(all="ignore"):  # a damaged state is refused later
+        # With times, the open round stands for the others. Without, the clock counts rows.
+        guessed = np.where(is_open, visits / old["open_visits"], np.floor(elapsed) + 1)
+        rounds = tallies["rounds"] = tallies["mixed_rounds"] = np.ceil(np.fmin(guessed, visits))
+        tallies["time"] = np.nan_to_num(elapsed * (1 - is_open / np.maximum(rounds, 1)))
+        size = np.fmax(visits / rounds, 1)[:, None]
+        forecast["memory"] = old["evidence"] / size
+        forecast["habit"] = old["weights"] / old["weights"].sum(axis=1, keepdims=True)
+        # Slopes were per visit. Those of large rounds followed their scatter, and are dropped.
+        forecast["forecasts"]["slope"] *= (size * (size < _SMALL_ROUND))[:, None]
+        if sizes.per_row:
+            tallies["base"] = np.where(visits > 0, old["whole"]["bases"] / visits, 0)
+            tallies["gap"] = np.where(visits > 0, old["whole"]["gaps"] / visits, 1)
 
 
 def chance_above(estimate: Matrix, low: Matrix, high: Matrix, limit: Matrix) -> Matrix:

@@ -8,7 +8,13 @@ import numpy as np
 from driftband.core.streams import Readings, Streams
 from driftband.kernels import look_back as kernels
 from driftband.kernels.band import hindsight
+from driftband.kernels.layout import BY_COLUMN
 from driftband.kernels.rounds import Events
+
+Likely = tuple[np.ndarray, np.ndarray, np.ndarray]  # an estimate, and the ends of its range
+_WIDTH = 3.29  # of a 90% range, in standard deviations
+_MOST_SHOWN = 6.0  # so that a few jumps do not speak for a whole stream
+_DISAGREEMENT = 0.5
 
 
 def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readings:
@@ -21,8 +27,8 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
     whole.reported = range(len(model.labels))
     forward = whole.update(ids, events, history=True)
     assert forward is not None
-    readings = np.stack([forward.estimate, forward.lower, forward.upper], axis=1)
-    if len(readings):
+    likely, band = _likely(forward), np.stack([forward.lower, forward.upper], axis=1)
+    if len(band):
         size = len(events.signal)
         reversed_time = -(np.arange(size) if events.time is None else events.time)
         backward = _again(whole, band=False).update(
@@ -31,27 +37,53 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
         assert backward is not None
         owners = np.zeros(size, np.int64) if ids is None else ids.astype(np.int64)
         owners = owners if forward.rows is None else owners[forward.rows]
-        totals = streams.visits(np.arange(len(streams)))[owners]
-        # Each direction earns its half once it has seen about one memory's worth of visits.
-        past, future = (
-            n / (n + totals ** (2 / 3) / 2) for n in (forward.visits, totals - forward.visits)
-        )
-        readings[:, 0] += (future / (past + future))[:, None] * (
-            backward.estimate - forward.estimate
-        )
+        likely = _blended(likely, _likely(backward), owners)
 
         bounds = _bounds(_again(whole, estimate=False), ids, events, forward.alarms)
-        known = readings[:, 1:, model.sizes.columns - model.sizes.targets :]
+        known = band[:, :, model.sizes.columns - model.sizes.targets :]
         lower, upper = np.maximum(bounds[:, 0], known[:, 0]), np.minimum(bounds[:, 1], known[:, 1])
         agree = (lower <= upper).all(axis=1)
         known[agree] = np.stack([lower, upper], axis=1)[agree]
         if model.sizes.actions == 2:
-            readings[:, 1:, 0] = 1 - readings[:, :0:-1, 1]
-    estimate, lower, upper = readings[:, :, streams.reported].transpose(1, 0, 2)
-    likely = {
-        n: getattr(forward, n)[:, streams.reported] for n in ("estimate_low", "estimate_high")
-    }
-    return replace(forward, estimate=estimate, lower=lower, upper=upper, **likely)
+            band[:, :, 0] = 1 - band[:, ::-1, 1]
+    found = zip(BY_COLUMN, (*likely, band[:, 0], band[:, 1]), strict=True)
+    return replace(forward, **{name: values[:, streams.reported] for name, values in found})
+
+
+def _likely(readings: Readings) -> Likely:
+    return readings.estimate, readings.estimate_low, readings.estimate_high
+
+
+def _blended(forward: Likely, backward: Likely, owners: np.ndarray) -> Likely:
+    """Weigh each direction by the visits that its range is worth.
+
+    For errors f and b and weights w and 1 − w, the blend has the variance
+    w·Var f + (1 − w)·Var b − w·(1 − w)·Var(f − b). The last is measured over each stream, so what
+    the two share, such as the round itself or a channel's doubt, does not shrink.
+    """
+    squares = [np.nansum((high - low) ** 2, axis=1) + 1e-30 for _, low, high in (forward, backward)]
+    past, future = (
+        np.nansum(estimate * (1 - estimate), axis=1) / square + 1
+        for (estimate, *_), square in zip((forward, backward), squares, strict=True)
+    )
+    weight, apart = future / (past + future), backward[0] - forward[0]
+    estimate = forward[0] + weight[:, None] * apart
+    shown = np.minimum(_WIDTH**2 * np.nansum(apart**2, axis=1) / sum(squares), _MOST_SHOWN)
+    independence = np.minimum(np.bincount(owners, shown)[owners] / np.bincount(owners)[owners], 1)
+    both = weight * (1 - weight)
+    mixed = (1 - weight) * squares[0] + weight * squares[1]
+    kept = (1 - both * independence * sum(squares) / mixed)[:, None]
+    # Where the two disagree, the change between them may be on either side of the round.
+    doubt, weight = _DISAGREEMENT * both[:, None] * apart**2, weight[:, None]
+    below, above = (
+        np.sqrt(
+            kept * (1 - weight) * (forward[end] - forward[0]) ** 2
+            + kept * weight * (backward[end] - backward[0]) ** 2
+            + doubt
+        )
+        for end in (1, 2)
+    )
+    return estimate, np.maximum(estimate - below, 0), np.minimum(estimate + above, 1)
 
 
 def _again(streams: Streams, **blocks: bool) -> Streams:

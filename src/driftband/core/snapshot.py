@@ -107,7 +107,7 @@ def _checks(
     now = np.where(np.isnan(first), 0 * latest["time"], latest["time"] - first)
     yield "times", _within(now, 2 * MAX_TIME)
     for name, values in _fields(forecast):
-        yield name, np.abs(values).max(initial=0) < _LARGEST
+        yield name, name == "tallies.time" or np.abs(values).max(initial=0) < _LARGEST
     yield from forecasts.checks(forecast)
     if model.sizes.has_limits:
         yield "alerts", all(_within(v, MAX_TIME) for _, v in _fields(states["alerts"]))

@@ -9,7 +9,7 @@ from driftband.kernels.forecast.elementary import exp, log
 from driftband.kernels.forecast.forecasters import (
     EDGE,
     LEAST_WEIGHT,
-    pace_of,
+    faded,
     parts_of,
     predict,
     trend_of,
@@ -94,7 +94,7 @@ def take_counts(
     sizes, tuning, state = mixture.sizes, mixture.tuning, mixture.state
     count, memory, (trend, damping) = round[shared.VISITS], load(state, MEMORY), trend_of(mixture)
     visits, information = round[shared.VISITS_BEFORE] + count, gap * gap * count
-    unit, prior = unit_of(mixture, visits), load(state, EVIDENCE) * (memory * pace_of(mixture))
+    unit, prior = unit_of(mixture, visits), faded(mixture, gap, 0.0)
     # A round's variance is that of its visits, times 1 + `extra`, or `spread` before it is seen.
     extra = correlation(load(state, SCATTER), unit) * (count - 1)
     spread = 1.0 + extra + (gap * gap * (count - 1)) / (prior + gap * gap)
@@ -124,7 +124,12 @@ def take_counts(
     worth = information / (rescaled + extra * lesser(excess, 100.0) * tuning.outlier)
     prior = prior * ((1.0 + extra) / rescaled)
     store(state, EVIDENCE, prior + worth)
-    own = 1.0 / (prior + worth)
+    own, slack = 1.0 / (prior + worth), round[shared.SLACK] / count
+    if slack > 0 or mixture.tallies[slot.SLACK] > 0:
+        gain = mean(worth * own, weights)
+        mixture.tallies[slot.SLACK] += (min(slack, 1.0) - mixture.tallies[slot.SLACK]) * min(
+            gain, 1.0
+        )
     # A change says little about the slope while the level is itself a guess.
     trend = trend * lesser(prior * tuning.maturity / (memory * worth), 1.0)
     for signal in range(sizes.rates):

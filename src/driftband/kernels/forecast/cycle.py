@@ -146,7 +146,12 @@ def take_round(
 
     `spread` is the round's factor of variance. `following` is each lane's gain, trend and damping.
     """
-    sizes, tuning, cycle, length = mixture.sizes, mixture.tuning, mixture.cycle, mixture.model[slot.CYCLE]
+    sizes, tuning, cycle, length = (
+        mixture.sizes,
+        mixture.tuning,
+        mixture.cycle,
+        mixture.model[slot.CYCLE],
+    )
     count, time, weights = round[shared.VISITS], round[shared.TIME], load(mixture.state, WEIGHTS)
     step = min((time - mixture.tallies[slot.TIME]) / length, 1.0)
     turns = (first_time + time) / length

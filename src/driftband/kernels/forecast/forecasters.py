@@ -24,6 +24,7 @@ from driftband.kernels.runtime.memory import tail
 
 LEAST_WEIGHT = 1e-24  # keeps weights from vanishing when every forecaster is wrong
 EDGE = 1e-7  # keeps every forecast a valid probability in single precision
+_UNSEEN_CHANGE = 0.02  # in variances of a visit
 
 
 @inlined
@@ -53,6 +54,14 @@ def by_size(mixture: Mixture, small: np.ndarray, large: np.ndarray) -> Lanes:
 def pace_of(mixture: Mixture) -> Lanes:
     """The share of its evidence that each forecaster forgets in a round."""
     return 1.0 / (1.0 + load(mixture.state, MEMORY))
+
+
+@inlined
+def faded(mixture: Mixture, gap: float, added: float) -> Lanes:
+    """The evidence a round later. However weak the channel, a level is known to be a rate."""
+    pace, least = pace_of(mixture), mixture.tuning.least_evidence * (1 - gap * gap)
+    kept = load(mixture.state, MEMORY) * pace
+    return load(mixture.state, EVIDENCE) * kept + (pace * least + added)
 
 
 @inlined
@@ -93,7 +102,7 @@ def predict(mixture: Mixture, signal: int, own: Lanes) -> tuple[Lanes, Lanes]:
 def take_visit(mixture: Mixture, round: np.ndarray, base: float, gap: float) -> None:
     """Score the forecasters on a round of one visit, then let them learn from it."""
     sizes, state = mixture.sizes, mixture.state
-    evidence = load(state, EVIDENCE) * (load(state, MEMORY) * pace_of(mixture)) + gap * gap
+    evidence = faded(mixture, gap, gap * gap)
     store(state, EVIDENCE, evidence)
     gain = (1.0 / evidence) * gap  # from a surprise in signals to a change of level
     weights, mass = load(state, WEIGHTS), load(mixture.tuning.zeros, 0)
@@ -140,7 +149,8 @@ def aged(mixture: Mixture, rounds: float, lost: Lanes) -> tuple[Lanes, Lanes]:
     """After some rounds with no data: 1 ÷ the evidence, and for how many a slope has lasted."""
     tuning, own = mixture.tuning, 1.0 / load(mixture.state, EVIDENCE)
     memories = pace_of(mixture) * rounds
-    change = tuning.wait_change * rounds / (mixture.tallies[slot.ROUNDS] + 1)
+    # No stream shows how its rate moves over a wait that is longer than its whole past.
+    change = _UNSEEN_CHANGE * max(rounds / (mixture.tallies[slot.ROUNDS] + 1) - 0.5, 0.0) ** 2
     grown = own * (1.0 + lost * (1.0 + memories * tuning.wait_curve)) + change
     return lesser(grown, greater(own, 1.0)), rounds / (1.0 + memories * tuning.wait_damping)
 
@@ -154,7 +164,7 @@ def wait(mixture: Mixture, rounds: float) -> None:
     for signal in range(mixture.sizes.rates):
         forecast = parts_of(mixture, signal)[0]
         slope = load(forecast, SLOPE)
-        store(forecast, LEVEL, load(forecast, LEVEL) + slope * ahead)
+        store(forecast, LEVEL, greater(lesser(load(forecast, LEVEL) + slope * ahead, 1.0), -1.0))
         store(forecast, SLOPE, slope * ahead * (1 / rounds))
     weights, entering = load(state, WEIGHTS), load(tuning.returning, 0)
     odds = tuning.wait_leaving * rounds / mixture.tallies[slot.ROUNDS]

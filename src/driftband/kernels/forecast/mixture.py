@@ -76,9 +76,22 @@ def interact(mixture: Mixture, visits: float) -> None:
         spread += max(square - shift * shift, 0.0) * scale
         store(forecast, LEVEL, level * (1.0 - newness))
         passed = lesser(load(tuning.trend, 0) * 1e9, min(tuning.kept_slope, 1.0))
-        store(forecast, SLOPE, slope + newness * (passed * mean(slope, leaving) - slope * (1 / (1 + tuning.own_slope))))
+        store(
+            forecast,
+            SLOPE,
+            slope
+            + newness * (passed * mean(slope, leaving) - slope * (1 / (1 + tuning.own_slope))),
+        )
     blend = by_size(mixture, tuning.blends, tuning.large_blends)
-    store(state, EVIDENCE, 1.0 / ((own + newness * distance * blend) * (1.0 - newness) + newness * load(tuning.fresh_spread, 0) * spread))
+    store(
+        state,
+        EVIDENCE,
+        1.0
+        / (
+            (own + newness * distance * blend) * (1.0 - newness)
+            + newness * load(tuning.fresh_spread, 0) * spread
+        ),
+    )
     _stretch(mixture, weights, visits)
 
 
@@ -100,7 +113,7 @@ def _stretch(mixture: Mixture, weights: Lanes, visits: float) -> None:
     """Suit the memories to the stream's age, its rarity, and what one of its rounds is worth."""
     tuning, rounds, rarity = mixture.tuning, mixture.tallies[slot.ROUNDS], _rarity(mixture)
     alike = total(correlation(load(mixture.state, SCATTER), unit_of(mixture, visits)) * weights)
-    worth = visits / (rounds + (visits - rounds) * alike)
+    worth = max(visits / (rounds + (visits - rounds) * alike), 1.0)
     mixture.tallies[slot.LARGENESS] = (worth - 1) / (worth + tuning.large_size)
     age = math.log(max(rounds * worth, tuning.youngest) / TYPICAL_VISITS)
     in_visits = load(tuning.memory, 0) + load(tuning.memory_by_age, 0) * age

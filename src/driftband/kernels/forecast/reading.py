@@ -78,6 +78,8 @@ def _range(
 ) -> tuple[float, float]:
     """Wilson's kind of interval on a score of mean base + gap·θ, which leans away from 0 and 1."""
     tuning, rate = mixture.tuning, base + gap * estimate
+    if mixture.tallies[slot.SLACK] > 0:
+        extra += (mixture.tallies[slot.SLACK] / (gap + 1e-12)) ** 2
     noise, lean = rate * (1 - rate) + 1e-12, square * gap
     share = 1 / (noise + tuning.skew * lean * gap)
     centre = estimate + tuning.skew * lean * (0.5 - rate) * share
@@ -87,7 +89,7 @@ def _range(
 
 @inlined
 def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
-    """Each action's and sum's estimate and range at a time. NaN marks what is not identified."""
+    """Each action's and sum's estimate and range at a time. What is not identified is NaN."""
     sizes, tuning = mixture.sizes, mixture.tuning
     estimate = shared.part_of(sizes, reading, shared.ESTIMATE)
     low = shared.part_of(sizes, reading, shared.ESTIMATE_LOW)
@@ -95,6 +97,8 @@ def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
     own, ahead = _staleness(mixture, now)
     if sizes.binary:
         (forecast, origin), (base, gap) = parts_of(mixture, 0), usual_channel(mixture)
+        if not sizes.per_row and gap == 0:
+            return
         level, moved = load(forecast, LEVEL), load(forecast, SLOPE) * ahead
         rate = level * gap + (base + gap * origin[ANCHOR])
         reach = own * greater(rate * (1.0 - rate), 0.0) + moved * moved * tuning.idle_trend

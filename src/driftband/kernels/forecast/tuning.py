@@ -106,7 +106,9 @@ def begin(
         states["weights"][:, _EXTREMES] /= 1 + constants["extreme_noise"] * (1 - gaps)
     states["weights"] /= states["weights"].sum(axis=1, keepdims=True)
     states["forecasts"]["level"] = offset
-    states["origins"]["anchor"] = states["origins"]["centre"] = 0.5 if sizes.binary else ranges["mean"]
+    states["origins"]["anchor"] = states["origins"]["centre"] = (
+        0.5 if sizes.binary else ranges["mean"]
+    )
     if sizes.per_row:
         states["tallies"]["gap"] = 1
     if sizes.has_cycle:
