@@ -88,10 +88,44 @@ def test_after_an_alarm_the_band_restarts_from_later_windows_only():
     history = db.track({"signal": signals}, "signal", drift=db.Drift(0), history=True)
     (alarm,) = history["drift_exceeded"].arg_true()
     assert 600 < alarm < 640
-    assert history.row(alarm)[2:] == (0, 1, alarm + 1, True)
+    assert history["lower", "upper", "visits", "drift_exceeded"].row(alarm) == (
+        0,
+        1,
+        alarm + 1,
+        True,
+    )
     assert (history["upper"][alarm:] == 1).all()
     assert history["lower"][-1] > 0.97
     assert db.track({"signal": signals}, "signal", drift=db.Drift(0))["drift_exceeded"].item()
+
+
+def test_fresh_events_after_a_long_gap_give_nearly_their_own_band():
+    log = {"time": [*range(1000), *range(10**7, 10**7 + 20)], "signal": [1, 0, 0, 1, 1] * 204}
+    options = {"signal": "signal", "time": "time", "drift": db.Drift(1e-6)}
+    both = db.track(log, **options)
+    fresh = db.track({name: column[1000:] for name, column in log.items()}, **options)
+    assert both["lower"].item() == pytest.approx(fresh["lower"].item(), abs=0.03)
+    assert both["upper"].item() == pytest.approx(fresh["upper"].item(), abs=0.03)
+
+
+def test_the_round_after_an_alarm_gives_a_band_and_the_estimate_never_waited_for_it():
+    days = {"day": range(12), "n": [4000] * 11 + [40_000], "k": [400] * 10 + [1400, 14_000]}
+    options = {"positives": "k", "count": "n", "time": "day", "drift": db.Drift(1e-3)}
+    history = db.track(days, **options, history=True)
+    assert history["drift_exceeded"].arg_true().to_list() == [10]
+    assert 0.335 < history["lower"][-1] < 0.35 < history["upper"][-1] < 0.365
+    assert db.track(days, **options)["last_alarm"].item() == 10
+    events = db.track({"s": [0] * 3000 + [1] * 12}, "s", drift=db.Drift(0), history=True)
+    assert (events["estimate"] > events["upper"]).any()
+
+
+def test_recent_since_is_when_the_recent_visits_began():
+    signals = [0, 0, 0, 1] * 300 + [1] * 300
+    log = {"time": [7 + 3 * (row // 5) for row in range(1500)], "signal": signals}
+    history = db.track(log, "signal", time="time", history=True)
+    starts = history["visits"] - history["recent_visits"]
+    assert starts[-1] > 1000
+    assert history["recent_since"].to_list() == [log["time"][start] for start in starts]
 
 
 def test_a_null_is_no_visit_but_moves_the_clock():

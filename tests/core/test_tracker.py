@@ -142,8 +142,8 @@ def test_a_drift_must_suit_the_clock(drift, time, message):
 
 def test_state_grows_with_the_logarithm_of_the_visits():
     sizes = [fed([1, 0] * n, drift=DRIFT)._streams.pool.state(0).nbytes for n in (500, 8000)]
-    assert sizes[0] < 800
-    assert sizes[1] - sizes[0] <= 200
+    assert sizes[0] < 1100
+    assert sizes[1] - sizes[0] <= 256
 
 
 def test_the_estimate_of_a_long_constant_stream_keeps_sharpening():

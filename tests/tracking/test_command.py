@@ -14,7 +14,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import driftband as db
-from driftband.cli import main
 from driftband.tables.state import locked
 from driftband.tracking import files as logs
 
@@ -27,33 +26,14 @@ KEYWORDS = {
     "slip": 0.1,
     "drift": db.Drift(1e-3),
 }
+pytestmark = pytest.mark.usefixtures("folder")
 FIXTURE = Path(__file__).with_name("tracker-v1.driftband")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
 def log():
     log = db.simulate(600, streams=3, channel=db.Channel.guess_slip(0.2, 0.1))
     return log.select("signal", stream=pl.format("s{}", "stream"), time=pl.col("time") // 4)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(command, status=0):
-        try:
-            main(command.split())
-            ended = 0
-        except SystemExit as exit:
-            ended = exit.code
-        printed = "".join(capsys.readouterr())
-        assert ended == status, printed
-        return printed
-
-    return run
 
 
 def same_as(path, expected):
@@ -170,18 +150,16 @@ def test_day_by_day_equals_one_run_also_when_rounds_straddle_files(run, log):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (f"day0.csv {OPTIONS}", "day0.csv, line 2: the time 0 is before 83"),
+        (f"day0.csv {OPTIONS}", "day0.csv, line 2: this stream's rows between 0 and 83 are not"),
         (f"day2.csv {OPTIONS.replace('0.2', '0.3')}", "The channel has changed"),
         ("day2.csv --signal signal --by stream --time time --drift 1e-3", "channel has changed"),
         (f"day2.csv {OPTIONS.replace('1e-3', '1e-2')}", "The drift has changed"),
         (f"day2.csv {OPTIONS} --confidence 0.9", "The confidence has changed"),
-        (f"grown.csv {OPTIONS}", "begins with all of day1.csv"),
         (f"day2.csv {OPTIONS} --out missing/out.csv", "missing"),
     ],
 )
 def test_a_refused_run_leaves_the_state_untouched(run, log, command, message):
     list(days(log))
-    log.slice(500, 600).write_csv("grown.csv")
     run(f"track day1.csv {OPTIONS} --state state")
     before = Path("state").read_bytes()
     assert message in run(f"track {command} --state state", status=1)

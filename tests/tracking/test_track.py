@@ -202,13 +202,11 @@ def test_a_pandas_time_zone_is_kept():
 def test_results_have_the_kind_of_the_input_and_the_fixed_columns():
     log = pa.table({"k": ["a"], "t": [1], "s": [1]})
     with_drift, without = (db.track(log, "s", by="k", time="t", drift=d) for d in (DRIFT, None))
-    assert (
-        " ".join(with_drift.column_names) == "k t action estimate lower upper visits drift_exceeded"
-    )
-    assert (
-        " ".join(without.column_names[3:])
-        == "estimate recent_lower recent_upper recent_visits visits"
-    )
+    shared = "k t action estimate estimate_low estimate_high"
+    band = "lower upper visits drift_exceeded last_alarm"
+    assert " ".join(with_drift.column_names) == f"{shared} {band}"
+    band = "recent_lower recent_upper recent_visits recent_since visits"
+    assert " ".join(without.column_names) == f"{shared} {band}"
 
 
 @pytest.mark.parametrize("options", [{}, {"history": True}, {"look_back": True, "drift": DRIFT}])

@@ -79,12 +79,31 @@ def test_each_key_gets_its_own_channel_and_window():
 
 
 @pytest.mark.parametrize("window", ["3d", timedelta(days=3)])
-def test_dates_take_a_duration_and_a_plain_window_has_no_certified_column(window):
+def test_dates_take_a_duration_and_the_band_is_of_exactly_that_window(window):
     days = [date(2024, 1, day) for day in (9, 1, 7, 6)]
     result = db.track(pd.DataFrame({"day": days, "x": [1, 0, 0.5, 0]}), "x", time="day",
                       channel=flips(0), window=window)  # fmt: skip
-    assert list(result.columns) == ["day", "action", "estimate", "window_visits", "visits"]
-    assert result.iloc[0].tolist()[1:] == [1, 0.75, 2, 4]
+    row = result.iloc[0]
+    assert row[["estimate", "window_visits", "recent_visits", "visits"]].tolist() == [0.75, 2, 2, 4]
+    assert row["recent_since"] == pd.Timestamp(2024, 1, 7)
+    assert row["recent_lower"] < row["estimate_low"] < 0.75 < row["estimate_high"]
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_window_band_covers_its_average_always_and_its_range_mostly(noise):
+    random, day = np.random.default_rng(0), np.arange(200)
+    rate = 0.3 + 0.25 * np.sign(np.sin(day / 5))
+    positives = random.binomial(400, noise + (1 - 2 * noise) * rate, (300, 200))
+    log = pl.DataFrame({"run": np.arange(300).repeat(200), "day": np.tile(day, 300), "n": 400})
+    options = {"by": "run", "time": "day", "count": "n", "channel": flips(noise), "history": True}
+    found = db.track(log.with_columns(k=positives.ravel()), positives="k", window=7, **options)
+    found = found.with_columns(true=np.tile(pl.Series(rate).rolling_mean(7, min_samples=1), 300))
+    is_missed = ~pl.col("true").is_between("recent_lower", "recent_upper")
+    assert found.filter(is_missed)["run"].n_unique() <= 3
+    assert (
+        0.89 < found["true"].is_between(found["estimate_low"], found["estimate_high"]).mean() < 0.96
+    )
+    assert (found["recent_upper"] - found["recent_lower"]).mean() < 0.1 / (1 - 2 * noise)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +134,7 @@ def test_the_command(tmp_path, capsys):
     main([*command, "--window=500", "--history", f"--out={tmp_path / 'out.parquet'}"])
     expected = db.track(ramp(), "correct", time="t", window=500, history=True)
     assert pl.read_parquet(tmp_path / "out.parquet").equals(expected)
-    assert "Nothing here is certified" in capsys.readouterr().err
+    assert "of the given window's average" in capsys.readouterr().err
 
     paper = [*command, "--window=paper", "--lipschitz=1", "--horizon=20000"]
     main([*paper, "--visit-rate=0.5"])

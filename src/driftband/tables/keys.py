@@ -132,8 +132,8 @@ def tidy(names: pl.Series) -> pl.Series:
     tidied = text.str.strip_chars().str.replace_all(NO_BREAK_SPACE, " ", literal=True)
     tidied = tidied.set(tidied.is_in(BLANK_KEYS), None)
     if tidied.str.ends_with(".0").any():
-        first = pl.lit(tidied).first().over(pl.lit(as_text(tidied)))
-        tidied = pl.DataFrame([tidied]).select(first).to_series()
+        both = pl.DataFrame({"spelling": tidied, "key": as_text(tidied)})
+        tidied = both.select(pl.first("spelling").over("key").alias(names.name)).to_series()
     return names if tidied.equals(text) else tidied
 
 
