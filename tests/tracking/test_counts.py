@@ -132,7 +132,7 @@ def test_running_totals_are_refused_until_they_are_declared(table, shape):
         db.track(totals, **options)
     expected = db.track(table, **WIDE)
     close(db.track(totals.reverse(), **options, cumulative=True), expected)
-    assert db.track(totals, **options, cumulative=False)["visits"] > expected["visits"]
+    assert db.track(totals, **options, cumulative=False)["visits"].item() > table["n"].sum()
 
 
 def test_running_totals_go_on_from_a_saved_state(tmp_path):

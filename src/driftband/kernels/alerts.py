@@ -1,4 +1,4 @@
-"""Alerts as a block of the kernel: is one action's rate past a limit? See docs/alerts.md.
+"""Alerts as a block of the kernel: is one action's rate past a limit? See docs/proofs.md.
 
 Each side, above and then below, is watched as a score whose mean rises as the rate goes past.
 """

@@ -125,23 +125,32 @@ def _are_running(cells: pl.DataFrame, names: str, repeats: str | None) -> bool:
     steps = np.diff(size)
     if not follows.any() or (steps[follows] < 0).mean() > 0.02:
         return False
-    rounds = cells.group_by("stream", "time").agg(pl.col("size").sum(), part=0)
-    level, goes_on, _ = _neighbours(rounds.sort("stream", "time"))
+    rounds = (
+        cells.group_by("stream", "time")
+        .agg(
+            pl.col("size").sum(),
+            own=pl.col("size").filter(pl.col("part") == cells["part"].max()).sum(),
+            part=0,
+        )
+        .sort("stream", "time")
+    )
+    level, goes_on, _ = _neighbours(rounds)
     growth = (np.diff(level) / np.maximum(level[1:], 1))[goes_on]
     length, rises = goes_on.sum() / (len(level) - goes_on.sum()), (growth > 0).sum()
     if re.search(_RUNNING_NAME, names.lower()):
         return bool(rises >= 2)
+    is_creeping = rises == len(growth) >= 4 and growth.max() < 0.05
     is_long = (length >= 7 and rises >= 7) or (length >= 3 and rises >= 25)
     late = growth[-max(len(growth) // 4, 3) :]
-    if not is_long or rises < 0.6 * len(growth) or not late.any():
+    if not (is_long or is_creeping) or rises < 0.6 * len(growth) or not late.any():
         return False
-    # Third differences of independent counts have 20 times their variance.
-    inner = follows[2:] & follows[1:-1] & follows[:-2] & (size[3:] >= 10)
-    if not inner.any():
-        return True
-    scatter = np.median((np.diff(steps, 2) ** 2 / (20 * np.maximum(size[2:-1], 1)))[inner])
+    # A share of separate counts scatters as a binomial does, and that of running totals far less.
+    share = (rounds["own"].to_numpy() + 0.5) / (level + 1)
+    variance = 2 * share * (1 - share) / (level + 1)
+    scatter = np.median((np.diff(share) ** 2 / variance[1:])[goes_on])
     is_accelerating = length < 25 and np.median(late) * length >= 2.5
-    return not (is_accelerating or (0.1 <= scatter <= 3 and np.median(growth) >= 0.03))
+    is_noisy = 0.15 <= scatter <= 2 and length < 25 and rises == len(growth) and not is_creeping
+    return not (is_accelerating or is_noisy)
 
 
 def refuse_other_signals(channel: Channel, codes: np.ndarray, *, are_shares: bool) -> None:
