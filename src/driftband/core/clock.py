@@ -116,7 +116,8 @@ def start_clock(kind: str, first: float, drift: Drift | None) -> Clock:
         if kind == "numbers" and drift.per is not None:
             raise DriftbandError(
                 f"The drift {drift}, but the times are plain numbers. Give the rate per unit of "
-                "those numbers, or convert them to dates."
+                "those numbers, or have them read as dates with --time-unit, for times since "
+                "1970, or --time-format (time_unit= or time_format= in Python)."
             )
         if kind in ("dates", "durations") and drift.per is None:
             rate = min(r for r in (drift.rise, drift.fall) if r > 0)
