@@ -18,7 +18,6 @@ from driftband.errors import DriftbandError
 from driftband.tables import columnar, text_blocks, unpacking
 from driftband.tables.reading import read_header, read_pieces, read_table
 from driftband.tables.values import to_scores
-from driftband.tracking.files import unseen_files
 
 CLEAN = "student,skill,correct\n007,José,1\n7,NA,0\nBo,x^2,1\n"
 COLUMNS = ["student", "skill", "correct"]
@@ -286,11 +285,11 @@ def test_several_files_in_different_forms(saved, tmp_path):
     assert source.place(1) == f"{paths[1]}, line 2"
 
 
-def test_standard_input_serves_header_checksum_and_rows(saved, monkeypatch):
+def test_standard_input_serves_header_checksum_and_rows(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
     assert read_header("-") == COLUMNS
-    paths = ["-", saved(CLEAN)]
-    assert [path for path, _ in unseen_files([], paths, lambda _: None)] == ["-"]
+    with unpacking.open_input("-") as file:
+        assert file.read(1000) == CLEAN.encode()
     assert read_table("-").place(0) == "standard input, line 2"
 
 
