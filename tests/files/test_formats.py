@@ -228,3 +228,7 @@ def test_only_a_far_value_is_refused_whatever_the_sheet_claims(saved):
     bare = {name: re.sub(rb"<dimension[^>]*>", b"", part) for name, part in parts.items()}
     with pytest.raises(DriftbandError, match="Z1048576"):
         read_table(saved(zipped(bare)))
+    parts = workbook_parts(log={"A1": "y", "Z1": "z", "A1048576": 0})
+    unplaced = {name: part.replace(b' r="A1048576"', b"") for name, part in parts.items()}
+    with pytest.raises(DriftbandError, match="Z1048576"):
+        read_table(saved(zipped(unplaced)))

@@ -29,6 +29,11 @@ def test_stray_quotes_never_swallow_rows(saved, separator, column, apart, opens,
         read_table(path, columns=["y"])
 
 
+def test_stray_quotes_around_cells_that_are_rightly_quoted(saved):
+    with pytest.raises(DriftbandError, match="line 2: a quote opens"):
+        read_table(saved('note,y\n"urgent,1\n"a, b",0\n"c",1\n5",0\nok,1\n'))
+
+
 @pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 1, 2), (2, 1, 0), (1,)])
 def test_prose_with_commas_and_line_breaks_is_one_cell(saved, order):
     draw = random.Random(1).choice

@@ -14,15 +14,13 @@ from driftband.errors import DriftbandError
 from driftband.tables.layout import HEADER_ROWS, Header, check_width, find_header, trimmed
 from driftband.tables.rows import keep_data_rows, may_drop_rows
 from driftband.tables.source import Source, Span
-from driftband.tables.stray_quotes import swallowing_record
+from driftband.tables.stray_quotes import RECORD, swallowing_record
 from driftband.tables.text_blocks import LONGEST_LINE, Block
 
 # What a spreadsheet would run. Writing puts an apostrophe before it, and reading takes that off.
 FORMULA = r"'*[=+\-@\t\r]"
 
 _DEFUSED = re.compile(f"^'({FORMULA})")
-# A line, or several if a quoted cell holds line breaks.
-_RECORD = re.compile(r'(?:(?<![^\t;,| \n])"(?:[^"]|"")*+"(?=[\t;,| \n])|[^"\n]+|")*+\n')
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _HEAD_BYTES = 200_000
@@ -54,7 +52,7 @@ def locate_header(
     """The header, its separator, and the number of lines up to its end."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     head = block.text[: block.text.find(b"\n", _HEAD_BYTES) + 1 or None].decode()
-    records = [match[0] for match in islice(_RECORD.finditer(head), HEADER_ROWS)]
+    records = [match[0] for match in islice(RECORD.finditer(head), HEADER_ROWS)]
     # Words say nothing of the separator, and without them most rows are one entry in the cache.
     separators = [_sniff(re.sub(r"\w+", "x", record[:2000])) for record in records]
     rows = []
@@ -160,7 +158,7 @@ class _BlockParser:
             numbers.append(self._first_line + start)
             if any("\n" in cell for cell in row):
                 record = "".join(lines[start : reader.line_num])
-                if reader.line_num == start + 1 or not _RECORD.fullmatch(record):
+                if reader.line_num == start + 1 or not RECORD.fullmatch(record):
                     raise DriftbandError(
                         f"{self._name}, line {numbers[-1]}: a quote opens here and is not closed. "
                         "Close it or remove it."

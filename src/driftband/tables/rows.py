@@ -62,7 +62,7 @@ def may_drop_rows(cells: pl.DataFrame, header: Header) -> bool:
     first = cells.to_series()
     if first.has_nulls() and cells.select(pl.all_horizontal(pl.all().is_null()).any()).item():
         return True
-    return bool(header.units or _names_in(first, header))
+    return bool(header.units) or _is_a_name(first, header).any()
 
 
 def _as_name(cell: str | None) -> str:
@@ -70,21 +70,19 @@ def _as_name(cell: str | None) -> str:
     return loose_name((cell or "").strip('"'))
 
 
-def _names_in(column: pl.Series, header: Header) -> list[str]:
-    """The values of a column that spell any name in the header."""
-    names = {_as_name(cell) for cell in header.cells if cell}
-    sizes = {len(cell.encode()) + quotes for cell in header.cells for quotes in (0, 2)}
-    likely = column.filter(column.str.len_bytes().is_in(sizes)).unique()
-    known = names | {cell.lower() for cell in header.cells}
-    return likely.filter(likely.str.strip_chars('"').str.to_lowercase().is_in(known)).to_list()
+def _is_a_name(column: pl.Series, header: Header) -> pl.Series:
+    """Whether each cell may spell a name in the header: its own, or one of the first hundred."""
+    names = {header.cells[int(column.name)], *header.cells[:100]} - {""}
+    starts = (pl.escape_regex(name[:50]) + ("" if len(name) > 50 else '"?$') for name in names)
+    return column.str.contains(f'(?i)^"?(?:{"|".join(starts)})')
 
 
 def _header_repeats(cells: pl.DataFrame, span: Span, header: Header) -> list[int]:
     """The rows that are the header again, in any letter case."""
     named = [at for at, cell in enumerate(header.cells) if cell]
     rows = cells.with_row_index("row")
-    for at in named:
-        rows = rows.filter(pl.col(str(at)).is_in(_names_in(rows[str(at)], header)))
+    for at in named[:5]:  # which leaves few rows to compare in full
+        rows = rows.filter(_is_a_name(rows[str(at)], header))
         if rows.is_empty():
             return []
     if len(header.positions) == 1:  # Among words, such as "correct", the name may be a value.

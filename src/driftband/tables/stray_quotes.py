@@ -1,10 +1,13 @@
 """Tell a quoted cell with line breaks from rows that two stray quotes happen to enclose."""
 
+import csv
 import re
 from collections.abc import Sequence
 from itertools import islice, pairwise, takewhile
 from statistics import mode
 
+#: A line, or several if a quoted cell holds line breaks.
+RECORD = re.compile(r'(?:(?<![^\t;,| \n])"(?:[^"]|"")*+"(?=[\t;,| \n])|[^"\n]+|")*+\n')
 _SAMPLE = 200
 
 
@@ -18,19 +21,24 @@ def swallowing_record(
     """
     records = (range(*ends) for ends in pairwise(starts))
     long = list(islice((record for record in records if len(record) > 1), _SAMPLE))
+    for record in long:  # Polars lets a quoted cell run on through other cells' quotes.
+        if not RECORD.fullmatch(b"\n".join(lines[record.start : record.stop]).decode() + "\n"):
+            return record
 
-    def shapes(line: int) -> list[tuple[int, str]]:
-        """A line's cells by position, if no quote counted, with all numbers alike."""
-        cells = re.sub("[0-9]+", "0", lines[line].decode()).split(separator)
+    def shapes(line: int, *, quoting: bool = False) -> list[tuple[int, str]]:
+        """A line's cells by position, with all numbers alike."""
+        text = re.sub("[0-9]+", "0", lines[line].decode())
+        cells = next(csv.reader([text], delimiter=separator)) if quoting else text.split(separator)
         return [(at, cell.strip()) for at, cell in enumerate(cells)]
 
     def before_quote(row: list[tuple[int, str]]) -> list[tuple[int, str]]:
         return list(takewhile(lambda cell: '"' not in cell[1], row))
 
-    rows = [shapes(line) for line in starts[:-1][:_SAMPLE] if lines[line].strip()]
-    whole = [row for row in rows if len(before_quote(row)) == len(row)]
-    widths = {width, mode(map(len, whole))} if whole else {width}
-    known = {cell for row in rows for cell in before_quote(row) if cell[1]}
+    short = (start for start, end in pairwise(starts) if end == start + 1 and lines[start].strip())
+    rows = [shapes(line, quoting=True) for line in islice(short, _SAMPLE)]
+    widths = {width, mode(map(len, rows))} if rows else {width}
+    rows += [before_quote(shapes(record[0])) for record in long]
+    known = {cell for row in rows for cell in row if cell[1]}
 
     def holds_rows(record: range) -> bool:
         first, last = shapes(record[0]), shapes(record[-1])

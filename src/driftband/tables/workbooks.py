@@ -1,10 +1,10 @@
 """Read the table in a spreadsheet workbook."""
 
-import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from string import ascii_uppercase, digits
 from typing import IO
 
 import fastexcel
@@ -21,11 +21,9 @@ MOST_CELLS = 100_000_000
 FREE_CELLS = 5_000_000
 MOST_CELLS_PER_VALUE = 100
 
-# A cell that is not empty. One with no place of its own has that of its row.
-_CELL = re.compile(
-    rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)[^>]*+(?<!/)>"""
-    rb"""|<(?:\w+:)?row\s[^>]*?\br=["']()(\d+)[^>]*+>(?=\s*<(?:\w+:)?c(?![^>]*\sr=))"""
-)
+# The place of a cell that is not empty; and of a row whose cells have none of their own.
+_CELL = r"""\sr=["'][A-Z]+[0-9]+["'](?:[^>]*[^/>])?>"""
+_ROW = r"""\sr=["'][0-9]+["'][^>]*>\s*<(?:\w+:)?c(?:\s+[st]=[^\s/>]+)*>"""
 
 
 @dataclass(frozen=True)
@@ -127,27 +125,28 @@ def _check_parts(name: str, path: str) -> None:
             with book.open(part) as content:
                 letters, height, values = _extent(content)
             # The empty cells up to the last value take memory too.
-            width = sum(26**at * (letter - 64) for at, letter in enumerate(reversed(letters)))
+            width = sum(26**at * (ord(letter) - 64) for at, letter in enumerate(letters[::-1]))
             most = min(max(FREE_CELLS, MOST_CELLS_PER_VALUE * values), MOST_CELLS)
             if width * height > most:
                 raise DriftbandError(
-                    f"{name} has a sheet that reaches cell {letters.decode()}{height}; the limit "
+                    f"{name} has a sheet that reaches cell {letters}{height}; the limit "
                     f"for {counted(values, 'value')} is {most:,} cells. Delete stray cells, "
                     "or save it as CSV."
                 )
 
 
-def _extent(part: IO[bytes]) -> tuple[bytes, int, int]:
+def _extent(part: IO[bytes]) -> tuple[str, int, int]:
     """The last column and row with a value, and the number of values. It reads all of `part`."""
-    columns, height, values, rest = {b"A"}, 0, 0, b""
+    columns, height, values, rest = {"A"}, 0, 0, b""
     while data := part.read(1 << 22):
         text, mark, rest = (rest[-4096:] + data).rpartition(b"<")
         rest = mark + rest
-        if cells := _CELL.findall(text):
-            letters, rows, _, whole_rows = map(set, zip(*cells, strict=True))
-            columns |= letters
-            height = max(height, *map(int, (rows | whole_rows) - {b""}))
-            values += len(cells)
+        xml = pl.Series([text.decode(errors="ignore")])
+        tags = xml.str.extract_all(f"{_CELL}|{_ROW}")[0]
+        places = tags.str.slice(4).str.replace_many(["'"], ['"']).str.splitn('"', 2).struct[0]
+        columns |= set(places.str.strip_chars_end(digits).unique())
+        rows = places.str.strip_chars_start(ascii_uppercase).cast(pl.Int64)
+        height, values = max(height, rows.max() or 0), values + len(tags)
     return max(columns, key=lambda letters: (len(letters), letters)), height, values
 
 
