@@ -1,163 +1,140 @@
-"""The betting decisions of one PHH hand, checked against the rules of poker."""
+"""The course of one PHH hand, with PokerKit as the judge of what is legal."""
 
-import re
 import warnings
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from driftband.errors import DriftbandError
+from driftband.games.poker.plain import plain_play
+from driftband.games.poker.play import MOVES, Decision, Play
 
-FOLD, CALL, RAISE = range(3)
-LONGEST_HAND = 2_000
-
-_MOVES = {"f": FOLD, "cc": CALL, "cbr": RAISE}
-_CARDS = re.compile(r"(?:[2-9TJQKA][cdhs]|\?\?)+")
-_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,9})?")
-_NUMBERS = {int, Decimal}
+MOST_ACTIONS = 2_000
+MOST_SEATS = 40
 
 
-class Decision(NamedTuple):
-    """A player's move, and whether there was anything to call. Checks are calls; bets, raises."""
-
-    seat: int
-    street: int
-    owing: bool
-    move: int
-
-
-def decisions(hand: dict[str, Any]) -> list[Decision]:
-    """A hand's decisions, in order. Raises `DriftbandError` if it is malformed."""
+def play_of(hand: dict[str, Any]) -> Play:
+    """The course of a hand, from its PHH fields. Raises `DriftbandError` if it is malformed."""
     for name, kind in (("variant", str), ("actions", list), ("starting_stacks", list)):
         if not isinstance(hand.get(name), kind):
             raise DriftbandError(
                 f"it needs the field {name}, as {'text' if kind is str else 'a list'}"
             )
-    if not all(type(action) is str for action in hand["actions"]):
+    if not {*map(type, hand["actions"])} <= {str}:
         raise DriftbandError("its actions must all be text")
-    if max(len(hand["actions"]), 50 * len(hand["starting_stacks"])) > LONGEST_HAND:
-        raise DriftbandError(f"it has over {LONGEST_HAND:,} actions or {LONGEST_HAND // 50} seats")
-    plain = plain_decisions(hand)
-    return replayed_decisions(hand) if plain is None else plain
+    if len(hand["actions"]) > MOST_ACTIONS or len(hand["starting_stacks"]) > MOST_SEATS:
+        raise DriftbandError(f"it has over {MOST_ACTIONS:,} actions or {MOST_SEATS} seats")
+    return plain_play(hand) or replayed_play(hand)
 
 
-def replayed_decisions(hand: dict[str, Any]) -> list[Decision]:
-    """The decisions of any hand, by PokerKit's replay."""
+class IllegalActionError(DriftbandError):
+    """PokerKit cannot play the action at `index`."""
+
+    def __init__(self, index: int, action: str) -> None:
+        super().__init__(f"action {index + 1}, {action!r:.60}, is not legal")
+        self.index = index
+
+
+def replayed_play(hand: dict[str, Any]) -> Play:
+    """The course of any hand, by PokerKit's replay.
+
+    PokerKit supplies checks and folds that a log leaves out, as in a bomb pot or after an all-in
+    with unknown stacks. The player may have had no choice, so they are not decisions.
+    """
     import pokerkit
 
-    history, done = pokerkit.HandHistory, 0
-    found: list[Decision] = []
+    actions, history = hand["actions"], _history(hand)
+    decisions: list[Decision] = []
+    folded: dict[int, int] = {}
+    state: Any = None
+    offer: Any = None
+    done, seen, finished = 0, 0, False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            for state, action in history.state_actions:
+                if any(isinstance(step, pokerkit.Folding) for step in state.operations[seen:]):
+                    folded[offer[0]] = offer[1]
+                if action is not None:
+                    done, finished = done + 1, _is_finished(state)
+                    if (move := MOVES.get(_verb(action))) is not None:
+                        decisions.append(Decision._make((*offer, move)))
+                if done == len(actions):
+                    break
+                seen = len(state.operations)
+                if state.actor_index is not None:
+                    owing = bool(state.checking_or_calling_amount)
+                    can_raise = state.can_complete_bet_or_raise_to()
+                    offer = state.actor_index, state.street_index, owing, can_raise
+        except Exception as error:  # A field of the wrong type surfaces as almost any error.
+            if state is None:
+                raise DriftbandError(f"its stakes or stacks are not valid ({error})") from None
+            # A showdown can fail for want of cards that the log does not have.
+            if not finished or any(_verb(action) != "sm" for action in actions[done:]):
+                raise IllegalActionError(done, actions[done]) from None
+        payoffs = _payoffs(state) if finished and done == len(actions) else None
+    blinds = state.blinds_or_straddles[:: -1 if state.player_count == 2 else 1]
+    return Play(decisions, folded, finished, _floats(blinds), *_stakes_paid(state), payoffs)
+
+
+def _history(hand: dict[str, Any]) -> Any:
+    import pokerkit
+
+    history = pokerkit.HandHistory
     required = history.required_field_names.get(hand["variant"])
     if required is None:
-        raise DriftbandError(f"the variant {hand['variant']!r} is unknown")
+        raise DriftbandError(f"the variant {hand['variant']!r:.60} is unknown")
     if missing := [name for name in required if name not in hand]:
         raise DriftbandError(f"it needs the field {missing[0]}")
     fields = {name: hand[name] for name in (*required, "ante_trimming_status") if name in hand}
     # An automatic burn would start a street without showing us whose turn it is.
     burning = pokerkit.Automation.CARD_BURNING
-    fields["automations"] = tuple(step for step in history.automations if step != burning)
-    moves = pokerkit.Folding | pokerkit.CheckingOrCalling | pokerkit.CompletionBettingOrRaisingTo
-    seat, street, owing, made, seen, cause = None, None, False, 0, 0, ""
+    return history(**fields, automations=tuple(a for a in history.automations if a != burning))
+
+
+def _verb(action: str) -> str:
+    return "".join(action.partition("#")[0].split()[1:2])
+
+
+def _is_finished(state: Any) -> bool:
+    return not state.status or state.all_in_status or bool(state.showdown_indices)
+
+
+def _payoffs(state: Any) -> list[float] | None:
+    """Turn over the cards that the log knows, and see whether that settles the pot."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            warnings.filterwarnings("error", ".*not recommended to be dealt")
-            for state, action in history(**fields).state_actions:
-                made += sum(isinstance(step, moves) for step in state.operations[seen:])
-                seen = len(state.operations)
-                verb = "".join((action or "").partition("#")[0].split()[1:2])
-                if verb in _MOVES and seat is not None and street is not None:
-                    found.append(Decision(seat, street, owing, _MOVES[verb]))
-                # PokerKit makes up folds and checks to get past a move that it cannot play.
-                if made > len(found):
-                    break
-                done += action is not None
-                seat, street = state.actor_index, state.street_index
-                owing = bool(state.checking_or_calling_amount)
-            else:
-                return found
-    except UserWarning:
-        cause = " (a card is dealt twice)"
-    except Exception as error:  # A field of the wrong type surfaces as almost any error.
-        if not seen and "repair" not in str(error):
-            raise DriftbandError(f"its stakes or stacks are not valid ({error})") from None
-    if done == len(hand["actions"]):
-        return found  # only the showdown failed, for want of cards that the log does not have
-    raise DriftbandError(f"action {done + 1}, {hand['actions'][done]!r:.60}, is not legal{cause}")
+        while state.status:
+            state.show_or_muck_hole_cards(True)
+    except (ValueError, ArithmeticError, AssertionError):
+        return None
+    holes = [cards for cards in state.hole_cards if cards]
+    # PokerKit would split a pot between hands that it cannot see.
+    is_settled = state.folded_status or (holes and all(map(all, [*holes, *state.board_cards])))
+    return _floats(state.payoffs) if is_settled else None
 
 
-def plain_decisions(hand: dict[str, Any]) -> list[Decision] | None:
-    """The decisions of an ordinary no-limit hold'em hand, far faster than a replay.
+def _stakes_paid(state: Any) -> tuple[list[float], list[float]]:
+    """Each seat's antes and wagers."""
+    import pokerkit
 
-    Returns None for any other, such as one with an all-in, a straddle or a fault.
-    """
-    stakes = _plain_stakes(hand)
-    if stakes is None:
-        return None
-    stacks, bets = stakes
-    seats = len(stacks)
-    labels = {f"p{seat + 1}": seat for seat in range(seats)}
-    actions = [action.split() for action in hand["actions"]]
-    holes = [words[-1] for words in actions[:seats] if words]
-    expected = [["d", "dh", label, cards] for label, cards in zip(labels, holes, strict=False)]
-    if len(holes) < seats or actions[:seats] != expected or {*map(len, holes)} != {4}:
-        return None
-    live, dealt, found = list(range(seats)), "".join(holes), []
-    waiting = live[::-1] if seats == 2 else live[2:] + live[:2]
-    street, high, step = 0, max(bets), hand["min_bet"]
-    for words in actions[seats:]:
-        match words:
-            case [label, verb, *amount] if verb in _MOVES and waiting:
-                seat = waiting.pop(0)
-                if labels.get(label) != seat or len(amount) != (verb == "cbr"):
-                    return None
-                found.append(Decision(seat, street, bets[seat] < high, _MOVES[verb]))
-                if verb == "f":
-                    live.remove(seat)
-                    waiting = waiting if len(live) > 1 else []
-                    continue
-                if verb == "cbr":
-                    total = Decimal(amount[0]) if _AMOUNT.fullmatch(amount[0]) else 0
-                    if not high + step <= total < min(stacks[other] for other in live):
-                        return None
-                    high, step, place = total, total - high, live.index(seat)
-                    waiting = live[place + 1 :] + live[:place]
-                bets[seat] = high
-            case ["d", "db", cards] if not waiting and len(live) > 1 and street < 3:
-                if len(cards) != (2 if street else 6):
-                    return None
-                dealt += cards
-                stacks = [stack - bet for stack, bet in zip(stacks, bets, strict=True)]
-                street, high, step = street + 1, 0, hand["min_bet"]
-                waiting, bets = live.copy(), [0] * seats
-            case [label, "sm", *shown] if not waiting and len(live) > 1 and street == 3:
-                seat = labels.pop(label, -1)
-                if seat not in live:
-                    return None
-                if holes[seat] == "????" and [*map(len, shown)] == [4]:
-                    dealt += shown[0]
-                elif shown not in ([], [holes[seat]]):
-                    return None
-            case _:
-                return None
-    known = [dealt[i : i + 2] for i in range(0, len(dealt), 2) if dealt[i] != "?"]
-    return found if _CARDS.fullmatch(dealt) and len(set(known)) == len(known) else None
+    antes, wagers, earlier = ([0] * state.player_count for _ in range(3))
+    for step in state.operations:
+        match step:
+            case pokerkit.AntePosting():
+                antes[step.player_index] = step.amount
+            case pokerkit.BetCollection():
+                earlier = wagers.copy()
+            case pokerkit.CompletionBettingOrRaisingTo():
+                wagers[step.player_index] = earlier[step.player_index] + step.amount
+            case (
+                pokerkit.BlindOrStraddlePosting()
+                | pokerkit.BringInPosting()
+                | pokerkit.CheckingOrCalling()
+            ):
+                wagers[step.player_index] += step.amount
+    if state.ante_trimming_status:
+        antes = [min(ante, sorted(antes)[-2]) for ante in antes]
+    return _floats(antes), _floats(wagers)
 
 
-def _plain_stakes(hand: dict[str, Any]) -> tuple[list[Any], list[Any]] | None:
-    """The stacks after the antes, and the blinds, if they are of the ordinary kind."""
-    lists = [hand.get(name) for name in ("starting_stacks", "antes", "blinds_or_straddles")]
-    seats = len(hand["starting_stacks"])
-    if hand["variant"] != "NT" or not 2 <= seats <= 10:
-        return None
-    if not all(type(values) is list and len(values) == seats for values in lists):
-        return None
-    stacks, antes, blinds = (list(values or ()) for values in lists)
-    numbers: list[Any] = [*stacks, *antes, *blinds, hand.get("min_bet")]
-    if not {*map(type, numbers)} <= _NUMBERS or not all(n == n and 0 <= n < 1e15 for n in numbers):
-        return None
-    if not (0 < blinds[0] < blinds[1] and hand["min_bet"] > 0) or any(blinds[2:]):
-        return None
-    if seats == 2:  # heads-up, the first seat is the big blind
-        antes, blinds = antes[::-1], blinds[::-1]
-    stacks = [stack - ante for stack, ante in zip(stacks, antes, strict=True)]
-    return (stacks, blinds) if min(stacks) > max(blinds) else None
+def _floats(amounts: Any) -> list[float]:
+    return [float(Decimal(amount)) for amount in amounts]  # a huge int alone would overflow

@@ -1,4 +1,4 @@
-"""Find the text of each PHH hand in files, folders and archives, without unpacking to disk."""
+"""Find hand histories in files, folders and archives, without unpacking to disk."""
 
 import bz2
 import gzip
@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from driftband.errors import DriftbandError
 from driftband.tables import FilePath
+from driftband.tables.folders import expand
 from driftband.tables.unpacking import check_unpacked_size, locate
 
 LARGEST_FILE = 250_000_000
@@ -23,14 +24,9 @@ _PACKINGS: dict[str, Any] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
-_HANDS = re.compile(r"(?!\._).*\.phhs?", re.IGNORECASE | re.DOTALL)
 _WANTED = re.compile(
-    r"(?!\._).*\.(zip|tgz|(phhs?|tar)(\.gz|\.bz2|\.xz)?)", re.IGNORECASE | re.DOTALL
+    r"(?!\._).*\.(zip|tgz|(phhs?|txt|xml|tar)(\.gz|\.bz2|\.xz)?)", re.IGNORECASE | re.DOTALL
 )
-_HEADING = re.compile(
-    rb"""^[ \t]*\[[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\][ \t]*(?:#.*)?\r?$""", re.M
-)
-_FIELD = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
@@ -51,6 +47,8 @@ def find_files(paths: Iterable[FilePath]) -> list[Path]:
     since a shell lists 10 before 2.
     """
     named = [Path(path).expanduser() for path in paths]
+    # Windows leaves wildcards to the program.
+    named = [Path(match) for path in named for match in ([path] if path.exists() else expand(path))]
     families: dict[tuple[str, ...], list[Path]] = {}
     for path in named:
         families.setdefault(tuple(natural(path)[::2]), []).append(path)
@@ -90,7 +88,7 @@ def _members(path: Path, source: Path) -> Iterator[tuple[str, Any]]:
     suffixes, size = [suffix.lower() for suffix in ["", *path.suffixes]], source.stat().st_size
     if suffixes[-1] == ".zip":
         with zipfile.ZipFile(source) as zipped:
-            entries = [e for e in zipped.infolist() if _HANDS.fullmatch(PurePath(e.filename).name)]
+            entries = [e for e in zipped.infolist() if _WANTED.fullmatch(PurePath(e.filename).name)]
             check_unpacked_size(str(path), packed=size, unpacked=sum(e.file_size for e in entries))
             for entry in entries:
                 with zipped.open(entry) as content:
@@ -103,7 +101,7 @@ def _members(path: Path, source: Path) -> Iterator[tuple[str, Any]]:
             return
         with tarfile.open(fileobj=limited, mode="r|") as archive:
             for member in archive:
-                if member.isreg() and _HANDS.fullmatch(PurePath(member.name).name):
+                if member.isreg() and _WANTED.fullmatch(PurePath(member.name).name):
                     if member.issparse():  # it is larger than the bytes that are read for it
                         limited.count(member.size)
                     yield f"{path}/{member.name}", archive.extractfile(member)
@@ -125,18 +123,3 @@ class _Limited:
         data = self._file.read(size)
         self.count(len(data))
         return data
-
-
-def split_hands(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each hand's place and TOML. They are parsed apart, so that one fault loses one hand."""
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    top, *hands = _HEADING.split(data)
-    if not hands or re.search(rb"^[ \t]*actions\b", top, re.MULTILINE):
-        yield name, data
-        return
-    if _FIELD.search(top):
-        yield f"{name}, line 1", top
-    line = 1 + top.count(b"\n")
-    for text in hands:
-        yield f"{name}, hand at line {line}", text
-        line += text.count(b"\n")

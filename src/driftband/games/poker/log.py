@@ -1,14 +1,12 @@
-"""Players' statistics from PHH hand histories, as a table of events for `track`."""
+"""Players' statistics from hand histories, as a table of events for `track`."""
 
 import datetime
-import hashlib
 import os
-import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,18 +16,13 @@ from driftband.core import checks
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, listing, warn_skipped
-from driftband.games.poker.betting import CALL, FOLD, RAISE, Decision, decisions
-from driftband.games.poker.hand_files import FilePath, documents, find_files, natural, split_hands
+from driftband.games.poker.chances import CHANCE_SIZE, POSITIONS, STATISTICS, situation_name
+from driftband.games.poker.hand_files import FilePath, documents, find_files, natural
+from driftband.games.poker.hands import SOURCES, Hand, Splitter
+from driftband.games.poker.winnings import total_winnings
 from driftband.tracking.track import track
 
-HEADLINE = ("VPIP", "PFR", "3-bet")
-KEYS = ("player", "situation", "statistic")
-
-_BOARD_GAMES = ("NT", "FT", "NS", "PO", "FO/8")
-_STREETS = ("preflop", "flop", "turn", "river")
-_OPENING = ("unopened", "limped", "facing a raise", "facing a re-raise", "nothing to call")
-_LATER = ("no bet", "facing a bet", "facing a raise")
-_REPEAT = "it repeats an earlier hand"
+REPEAT = "it repeats an earlier hand"
 
 
 class SkippedHand(NamedTuple):
@@ -47,29 +40,45 @@ class PokerLog:
     ----------
     events
         A row for each chance that a player had to do something: ``player``, ``situation``,
-        ``statistic``, ``hand`` (counting that player's own hands from 1) and ``signal`` (1 if
-        they did it).
+        ``statistic``, ``hand`` (counting that player's own hands from 1), ``signal`` (1 if
+        they did it) and ``position``.
     hands
         How many hands were used.
     dated
         Whether every hand had a date, and so was put in order by it rather than by file name.
+    results
+        A row for each player in each hand: ``player``, ``hand``, ``position``, ``variant``,
+        ``currency``, and the gain after rake as ``net`` and in ``big_blinds``. The gain is null
+        where the log does not settle it.
+    guessed_encodings
+        The encoding of each file for which it was a guess.
     """
 
     events: pl.DataFrame
     hands: int
     dated: bool
     skipped: tuple[SkippedHand, ...]
+    results: pl.DataFrame
+    guessed_encodings: dict[str, str] = field(default_factory=dict)
 
     def track(
-        self, *, drift: Drift | None = None, confidence: float = 0.95, history: bool = False
+        self,
+        *,
+        drift: Drift | None = None,
+        confidence: float = 0.95,
+        history: bool = False,
+        by_position: bool = False,
     ) -> pl.DataFrame:
-        """`driftband.track` on the events, with a stream per player, situation and statistic."""
+        """`driftband.track` on the events, with a stream per player, situation and statistic.
+
+        With `by_position`, each position has streams of its own.
+        """
         if isinstance(drift, Drift) and drift.per is not None:
             raise DriftbandError(f"A poker drift is per hand, such as 1e-5. This one {drift}.")
         return track(
             self.events,
             signal="signal",
-            by=list(KEYS),
+            by=_keys("situation", "statistic", by_position=by_position),
             time="hand",
             channel=Channel.direct(),
             drift=drift,
@@ -77,196 +86,161 @@ class PokerLog:
             history=history,
         )
 
-    def summary(self, *, drift: Drift | None = None, confidence: float = 0.95) -> pl.DataFrame:
+    def summary(
+        self, *, drift: Drift | None = None, confidence: float = 0.95, by_position: bool = False
+    ) -> pl.DataFrame:
         """A row per stream: its `count`, `visits` and `rate`, then `track`'s estimate and band.
 
         The last column, ``change``, is "drift detected" or "no drift detected". If no rate ever
         changes, then with the given confidence no row at all says "drift detected".
         """
-        counts = self.events.group_by(KEYS).agg(
+        keys = _keys("situation", "statistic", by_position=by_position)
+        counts = self.events.group_by(keys).agg(
             count=pl.col("signal").cast(pl.Int64).sum(),
             visits=pl.len().cast(pl.Int64),
             rate=pl.col("signal").mean(),
         )
-        bands = self.track(drift=drift, confidence=confidence).drop("hand", "action", "visits")
+        bands = self.track(drift=drift, confidence=confidence, by_position=by_position)
         joint = 1 - checks.risk(confidence) / max(counts.height, 1)
         verdict = pl.col("drift_exceeded").replace_strict(
             {True: "drift detected", False: "no drift detected"}
         )
-        changes = self.track(drift=Drift(0), confidence=joint).select(*KEYS, change=verdict)
-        table = counts.join(bands, KEYS).join(changes, KEYS).sort(KEYS)
-        return table.with_columns(pl.col(KEYS).cast(pl.String))
+        changes = self.track(drift=Drift(0), confidence=joint, by_position=by_position)
+        table = counts.join(bands.drop("hand", "action", "visits"), keys)
+        table = table.join(changes.select(*keys, change=verdict), keys).sort(keys)
+        return table.with_columns(pl.col(keys).cast(pl.String))
+
+    def winnings(self, *, by_position: bool = False) -> pl.DataFrame:
+        """A row per player, variant and currency, with the totals of `results`.
+
+        ``unsettled`` counts the hands whose gain is unknown, which the totals leave out.
+        ``bb_per_100`` is big blinds won per 100 hands. From 1,000 hands on, ``bb_per_100_low``
+        and ``bb_per_100_high`` are an estimated 90% range for its long-run value.
+        """
+        return total_winnings(self.results, _keys("variant", "currency", by_position=by_position))
 
 
-class _Hand(NamedTuple):
-    when: datetime.datetime | None
-    players: list[str]
-    variant: str
-    events: bytes  # seat, street, situation, statistic and signal, a byte each
+def _keys(*others: str, by_position: bool) -> list[str]:
+    return ["player", "position", *others] if by_position else ["player", *others]
 
 
 def read_poker(
-    paths: FilePath | Iterable[FilePath], *, progress: Callable[[float], None] | None = None
+    paths: FilePath | Iterable[FilePath],
+    *,
+    encoding: str | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> PokerLog:
-    """Read PHH hand histories from files, folders, and zip or tar archives.
+    """Read poker sites' hand histories, or PHH, from files, folders, and zip or tar archives.
 
     Hands go in order of their dates and times if all have a date, and otherwise of their files'
     names. A malformed or repeated hand is listed in `PokerLog.skipped`, with one warning.
 
     Parameters
     ----------
+    encoding
+        The encoding of the text, such as cp1252, where it would be guessed wrongly.
     progress
         Called with the share of the files that has been read.
     """
-    log = read_hands([paths] if isinstance(paths, str | os.PathLike) else list(paths), progress)
-    reasons = ("repeated" if hand.problem == _REPEAT else "malformed" for hand in log.skipped)
+    named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    log = read_hands(named, encoding=encoding, progress=progress)
+    reasons = ("repeated" if hand.problem == REPEAT else "malformed" for hand in log.skipped)
     warn_skipped(Counter(f"{reason} hand" for reason in reasons))
     return log
 
 
-def read_hands(named: Sequence[FilePath], progress: Callable[[float], None] | None) -> PokerLog:
+def read_hands(
+    named: Sequence[FilePath], *, encoding: str | None, progress: Callable[[float], None] | None
+) -> PokerLog:
     """`read_poker` without its warning, for a caller who reports `PokerLog.skipped`."""
-    files = find_files(named)
-    hands: list[_Hand] = []
+    files, splitter = find_files(named), Splitter(encoding)
+    given = {str(Path(path).expanduser()) for path in named}
+    hands: list[Hand] = []
     skipped: list[SkippedHand] = []
-    seen: set[bytes] = set()
+    seen: set[bytes | None] = set()
     for done, file in enumerate(files):
-        found: list[tuple[list[Any], list[_Hand]]] = []
+        found: list[tuple[list[Any], list[Hand]]] = []
         for name, data in documents(file):
-            found.append((natural(name), list(_hands(name, data, seen, skipped))))
+            found.append((natural(name), kept := []))
+            for place, read in splitter.split(name, data, is_named=name in given):
+                try:
+                    hand = read()
+                    if hand.identity and hand.identity in seen:
+                        raise DriftbandError(REPEAT)
+                except DriftbandError as error:
+                    skipped.append(SkippedHand(place, str(error)))
+                else:
+                    seen.add(hand.identity)
+                    kept.append(hand)
             if progress:
                 progress(done / len(files))
         found.sort(key=lambda document: document[0])
         hands += (hand for _, document in found for hand in document)
-    if not any(hand.events for hand in hands):
-        why = "Give .phh or .phhs files, or folders or archives of them."
+    if not any(hand.chances for hand in hands):
+        why = f"Give {SOURCES}, as files, folders or archives."
         if skipped:
             why = f"Skipped {len(skipped):,}, such as {': '.join(skipped[0])}."
         raise DriftbandError(f"No usable poker hand is in {listing(map(str, named), 3)}. {why}")
     if dated := all(hand.when for hand in hands):
         hands.sort(key=lambda hand: hand.when or datetime.datetime.min)
-    return PokerLog(_event_table(hands), len(hands), dated, tuple(skipped))
+    results = _result_table(hands)
+    events = _event_table(hands, results)
+    return PokerLog(events, len(hands), dated, tuple(skipped), results, splitter.guessed_encodings)
 
 
-def _hands(name: str, data: bytes, seen: set[bytes], skipped: list[SkippedHand]) -> Iterator[_Hand]:
-    for place, text in split_hands(name, data):
-        try:
-            fields = _parsed(text)
-            events = bytes(_events(decisions(fields)))
-            hand = _Hand(_when(fields), _players(fields), fields["variant"], events)
-            # Without a number or a time, two hands that look alike may still be two hands.
-            if "hand" in fields or "time" in fields:
-                digest = hashlib.blake2b(repr(sorted(fields.items())).encode(), digest_size=16)
-                if digest.digest() in seen:
-                    raise DriftbandError(_REPEAT)
-                seen.add(digest.digest())
-        except DriftbandError as error:
-            skipped.append(SkippedHand(place, str(error)))
-        else:
-            yield hand
+def _named(names: Sequence[str], codes: np.ndarray) -> pl.Series:
+    """Names are Enums, which keeps the tables small and sorts them in the order of play."""
+    return pl.Series(names, dtype=pl.Enum(names)).gather(codes)
 
 
-def _parsed(text: bytes) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text.decode(), parse_float=Decimal)
-    except UnicodeDecodeError:
-        raise DriftbandError("it is not UTF-8 text, which PHH requires; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise DriftbandError(f"it is not valid TOML, which PHH requires: {error}") from None
+def _result_table(hands: list[Hand]) -> pl.DataFrame:
+    players = pl.Series([name for hand in hands for name in hand.players])
+    seats = [len(hand.players) for hand in hands]
+    stakes = pl.DataFrame(
+        {
+            "variant": pl.Series([hand.variant for hand in hands]),
+            "currency": pl.Series([hand.currency for hand in hands]),
+            "big_blind": [hand.big_blind for hand in hands],
+        }
+    )[np.arange(len(hands)).repeat(seats)]
+    net = np.fromiter(chain.from_iterable(hand.net for hand in hands), float)
+    positions = np.frombuffer(b"".join(hand.positions for hand in hands), np.uint8)
+    gains = pl.col("net", "big_blinds")
+    return (
+        stakes.with_columns(
+            player=players.cast(pl.Enum(sorted(players.unique().sort(), key=natural))),
+            position=_named(POSITIONS, positions),
+            net=pl.Series(net).round(8),
+        )
+        .with_columns(
+            hand=pl.int_range(1, pl.len() + 1).over("player"),
+            big_blinds=pl.col("net") / pl.col("big_blind"),
+        )
+        .select(
+            "player", "hand", "position", "variant", "currency",
+            pl.when(gains.is_finite()).then(gains),
+        )
+    )  # fmt: skip
 
 
-def _players(fields: dict[str, Any]) -> list[str]:
-    seats = len(fields["starting_stacks"])
-    names = fields.get("players", [""] * seats)
-    if type(names) is not list or len(names) != seats or {*map(type, names)} != {str}:
-        raise DriftbandError(f"players must list {seats} names, one for each stack")
-    names = [name.strip() or f"p{seat}" for seat, name in enumerate(names, 1)]
-    if len(set(names)) < seats:
-        raise DriftbandError(f"two of its players have the same name: {listing(names)}")
-    return names
-
-
-def _when(fields: dict[str, Any]) -> datetime.datetime | None:
-    if not fields.keys() >= {"year", "month", "day"}:
-        return None
-    try:
-        day = datetime.date(fields["year"], fields["month"], fields["day"])
-        return datetime.datetime.combine(day, fields.get("time", datetime.time()))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DriftbandError(f"its date or time is not valid ({error})") from None
-
-
-# Statistics are numbered in the order that they are shown. Situation 0 is the whole first round.
-_STATISTICS = (*HEADLINE, "fold", "check", "call", "bet", "raise")
-
-
-@cache
-def _mix(opening: bool, owing: bool, move: int) -> list[tuple[int, bool]]:
-    """Each action on offer, as a statistic, and whether it was the one taken."""
-    names = {FOLD: "fold", CALL: "call", RAISE: "raise"}
-    if not owing:
-        names = {CALL: "check", RAISE: "raise" if opening else "bet"}
-    return [(_STATISTICS.index(name), move == offered) for offered, name in names.items()]
-
-
-def _events(moves: list[Decision]) -> list[int]:
-    events: list[int] = []
-    headline: dict[tuple[int, int], bool] = {}
-    current = raises = 0
-    limped = False
-    for seat, street, owing, move in moves:
-        if street != current:
-            current, raises = street, 0
-        if street:
-            situation = min(raises, 2)
-        else:
-            situation = 1 + min(raises, 2) if raises else int(limped) if owing else 4
-            paid = move == RAISE or (move == CALL and owing)
-            limped |= paid
-            headline[seat, 0] = headline.get((seat, 0)) or paid
-            headline[seat, 1] = headline.get((seat, 1)) or move == RAISE
-            if raises == 1:
-                headline[seat, 2] = move == RAISE
-        for statistic, signal in _mix(not street, owing, move):
-            events += seat, street, 1 + situation, statistic, signal
-        raises += move == RAISE
-    for (seat, statistic), signal in headline.items():
-        events += seat, 0, 0, statistic, signal
-    return events
-
-
-def _situation(variant: str, street: int, situation: int, *, several: bool) -> str:
-    name = _STREETS[street] if variant in _BOARD_GAMES else f"round {street + 1}"
-    if situation:
-        name += f", {(_LATER if street else _OPENING)[situation - 1]}"
-    return f"{variant} {name}" if several else name
-
-
-def _event_table(hands: list[_Hand]) -> pl.DataFrame:
-    """The names are Enums, which keeps the table small and sorts it in the order of play."""
-    rows = np.frombuffer(b"".join(hand.events for hand in hands), np.uint8).reshape(-1, 5)
-    seat, street, situation, statistic, signal = rows.T
-    lengths = np.array([len(hand.events) // 5 for hand in hands])
-    seated = pl.DataFrame({"player": [name for hand in hands for name in hand.players]})
-    seated = seated.with_columns(
-        pl.col("player").cast(pl.Enum(sorted(seated["player"].unique().sort(), key=natural))),
-        hand=pl.int_range(1, pl.len() + 1).over("player"),
-    )
+def _event_table(hands: list[Hand], results: pl.DataFrame) -> pl.DataFrame:
+    rows = np.frombuffer(b"".join(hand.chances for hand in hands), np.uint8)
+    seat, street, situation, statistic, signal = rows.reshape(-1, CHANCE_SIZE).T
+    lengths = np.array([len(hand.chances) // CHANCE_SIZE for hand in hands])
     first_seats = np.cumsum([0, *(len(hand.players) for hand in hands[:-1])])
     variants, variant = np.unique([hand.variant for hand in hands], return_inverse=True)
     shape = len(variants), 8, 8
     codes = np.ravel_multi_index((variant.repeat(lengths), street, situation), shape)
     used = np.flatnonzero(np.bincount(codes))
-    names = [
-        _situation(str(variants[v]), s, k, several=len(variants) > 1)
-        for v, s, k in zip(*np.unravel_index(used, shape), strict=True)
-    ]
-    return (
-        seated[first_seats.repeat(lengths) + seat]
-        .with_columns(
-            situation=pl.Series(names, dtype=pl.Enum(names)).gather(used.searchsorted(codes)),
-            statistic=pl.Series(_STATISTICS, dtype=pl.Enum(_STATISTICS)).gather(statistic),
-            signal=signal.astype(np.int8),
-        )
-        .select(*KEYS, "hand", "signal")
+    names = []
+    for number, *place in zip(*np.unravel_index(used, shape), strict=True):
+        name = situation_name(str(variants[number]), *place)
+        names.append(f"{variants[number]} {name}" if len(variants) > 1 else name)
+    return results.select("player", "hand", "position")[first_seats.repeat(lengths) + seat].select(
+        "player",
+        _named(names, used.searchsorted(codes)).alias("situation"),
+        _named(STATISTICS, statistic).alias("statistic"),
+        "hand",
+        pl.Series("signal", signal.astype(np.int8)),
+        "position",
     )
