@@ -228,6 +228,13 @@ def test_files_folders_and_archives_agree(tmp_path, read):
         assert_frame_equal(read_poker(paths).events, expected)
 
 
+def test_the_layout_of_the_toml_changes_nothing(read):
+    hand = three_handed(*OPEN)
+    note = '_note = """\nactions = [\'p3 f\']\n"""\n'
+    for text in (hand.replace("'", '"'), hand.replace("', '", "',\n'"), note + hand):
+        assert_frame_equal(read(text).events, read(hand).events)
+
+
 def test_dates_set_the_order(read):
     log = read(*(three_handed(*m, year=2024, month=5, day=d) for m, d in ((OPEN, 9), (WALK, 2))))
     assert log.dated

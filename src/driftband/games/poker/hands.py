@@ -34,6 +34,7 @@ _PHH_NAME = re.compile(r"\.phhs?(\.\w+)?$", re.IGNORECASE)
 _HEADING = re.compile(
     rb"""^[ \t]*\[[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\][ \t]*(?:#.*)?\r?$""", re.M
 )
+_PLAIN_ACTIONS = re.compile(r"^actions = \[('[\w ?.]*'(?:, '[\w ?.]*')*+)\]", re.MULTILINE)
 _FIELD = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 _TRACE_OF_A_HAND = re.compile(r"(?i:small.?blind|big.?blind)|\[ ?[2-9TJQKA][cdhs],? [2-9TJQKA]")
 # Seats after a blank line, and then a blind: a further hand, under a heading that we do not know.
@@ -150,12 +151,23 @@ def _site_hands(name: str, text: str) -> Iterator[tuple[str, Reader]]:
 
 def _phh_hand(text: bytes) -> Hand:
     try:
-        fields = tomllib.loads(text.decode(), parse_float=Decimal)
+        fields = _parsed(text.decode())
     except UnicodeDecodeError:
         raise DriftbandError("it is not UTF-8 text, which PHH requires; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise DriftbandError(f"it is not valid TOML, which PHH requires: {error}") from None
     return _hand(fields, play_of(fields), None)
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    """TOML's fields. Its parser would spend most of its time on the list of actions."""
+    listed = _PLAIN_ACTIONS.search(text)
+    if not listed or any(mark in text for mark in ("'''", '"""', "[]")):
+        return tomllib.loads(text, parse_float=Decimal)
+    fields = tomllib.loads(text[: listed.start(1)] + text[listed.end(1) :], parse_float=Decimal)
+    if fields.get("actions") == []:
+        fields["actions"] = listed[1][1:-1].split("', '")
+    return fields
 
 
 def _site_hand(venue: str, number: str, text: str, preamble: str) -> Hand:
