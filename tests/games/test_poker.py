@@ -110,7 +110,7 @@ def test_stated_results_bring_in_the_rake(read, stated, net):
 
 
 def test_the_range_on_winnings_covers_and_is_no_wider_than_it_needs():
-    draw, players, hands = np.random.default_rng(0), 400, 1000
+    draw, players, hands = np.random.default_rng(0), 2000, 100
     sizes = draw.choice([0, 1, 5, 25, 100], (players, hands), p=[0.5, 0.3, 0.15, 0.04, 0.01])
     won = (sizes * draw.choice([-1.0, 1.0], sizes.shape)).ravel()
     results = pl.DataFrame({"player": np.arange(won.size) // hands, "net": won, "big_blinds": won})

@@ -90,9 +90,10 @@ def test_two_hands_worked_by_hand(read):
     assert nets(log) == {"Ann": 3, "Bo": -2, "Cy": -4, "Di": 3}
 
 
-def test_chat_and_players_who_sit_out_change_nothing(read):
+def test_chat_blank_lines_and_players_who_sit_out_change_nothing(read):
     chat = 'Bo said, "Ann: raises $50 to $52"\nBo said, "*** FLOP *** [2c 3c 4c]"\nEd: sits out'
     noisy = stars(f"Dealt to Di [Ac Kd]\n{chat}\nAnn has timed out\n{STEAL}", Ed="$0 in chips")
+    noisy = noisy.replace("\nSeat 1", "\n\nSeat 1")
     assert_frame_equal(read(noisy).events, read(stars()).events)
     text = written("full_tilt_poker", *PLAIN[0])[0]
     chat = "CARDS ***\nAnn: he folds a lot\nRail (Observer): Bo raises to $9\n"

@@ -43,7 +43,7 @@ def positions(variant: str, play: Play) -> bytes:
     blinds: tuple[int, ...] = ()
     if seats > 2 and second > 0:
         blinds = _SMALL_BLIND, _BIG_BLIND
-    elif first:  # heads-up, or the small blind's seat is empty
+    elif first or seats == 2:  # nobody has the small blind's seat
         blinds = (_BIG_BLIND,)
     others = range(seats - len(blinds) - 1, -1, -1)
     return bytes([*blinds, *(max(_BUTTON - behind, _EARLY) for behind in others)])

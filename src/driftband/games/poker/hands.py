@@ -140,7 +140,9 @@ def _site_hands(name: str, text: str) -> Iterator[tuple[str, Reader]]:
         between = text[opening.start() : end]
         which = opening.lastindex or 0
         venue, number = [*_OPENINGS][which - 1], opening[which]
-        own, *others = _FURTHER_HAND.split(between)
+        seats, posts, moves = between.partition(" posts ")
+        moves, *others = _FURTHER_HAND.split(moves)
+        own = seats + posts + moves
         place = f"{name}, hand {number:.40} at line {line}"
         yield place, partial(_site_hand, venue, number, own, preamble)
         line += own.count("\n")

@@ -114,7 +114,7 @@ class PokerLog:
         """A row per player, variant and currency, with the totals of `results`.
 
         ``unsettled`` counts the hands whose gain is unknown, which the totals leave out.
-        ``bb_per_100`` is big blinds won per 100 hands. From 1,000 hands on, ``bb_per_100_low``
+        ``bb_per_100`` is big blinds won per 100 hands. From 100 hands on, ``bb_per_100_low``
         and ``bb_per_100_high`` are an estimated 90% range for its long-run value.
         """
         return total_winnings(self.results, _keys("variant", "currency", by_position=by_position))

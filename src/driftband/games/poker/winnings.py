@@ -10,7 +10,7 @@ import polars as pl
 from driftband.games.poker.plain import are_amounts
 from driftband.games.poker.play import Payout, Play
 
-FEWEST_FOR_A_RANGE = 1_000
+FEWEST_FOR_A_RANGE = 100
 
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
 
