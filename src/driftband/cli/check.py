@@ -1,7 +1,6 @@
 """`driftband check`."""
 
 import sys
-from dataclasses import asdict
 
 from driftband.cli import console
 from driftband.cli.delivery import check_outputs
@@ -12,7 +11,7 @@ FLAGGED = 3
 
 def check(
     *files: Files,
-    columns: ColumnOptions,
+    columns: ColumnOptions = ColumnOptions(),
     reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
     drift: DriftOptions = DriftOptions(),
@@ -20,16 +19,16 @@ def check(
     false_alarm_rate: float = 0.05,
     out: str | None = None,
 ) -> None:
-    """Test the assumptions on your own log, and suggest a drift. Exits with 3 if any is flagged.
+    """Test the assumptions on your own log, and look for a cycle. Exits with 3 if any is flagged.
 
     Parameters
     ----------
     truth
-        A column with the true action, where it is known, to test the channel against.
+        A column with the true action, where it is known, to test the audits and the channel.
     false_alarm_rate
         The chance of any flag in a log that meets the assumptions.
     out
-        Write each stream's certified least drift and suggested drift to this file.
+        Write each stream's certified least drift to this file.
     """
     from driftband.checking.check import check_run
     from driftband.tables.writing import write_table
@@ -38,7 +37,7 @@ def check(
 
     check_outputs([*files, channel.channel], out)
     channels = channel.keywords(reading, columns.by)
-    run = Run(settings_of(**asdict(columns), **channels, drift=drift.build()))
+    run = Run(settings_of(**columns.keywords(), **channels, drift=drift.build()))
     names = run.settings.columns.names
     source = reading.read(files, names if truth is None else [*names, truth])
     run.skipped.update(source.skipped)
