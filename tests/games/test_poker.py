@@ -250,7 +250,7 @@ def test_an_archive_that_swells_or_is_damaged_is_refused(tmp_path, monkeypatch):
         archive.add(tmp_path / "a.phh", "not a hand")
     (tmp_path / "b.phh.gz").write_bytes(gzip.compress(HANDS[0].encode())[:-9])
     (tmp_path / "b.zip").write_text("nonsense")
-    messages = {"a.zip": "unpacks", "a.tar.xz": "unpacks", "b.phh.gz": "Cannot", "b.zip": "Cannot"}
+    messages = {"a.zip": "unpacks", "a.tar.xz": "unpacks", "b.phh.gz": "damage", "b.zip": "Cannot"}
     for name, message in (messages | {"a.phh": "No usable", "absent": "no such"}).items():
         with pytest.raises(DriftbandError, match=message):
             read_poker(tmp_path / name)
@@ -290,3 +290,17 @@ def test_the_command_writes_winnings_skipped_hands_and_positions(tmp_path, monke
     assert "button: preflop: VPIP" in printed.out
     assert pl.read_csv("s.csv").height == 27
     assert pl.read_csv("w.csv").select("position", "net").row(2) == ("button", 3)
+
+
+def test_the_command_shows_logs_with_no_positions_or_no_first_round(tmp_path, capsys):
+    stud = pokerkit.FixedLimitSevenCardStud(tuple(pokerkit.Automation), True, 1, 1, 2, 4)
+    stud_hands = random_hands(2, seed=0, game=stud)
+    bomb_pot = three_handed("d db 2c3c4c", "p1 cc", antes=5, blinds_or_straddles=0)
+    for hands, shown in (
+        (stud_hands, "round 1: PFR"),
+        ([bomb_pot, *stud_hands], "F7S"),
+        ([bomb_pot], "unsettled"),
+    ):
+        (tmp_path / "log.phhs").write_text(as_phhs(hands))
+        main(["poker", str(tmp_path / "log.phhs")])
+        assert shown in capsys.readouterr().out

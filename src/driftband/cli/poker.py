@@ -162,7 +162,7 @@ def _print(log: PokerLog, summary: pl.DataFrame, totals: pl.DataFrame, *, in_ful
     if len(players) < len(everyone):
         console.say(f"These are the {len(players)} of {len(everyone):,} players with most hands.")
     overview, positions = _overviews(log, players)
-    show(overview, "Over all hands, in percent (c-bets are on the flop)", players, decimals=1)
+    show(overview, "Over all hands, in percent (c-bets are on the flop)", players, decimals=0)
     show(positions, "VPIP/PFR by position, in percent", players)
     if totals["variant"].n_unique() == 1:
         totals = totals.drop("variant")

@@ -1,7 +1,5 @@
 """Find hand histories in files, folders and archives, without unpacking to disk."""
 
-import bz2
-import gzip
 import lzma
 import re
 import tarfile
@@ -9,23 +7,17 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import Any
 
 from driftband.errors import DriftbandError
 from driftband.tables import FilePath
 from driftband.tables.folders import expand
-from driftband.tables.unpacking import check_unpacked_size, locate
+from driftband.tables.unpacking import check_unpacked_size, locate, open_input
 
 LARGEST_FILE = 250_000_000
 
-_PACKINGS: dict[str, Any] = {
-    ".gz": gzip.open,
-    ".tgz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
 _WANTED = re.compile(
-    r"(?!\._).*\.(zip|tgz|(phhs?|txt|xml|tar)(\.gz|\.bz2|\.xz)?)", re.IGNORECASE | re.DOTALL
+    r"(?!\._).*\.(zip|tgz|(phhs?|txt|xml|tar)(\.gz|\.bz2|\.xz|\.zst)?)", re.IGNORECASE | re.DOTALL
 )
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
@@ -38,6 +30,11 @@ def natural(name: object) -> list[Any]:
     """
     parts = re.split(r"([0-9]{1,40})", str(name).casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def is_packed(name: str) -> bool:
+    """Whether the name of a file that we look at is that of an archive or a compressed file."""
+    return PurePath(name).suffix.lower() not in (".phh", ".phhs", ".txt", ".xml")
 
 
 def find_files(paths: Iterable[FilePath]) -> list[Path]:
@@ -94,32 +91,17 @@ def _members(path: Path, source: Path) -> Iterator[tuple[str, Any]]:
                 with zipped.open(entry) as content:
                     yield f"{path}/{entry.filename}", content
         return
-    with _PACKINGS.get(suffixes[-1], open)(source, "rb") as file:
-        limited: Any = _Limited(file, path, size)
+    file: Any
+    with open_input(path) as file:
         if not {".tar", ".tgz"} & {*suffixes[-2:]}:
-            yield str(path), limited
+            yield str(path), file
             return
-        with tarfile.open(fileobj=limited, mode="r|") as archive:
+        with tarfile.open(fileobj=file, mode="r|") as archive:
+            unpacked = 0
             for member in archive:
                 if member.isreg() and _WANTED.fullmatch(PurePath(member.name).name):
-                    if member.issparse():  # it is larger than the bytes that are read for it
-                        limited.count(member.size)
+                    unpacked += member.size  # a sparse one is larger than the bytes read for it
+                    check_unpacked_size(str(path), packed=size, unpacked=unpacked)
                     yield f"{path}/{member.name}", archive.extractfile(member)
-        while limited.read(1 << 20):  # the checksum comes last
+        while file.read(1 << 20):  # the checksum comes last
             pass
-
-
-class _Limited:
-    """A stream that stops when it has swollen too far beyond its file."""
-
-    def __init__(self, file: IO[bytes], path: Path, size: int) -> None:
-        self._file, self._name, self._size, self._unpacked = file, str(path), size, 0
-
-    def count(self, size: int) -> None:
-        self._unpacked += size
-        check_unpacked_size(self._name, packed=self._size, unpacked=self._unpacked)
-
-    def read(self, size: int) -> bytes:
-        data = self._file.read(size)
-        self.count(len(data))
-        return data

@@ -88,8 +88,6 @@ class Splitter:
             return _site_hands(name, text)
         if _PHH_NAME.search(name) or _PHH.search(text.encode()):
             return _phh_hands(name, text.encode())
-        if data.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or name.endswith(".tar"):
-            return iter([(name, partial(_refuse, "it is packed; unpack it first"))])
         is_reported = is_named or _TRACE_OF_A_HAND.search(text)
         return iter([(name, partial(_refuse, _UNKNOWN))] if is_reported else [])
 

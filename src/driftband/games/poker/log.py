@@ -17,7 +17,7 @@ from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, listing, warn_skipped
 from driftband.games.poker.chances import CHANCE_SIZE, POSITIONS, STATISTICS, situation_name
-from driftband.games.poker.hand_files import FilePath, documents, find_files, natural
+from driftband.games.poker.hand_files import FilePath, documents, find_files, is_packed, natural
 from driftband.games.poker.hands import SOURCES, Hand, Splitter
 from driftband.games.poker.winnings import total_winnings
 from driftband.tracking.track import track
@@ -161,7 +161,11 @@ def read_hands(
     for done, file in enumerate(files):
         found: list[tuple[list[Any], list[Hand]]] = []
         for name, data in documents(file):
-            found.append((natural(name), kept := []))
+            if name != str(file) and is_packed(name):
+                skipped.append(SkippedHand(name, "it is packed inside an archive; unpack it first"))
+                continue
+            kept: list[Hand] = []
+            found.append((natural(name), kept))
             for place, read in splitter.split(name, data, is_named=name in given):
                 try:
                     hand = read()
