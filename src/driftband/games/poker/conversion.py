@@ -41,6 +41,8 @@ def convert(venue: str, text: str, preamble: str) -> tuple[dict[str, Any], Play,
         stacks[big_seat] = max(stacks[big_seat], antes[big_seat] + big_blind)
     opener = found.steps[0].seat if preflop else None
     heads_up = -1 if len(seats) == 2 else 1
+    # The site says who won, so the players' cards are not needed.
+    holes = "??" * (4 if variant in ("PO", "FO/8") else 2)
     hand = {
         "variant": variant,
         "antes": [*antes.values()][::heads_up],
@@ -49,15 +51,13 @@ def convert(venue: str, text: str, preamble: str) -> tuple[dict[str, Any], Play,
         "small_bet": big_blind,
         "big_bet": 2 * big_blind,
         "starting_stacks": [*stacks.values()],
-        # The site says who won, so the players' cards are not needed.
-        "actions": [f"d dh p{n} {'????????' if 'O' in variant else '????'}"
-                    for n in range(1, len(seats) + 1)] + actions,
+        "actions": [*(f"d dh p{n + 1} {holes}" for n in range(len(seats))), *actions],
         "players": [found.names[seat] for seat in seats],
         "finishing_stacks": [found.final_stacks.get(seat) for seat in seats],
         "currency": found.currency,
         "venue": venue,
         **site.date(found.heading),
-    }  # fmt: skip
+    }
     try:
         play = play_of(hand)
     except IllegalActionError as error:
@@ -73,7 +73,7 @@ def convert(venue: str, text: str, preamble: str) -> tuple[dict[str, Any], Play,
 
 def _variant(heading: str) -> str:
     named = _VARIANT.search(heading)
-    if named and not named[0][0].isdigit() and " card " not in named[0].lower():
+    if named and not re.search(r"\d(\+| Card)", named[0], re.IGNORECASE):
         for variant, words in _VARIANTS.items():
             if re.match(words, named[0].lower()):
                 return variant

@@ -178,11 +178,8 @@ def _site_hand(venue: str, number: str, text: str, preamble: str) -> Hand:
 
 
 def _hand(fields: dict[str, Any], play: Play, payout: Payout | None) -> Hand:
-    variant, players, outcome = (
-        fields["variant"],
-        _players(fields),
-        outcome_of(fields, play, payout),
-    )
+    variant, players = fields["variant"], _players(fields)
+    outcome = outcome_of(fields, play, payout)
     return Hand(
         _identity(fields, players),
         _when(fields),

@@ -210,6 +210,7 @@ def _result_table(hands: list[Hand]) -> pl.DataFrame:
     net = np.fromiter(chain.from_iterable(hand.net for hand in hands), float)
     positions = np.frombuffer(b"".join(hand.positions for hand in hands), np.uint8)
     gains = pl.col("net", "big_blinds")
+    finite_gains = pl.when(gains.is_finite()).then(gains)
     return (
         stakes.with_columns(
             player=players.cast(pl.Enum(sorted(players.unique().sort(), key=natural))),
@@ -220,11 +221,8 @@ def _result_table(hands: list[Hand]) -> pl.DataFrame:
             hand=pl.int_range(1, pl.len() + 1).over("player"),
             big_blinds=pl.col("net") / pl.col("big_blind"),
         )
-        .select(
-            "player", "hand", "position", "variant", "currency",
-            pl.when(gains.is_finite()).then(gains),
-        )
-    )  # fmt: skip
+        .select("player", "hand", "position", "variant", "currency", finite_gains)
+    )
 
 
 def _event_table(hands: list[Hand], results: pl.DataFrame) -> pl.DataFrame:

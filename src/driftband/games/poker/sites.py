@@ -22,6 +22,10 @@ CUT_OFF = "it is cut off before its end"
 _LONGEST_LINE = 250
 _MONEY = rf"[^\s\d(\[]{{0,3}}(?P<amount>{NUMBER})"
 _AMOUNTS = re.compile(rf"{_MONEY}[€£$]?")
+# Whole units, perhaps in groups that end with three digits; then perhaps cents.
+_DIGITS = re.compile(
+    r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,.][0-9]{2,3}){0,3}?[,.][0-9]{3})(?:[,.]([0-9]{1,2}))?"
+)
 _SEAT = re.compile(
     rf"Seat (?P<seat>\d{{1,2}})(?::| -) +(?P<name>.+) \( ?(?P<before>[^\s\d(]{{0,3}})"
     rf"(?P<amount>{NUMBER})(?P<after> ?[€£$]| [A-Z]{{3}})?(?: in chips[^()]*| )?\)"
@@ -40,9 +44,7 @@ def amount_of(text: str) -> Decimal:
     >>> [str(amount_of(text)) for text in ("$1,250.50", "1.250,50 €", "1.200", "0,5", "1 500")]
     ['1250.50', '1250.50', '1200', '0.5', '1500']
     """
-    digits = re.sub(r"[^0-9,.]", "", text)
-    parts = re.fullmatch(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[,.][0-9]{2,3})*?[,.][0-9]{3})"
-                         r"(?:[,.]([0-9]{1,2}))?", digits)  # fmt: skip
+    parts = _DIGITS.fullmatch(re.sub(r"[^0-9,.]", "", text))
     if parts is None:
         raise DriftbandError(f"{text!r:.60} is not an amount")
     whole = parts[1].replace(",", "").replace(".", "")
