@@ -275,6 +275,7 @@ def test_the_command_tells_drift_from_none(tmp_path, capsys):
     row = pl.read_csv(tmp_path / "out.csv").filter(player="Cy", statistic="PFR").row(0, named=True)
     assert (row["count"], row["visits"], row["change"]) == (150, 300, "drift detected")
     assert 0.4 < row["lower"] < row["estimate"]
+    assert 0.8 < row["estimate_low"] < row["estimate_high"] <= 1
     with pytest.raises(SystemExit):
         main(["poker", str(path), "--player", "Zed"])
     assert "They are 'Ann', 'Bo', 'Cy'" in capsys.readouterr().err

@@ -185,6 +185,7 @@ def _narrowed(rates: pl.DataFrame) -> pl.DataFrame:
 
     names = rates.columns[1 : rates.columns.index("count")]
     idle = [] if (rates["change"] == "drift detected").any() else ["change"]
+    idle += (column.name for column in rates if column.is_null().all())
     named = pl.concat_str(names, separator=": ").alias("statistic")
     return rates.select("player", named, pl.exclude("player", *names, "recent_since", *idle))
 
