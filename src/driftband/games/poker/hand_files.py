@@ -1,7 +1,5 @@
-"""Find the text of each PHH hand in files, folders and archives, without unpacking to disk."""
+"""Find hand histories in files, folders and archives, without unpacking to disk."""
 
-import bz2
-import gzip
 import lzma
 import re
 import tarfile
@@ -9,28 +7,18 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import Any
 
 from driftband.errors import DriftbandError
 from driftband.tables import FilePath
-from driftband.tables.unpacking import check_unpacked_size, locate
+from driftband.tables.folders import expand
+from driftband.tables.unpacking import check_unpacked_size, locate, open_input
 
 LARGEST_FILE = 250_000_000
 
-_PACKINGS: dict[str, Any] = {
-    ".gz": gzip.open,
-    ".tgz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
-_HANDS = re.compile(r"(?!\._).*\.phhs?", re.IGNORECASE | re.DOTALL)
 _WANTED = re.compile(
-    r"(?!\._).*\.(zip|tgz|(phhs?|tar)(\.gz|\.bz2|\.xz)?)", re.IGNORECASE | re.DOTALL
+    r"(?!\._).*\.(zip|tgz|(phhs?|txt|xml|tar)(\.gz|\.bz2|\.xz|\.zst)?)", re.IGNORECASE | re.DOTALL
 )
-_HEADING = re.compile(
-    rb"""^[ \t]*\[[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\][ \t]*(?:#.*)?\r?$""", re.M
-)
-_FIELD = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
@@ -44,6 +32,11 @@ def natural(name: object) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
+def is_packed(name: str) -> bool:
+    """Whether the name of a file that we look at is that of an archive or a compressed file."""
+    return PurePath(name).suffix.lower() not in (".phh", ".phhs", ".txt", ".xml")
+
+
 def find_files(paths: Iterable[FilePath]) -> list[Path]:
     """The files to read, each once.
 
@@ -51,6 +44,8 @@ def find_files(paths: Iterable[FilePath]) -> list[Path]:
     since a shell lists 10 before 2.
     """
     named = [Path(path).expanduser() for path in paths]
+    # Windows leaves wildcards to the program.
+    named = [Path(match) for path in named for match in ([path] if path.exists() else expand(path))]
     families: dict[tuple[str, ...], list[Path]] = {}
     for path in named:
         families.setdefault(tuple(natural(path)[::2]), []).append(path)
@@ -90,53 +85,23 @@ def _members(path: Path, source: Path) -> Iterator[tuple[str, Any]]:
     suffixes, size = [suffix.lower() for suffix in ["", *path.suffixes]], source.stat().st_size
     if suffixes[-1] == ".zip":
         with zipfile.ZipFile(source) as zipped:
-            entries = [e for e in zipped.infolist() if _HANDS.fullmatch(PurePath(e.filename).name)]
+            entries = [e for e in zipped.infolist() if _WANTED.fullmatch(PurePath(e.filename).name)]
             check_unpacked_size(str(path), packed=size, unpacked=sum(e.file_size for e in entries))
             for entry in entries:
                 with zipped.open(entry) as content:
                     yield f"{path}/{entry.filename}", content
         return
-    with _PACKINGS.get(suffixes[-1], open)(source, "rb") as file:
-        limited: Any = _Limited(file, path, size)
+    file: Any
+    with open_input(path) as file:
         if not {".tar", ".tgz"} & {*suffixes[-2:]}:
-            yield str(path), limited
+            yield str(path), file
             return
-        with tarfile.open(fileobj=limited, mode="r|") as archive:
+        with tarfile.open(fileobj=file, mode="r|") as archive:
+            unpacked = 0
             for member in archive:
-                if member.isreg() and _HANDS.fullmatch(PurePath(member.name).name):
-                    if member.issparse():  # it is larger than the bytes that are read for it
-                        limited.count(member.size)
+                if member.isreg() and _WANTED.fullmatch(PurePath(member.name).name):
+                    unpacked += member.size  # a sparse one is larger than the bytes read for it
+                    check_unpacked_size(str(path), packed=size, unpacked=unpacked)
                     yield f"{path}/{member.name}", archive.extractfile(member)
-        while limited.read(1 << 20):  # the checksum comes last
+        while file.read(1 << 20):  # the checksum comes last
             pass
-
-
-class _Limited:
-    """A stream that stops when it has swollen too far beyond its file."""
-
-    def __init__(self, file: IO[bytes], path: Path, size: int) -> None:
-        self._file, self._name, self._size, self._unpacked = file, str(path), size, 0
-
-    def count(self, size: int) -> None:
-        self._unpacked += size
-        check_unpacked_size(self._name, packed=self._size, unpacked=self._unpacked)
-
-    def read(self, size: int) -> bytes:
-        data = self._file.read(size)
-        self.count(len(data))
-        return data
-
-
-def split_hands(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each hand's place and TOML. They are parsed apart, so that one fault loses one hand."""
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    top, *hands = _HEADING.split(data)
-    if not hands or re.search(rb"^[ \t]*actions\b", top, re.MULTILINE):
-        yield name, data
-        return
-    if _FIELD.search(top):
-        yield f"{name}, line 1", top
-    line = 1 + top.count(b"\n")
-    for text in hands:
-        yield f"{name}, hand at line {line}", text
-        line += text.count(b"\n")
