@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 from driftband import Channel, Drift, DriftbandError
 from driftband.games import OpponentModel
+from driftband.games.policies import behaviour_of
 from tests.games.opponents import KUHN, LEDUC, table
 
 SAVED = Path(__file__).with_name("opponent_v1.driftband")
@@ -204,6 +205,42 @@ def test_a_noisy_channel_is_undone(reveal):
     assert safe.certified_value <= game.value(safe.policy.behaviour, played)
 
 
+NOISY = Channel([[0.7, 0.1, 0.2], [0.2, 0.7, 0.1], [0.1, 0.2, 0.7]])
+
+
+def test_noisy_recent_bands_cover_their_own_windows_after_a_change(tmp_path):
+    game = pyspiel.convert_to_turn_based(pyspiel.load_game("matrix_rps"))
+    hands = [game.new_initial_state().child(0).child(action) for action in range(3)]
+    # The third action is played equally often throughout, so its own window would be the longest.
+    chosen = np.repeat([[0.8, 0.1, 0.1], [0.05, 0.7, 0.25]], [3000, 1000], axis=0)
+    misses = 0
+    for seed in range(20):
+        model = OpponentModel(game, 1, reveal="all", channel=NOISY, record_every=1000)
+        draws = np.random.default_rng(seed).random((len(chosen), 1))
+        for action in (draws > (chosen @ NOISY.matrix.T).cumsum(axis=1)).sum(axis=1):
+            model.observe(hands[action])
+        rows = model.history()
+        windows = rows.select("hand", "recent_visits", "action").rows()
+        truth = pl.Series([chosen[hand - n : hand, a].mean() for hand, n, a in windows])
+        misses += not covers(rows.with_columns(truth=truth), "recent_")
+        assert (rows["recent_upper"] - rows["recent_lower"]).max() < 0.5
+    assert misses <= 1
+    model.save(tmp_path / "model")
+    assert_frame_equal(model.table(), OpponentModel.load(tmp_path / "model", game).table())
+
+
+def test_noisy_recent_bands_of_the_first_format_go_on_from_its_counts():
+    game = pyspiel.convert_to_turn_based(pyspiel.load_game("matrix_rps"))
+    model = OpponentModel.load(SAVED.with_name("noisy_opponent_v1.driftband"), game)
+    rows = model.table().with_columns(truth=pl.Series([0.8, 0.1, 0.1]))
+    assert rows["recent_visits"].to_list() == [1000] * 3
+    assert covers(rows, "recent_")
+    assert (rows["recent_upper"] - rows["recent_lower"]).max() < 0.3
+    model.observe(game.new_initial_state().child(0).child(0))
+    assert model.table()["visits"].to_list() == [1001] * 3
+    assert model.history()["hand"].unique().to_list() == [500, 1000]
+
+
 class Custom(Policy):
     def __init__(self, source):
         self.source, self.calls = source, 0
@@ -241,6 +278,25 @@ def test_a_policy_edited_in_place_is_noticed(kind):
     assert covers(rows)
     assert not rows["drift_exceeded"].any()
     assert (rows["upper"] - rows["lower"]).max() < 0.4
+
+
+def test_the_hand_that_shows_an_edit_feeds_no_band():
+    """We edit a set that is seldom reached, so the first hand to reach it is a freak."""
+    game, rng, misses = table(KUHN), np.random.default_rng(0), 0
+    truth, seldom = game.heavy("raise"), 1e-6
+    for _ in range(20):
+        source = TabularPolicy(game.game)
+        source.action_probability_array[:] = seldom, 1 - seldom
+        ours, model = Custom(source), OpponentModel(game.game, player=1, drift=Drift(0))
+        model.observe(game.replay((2, 0, 1, 0)), own_policy=ours)
+        source.policy_for_key("2pb")[:] = 0.5
+        odds = game.odds(behaviour_of(source, game.ours), truth)
+        reaches = [state.history()[0] == 2 and len(state.history()) == 5 for state in game.states]
+        ending = rng.choice(len(odds), p=odds * reaches / (odds @ reaches))
+        model.observe(game.states[ending], own_policy=ours)
+        rows = with_truth(model, game, truth)
+        misses += not covers(rows) or rows["drift_exceeded"].any()
+    assert misses == 0
 
 
 @pytest.mark.parametrize("reveal", ["all", "showdown"])

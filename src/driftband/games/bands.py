@@ -1,4 +1,4 @@
-"""Certified bands on the opponent's play, from the core's streams. docs/games.md has the proofs."""
+"""Certified bands on the opponent, from the core's streams. docs/games-reference.md has proofs."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -38,26 +38,28 @@ class Bands:
         return cls(np.zeros(count), np.ones(count), np.zeros(count), np.zeros(count, bool))
 
 
-class _Bank:
-    """0/1 streams of several kinds, each kind with its own drift or confidence."""
+class Bank:
+    """Streams of several kinds, each kind with its own drift, confidence or channel."""
 
     def __init__(self, make: Callable[[int], Streams]) -> None:
         self._make = make
         self._kinds: dict[int, Streams] = {}
 
-    def _streams(self, kind: int) -> Streams:
+    def streams(self, kind: int) -> Streams:
+        """Those of one kind."""
         if kind not in self._kinds:
             self._kinds[kind] = self._make(kind)
         return self._kinds[kind]
 
     def update(self, kinds: np.ndarray, ids: np.ndarray, events: Events) -> None:
+        """Event i goes to the stream ``ids[i]``, of kind ``kinds[i]``."""
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             rows = np.flatnonzero(kinds == kind)
             own = Events(*(column if column is None else column[rows] for column in events))
-            self._streams(kind).update(ids[rows], own)
+            self.streams(kind).update(ids[rows], own)
 
     def read(self, kinds: np.ndarray, time: int) -> Bands:
-        """Stream i is of kind ``kinds[i]``."""
+        """The band on each stream's first action. Stream i is of kind ``kinds[i]``."""
         bands = Bands.trivial(len(kinds))
         for kind, streams in self._kinds.items():
             ids = np.flatnonzero(kinds[: len(streams)] == kind)
@@ -70,6 +72,7 @@ class _Bank:
         return bands
 
     def arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        """What `restore` needs."""
         return {
             f"{prefix}.{kind}.{name}": array
             for kind, streams in self._kinds.items()
@@ -77,6 +80,7 @@ class _Bank:
         }
 
     def restore(self, prefix: str, arrays: Mapping[str, np.ndarray]) -> None:
+        """Go on from saved arrays."""
         saved: dict[int, dict[str, np.ndarray]] = {}
         for name, array in arrays.items():
             if name.startswith(f"{prefix}."):
@@ -109,8 +113,8 @@ class ShownBands:
     def __init__(self, sets: InfoSets, drift: Drift | None, risk: float, choices: int) -> None:
         self._sets = sets
         self._banks = {
-            "each": _Bank(partial(_action_streams, drift, risk)),
-            "joint": _Bank(partial(_action_streams, drift, risk / max(choices, 1))),
+            "each": Bank(partial(_action_streams, drift, risk)),
+            "joint": Bank(partial(_action_streams, drift, risk / max(choices, 1))),
         }
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self._waiting_rows = 0
@@ -128,6 +132,9 @@ class ShownBands:
             return
         taken, times = map(np.concatenate, zip(*self._waiting, strict=True))
         self._waiting, self._waiting_rows = [], 0
+        self._feed(taken, times)
+
+    def _feed(self, taken: np.ndarray, times: np.ndarray) -> None:
         # Only these sets are looked at, since an unlisted game may have very many.
         distinct, place = np.unique(taken, return_inverse=True)
         own = [self._sets.span(self._sets.set_of[sequence]) for sequence in distinct.tolist()]
@@ -148,7 +155,7 @@ class ShownBands:
             1 - bands.lower[first + 1],
         )
         bands.lower[arrays.size == 1] = 1
-        # Bands on a set's actions that leave no distribution also contradict the drift.
+        # With a drift, bands on a set's actions that leave no distribution also contradict it.
         empty = (arrays.totals(bands.lower) > 1 + 1e-9) | (arrays.totals(bands.upper) < 1 - 1e-9)
         bands.alarms[:] = arrays.totals(bands.alarms | empty) > 0
         return bands
@@ -187,7 +194,7 @@ class HiddenBands:
         count = self._gauges.height
         depths = np.array([len(self._sets.path(s)) for s in range(self._sets.sequences)])
         self._depths = np.ceil(self._gauges @ depths - 1e-9).astype(int)
-        self._bank = _Bank(partial(_gauge_streams, drift or Drift(0), risk / count))
+        self._bank = Bank(partial(_gauge_streams, drift or Drift(0), risk / count))
         self._block = 2**62 if drift is None else min(max(count, 32), 512)
         self._open = np.zeros((len(self._TALLIES), count))
         self._last: tuple[object, np.ndarray] = None, np.zeros(count)
@@ -222,7 +229,7 @@ class HiddenBands:
             self._last = plan, self._pooling @ plan[self._sight.ours]
         return self._last[1]
 
-    def _feed(self, bank: _Bank, blocks: np.ndarray, now: int) -> None:
+    def _feed(self, bank: Bank, blocks: np.ndarray, now: int) -> None:
         """Each block is two rows a gauge: its hits and its misses."""
         # An exposure too small to subtract from 1 has no hits that could narrow a band.
         kept = blocks[2] > 1e-9 * blocks[1]

@@ -61,11 +61,10 @@ class Estimator:
             hands = hands[due:]
 
     def _review(self, views: Views) -> None:
-        rows = self._sequence_rows()
-        totals = np.append(0.0, self.tallies.counts[rows, 0])
+        totals = self.counts()
         starts = np.append(self._sets.arrays.starts, len(totals))
         reconsider(totals, starts, views, self._seen, self.behaviour())
-        self.tallies.counts[rows, 0] = totals[1:]
+        self.tallies.counts[self._sequence_rows(), 0] = totals[1:]
 
     def _sequence_rows(self) -> np.ndarray:
         """The row of counts for each sequence but the empty one."""
@@ -80,11 +79,14 @@ class Estimator:
         learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, room)
         return behaviour
 
-    def visits(self) -> np.ndarray:
-        """Each set's visits so far. With cards hidden, they are expected values."""
+    def counts(self) -> np.ndarray:
+        """How often each sequence has been played. With cards hidden, they are expected values."""
         self.enrol()
-        counts = self.tallies.counts[self._sequence_rows(), 0]
-        return np.bincount(self._sets.arrays.set_of[1:], counts, self._known)
+        return np.append(0.0, self.tallies.counts[self._sequence_rows(), 0])
+
+    def visits(self) -> np.ndarray:
+        """Each set's visits so far."""
+        return np.bincount(self._sets.arrays.set_of[1:], self.counts()[1:], len(self._sets))
 
     def member_weights(self) -> np.ndarray:
         """How well each of the prior's policies fits, as weights that sum to 1."""

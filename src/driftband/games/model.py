@@ -25,7 +25,7 @@ from driftband.games.infosets import (
     full_name,
     hides_nothing,
 )
-from driftband.games.noise import Channels, Noise
+from driftband.games.noise import Channels, Noise, RecentChoiceBands
 from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
 from driftband.games.priors import Prior
 from driftband.games.programs import behaviour_limits
@@ -150,11 +150,12 @@ class OpponentModel:
 
     def _new_bands(self) -> Any:
         risk = 1 - self.confidence
-        if self._sight is None:
-            return ShownBands(self._sets, self.drift, risk, MOST_SETS)
-        if self.reveal == "all":
+        if self._sight is None or self.reveal == "all":
             sets = zip(self._sets.keys, self._sets.legal, strict=True)
             choices = sum(mover == self.player and len(legal) > 1 for (mover, _), legal in sets)
+            choices = choices if self._sight else MOST_SETS
+            if self._noise and self.drift is None:
+                return RecentChoiceBands(self._sets, risk, choices, self._noise, self.player)
             return ShownBands(self._sets, self.drift, risk, choices)
         if self.game.num_players() > 2:
             return NoBands(self._sets)
@@ -187,7 +188,7 @@ class OpponentModel:
                 raise DriftbandError(f"The moves {state.history()} are no hand of {self.game}.")
             if own_policy is not None and self.reveal != "all":
                 last, watcher = self._sight.ours.item(view), self._watcher
-                if watcher.catches_edit(own_policy, last):
+                if shows_edit := watcher.catches_edit(own_policy, last):
                     self.restart_bands()
                 plan = watcher.plan(own_policy)
                 if not plan.item(last):
@@ -195,6 +196,8 @@ class OpponentModel:
                         f"own_policy never makes the moves that player {self.observer} made in "
                         f"{state.history()}. Pass the policy that was played, with its exploring."
                     )
+                if shows_edit:  # it was picked by how it went, so it is no fair trial
+                    plan = None
         self._own_policy = own_policy
         self._buffer.append(view)
         self._plans.append(plan)
@@ -267,7 +270,8 @@ class OpponentModel:
         """
         played, sets, arrays = self._played_behaviour(), self._sets, self._sets.arrays
         bands = self._bands.behaviour(self.hands + 1, joint=joint)
-        bands = self._noise.chosen_bands(sets, self.player, bands)
+        if not isinstance(self._bands, RecentChoiceBands):
+            bands = self._noise.chosen_bands(sets, self.player, bands)
         visits = np.append(0, self._estimator.visits())[arrays.set_of + 1]
         shown = self.reveal == "all"
         estimate = self._chosen(played, bands if self.drift else Bands.trivial(len(played)))
@@ -490,6 +494,8 @@ class OpponentModel:
             model.hands = int(check_like(np.array(header["hands"]), np.array(0)))
             model._estimator.restore(saved.arrays)
             model._bands.restore(saved.arrays)
+            if saved.version == 1 and isinstance(model._bands, RecentChoiceBands):
+                model._bands.begin_with(model._estimator.counts(), model.hands)
         model._records = [saved.tables["history"]] if "history" in saved.tables else []
         return model
 

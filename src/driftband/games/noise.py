@@ -1,14 +1,17 @@
 """Noisy channels between the action that an opponent chooses and the one that is played."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from driftband.core.channel import Channel
+from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
-from driftband.games.bands import Bands
+from driftband.games.bands import Bands, Bank, ShownBands
 from driftband.games.infosets import InfoSets
+from driftband.kernels.rounds import Events
 
 Channels = Channel | Iterable[Channel] | Mapping[str, Channel] | None
 
@@ -59,7 +62,10 @@ class Noise:
         return chosen
 
     def chosen_bands(self, sets: InfoSets, player: int, played: Bands) -> Bands:
-        """The range of each chosen probability, over the distributions inside the bands."""
+        """The range of each chosen probability, over the distributions inside the bands.
+
+        A set's bands must all be on one distribution: that of now, or one average.
+        """
         lower, upper, alarms = played.lower.copy(), played.upper.copy(), played.alarms.copy()
         for span, matrix in self._matrices(sets, player):
             box = played.lower[span], played.upper[span]
@@ -80,6 +86,91 @@ class Noise:
         if isinstance(saved, dict):
             return cls({name: Channel.from_dict(fields) for name, fields in saved.items()})
         return cls(map(Channel.from_dict, saved))
+
+
+class RecentChoiceBands(ShownBands):
+    """With cards shown, noise and no drift: bands on what was chosen, rather than played.
+
+    Each played action's band has a window of its own, so with three actions or more they cannot
+    be combined. Such a set is one stream instead, seen through its channel.
+    """
+
+    def __init__(
+        self, sets: InfoSets, risk: float, choices: int, noise: Noise, player: int
+    ) -> None:
+        super().__init__(sets, None, risk, choices)
+        self._noise, self._player = noise, player
+        self._matrices: list[np.ndarray] = []
+        self._kinds = np.zeros(0, int)
+        self._choice_banks = {
+            name: Bank(partial(_choice_streams, self._matrices, share))
+            for name, share in (("choice_each", risk), ("choice_joint", risk / max(choices, 1)))
+        }
+
+    def _set_kinds(self) -> np.ndarray:
+        """For each set, the number of its matrix, or −1 if its played bands will do."""
+        if new := range(len(self._kinds), len(self._sets)):
+            self._kinds = np.append(self._kinds, [self._kind(number) for number in new])
+        return self._kinds
+
+    def _kind(self, number: int) -> int:
+        (mover, name), legal = self._sets.keys[number], self._sets.legal[number]
+        if mover != self._player or len(legal) < 3:
+            return -1
+        matrix = self._noise.matrix(name, legal)
+        if np.array_equal(matrix, np.eye(len(legal))):
+            return -1
+        if not any(np.array_equal(matrix, known) for known in self._matrices):
+            self._matrices.append(matrix)
+        return [np.array_equal(matrix, known) for known in self._matrices].index(True)
+
+    def _feed(self, taken: np.ndarray, times: np.ndarray) -> None:
+        is_plain = self._set_kinds()[self._sets.arrays.set_of[taken]] < 0
+        super()._feed(taken[is_plain], times[is_plain])
+        self._feed_choices(taken, times, np.ones(len(taken), int))
+
+    def _feed_choices(self, taken: np.ndarray, times: np.ndarray, counts: np.ndarray) -> None:
+        numbers = self._sets.arrays.set_of[taken]
+        kinds, played = self._set_kinds()[numbers], taken - self._sets.arrays.starts[numbers + 1]
+        kept = (kinds >= 0) & (counts > 0)
+        for bank in self._choice_banks.values():
+            bank.update(kinds[kept], numbers[kept], Events(played[kept], times[kept], counts[kept]))
+
+    def behaviour(self, time: int, *, joint: bool) -> Bands:
+        """Bands on each chosen action's recent average."""
+        played, kinds = super().behaviour(time, joint=joint), self._set_kinds()
+        bands = self._noise.chosen_bands(self._sets, self._player, played)
+        for kind, matrix in enumerate(self._matrices):
+            streams = self._choice_banks["choice_joint" if joint else "choice_each"].streams(kind)
+            streams.enrol(len(kinds))
+            readings = streams.read(numbers := np.flatnonzero(kinds == kind))
+            rows = self._sets.arrays.starts[numbers + 1, None] + np.arange(len(matrix))
+            bands.lower[rows], bands.upper[rows] = readings.lower, readings.upper
+            bands.window[rows] = readings.recent_visits.reshape(len(rows), -1)
+        return bands
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What `restore` needs."""
+        arrays = super().arrays()
+        for name, bank in self._choice_banks.items():
+            arrays |= bank.arrays(name)
+        return arrays
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Go on from saved arrays."""
+        super().restore(arrays)
+        self._set_kinds()
+        for name, bank in self._choice_banks.items():
+            bank.restore(name, arrays)
+
+    def begin_with(self, counts: np.ndarray, hand: int) -> None:
+        """Take each sequence's count up to `hand` as one round. Format 1 has no such streams."""
+        taken = np.arange(1, len(counts))
+        self._feed_choices(taken, np.full(len(taken), hand), counts[1:].round().astype(int))
+
+
+def _choice_streams(matrices: list[np.ndarray], risk: float, kind: int) -> Streams:
+    return Streams(Channel(matrices[kind]), confidence=1 - risk)
 
 
 def _check(channel: object) -> None:
