@@ -205,14 +205,14 @@ def test_a_noisy_channel_is_undone(reveal):
     assert safe.certified_value <= game.value(safe.policy.behaviour, played)
 
 
-NOISY = Channel([[0.7, 0.1, 0.2], [0.2, 0.7, 0.1], [0.1, 0.2, 0.7]])
+NOISY = Channel([[0.6, 0.05, 0.0], [0.0, 0.9, 0.05], [0.4, 0.05, 0.95]])
 
 
 def test_noisy_recent_bands_cover_their_own_windows_after_a_change(tmp_path):
     game = pyspiel.convert_to_turn_based(pyspiel.load_game("matrix_rps"))
     hands = [game.new_initial_state().child(0).child(action) for action in range(3)]
     # The third action is played equally often throughout, so its own window would be the longest.
-    chosen = np.repeat([[0.8, 0.1, 0.1], [0.05, 0.7, 0.25]], [3000, 1000], axis=0)
+    chosen = np.repeat([[0.9, 0.05, 0.05], [0.0, 0.6, 0.4]], [2000, 1000], axis=0)
     misses = 0
     for seed in range(20):
         model = OpponentModel(game, 1, reveal="all", channel=NOISY, record_every=1000)
@@ -280,23 +280,22 @@ def test_a_policy_edited_in_place_is_noticed(kind):
     assert (rows["upper"] - rows["lower"]).max() < 0.4
 
 
-def test_the_hand_that_shows_an_edit_feeds_no_band():
-    """We edit a set that is seldom reached, so the first hand to reach it is a freak."""
-    game, rng, misses = table(KUHN), np.random.default_rng(0), 0
-    truth, seldom = game.heavy("raise"), 1e-6
-    for _ in range(20):
-        source = TabularPolicy(game.game)
-        source.action_probability_array[:] = seldom, 1 - seldom
-        ours, model = Custom(source), OpponentModel(game.game, player=1, drift=Drift(0))
-        model.observe(game.replay((2, 0, 1, 0)), own_policy=ours)
-        source.policy_for_key("2pb")[:] = 0.5
-        odds = game.odds(behaviour_of(source, game.ours), truth)
-        reaches = [state.history()[0] == 2 and len(state.history()) == 5 for state in game.states]
-        ending = rng.choice(len(odds), p=odds * reaches / (odds @ reaches))
-        model.observe(game.states[ending], own_policy=ours)
-        rows = with_truth(model, game, truth)
-        misses += not covers(rows) or rows["drift_exceeded"].any()
-    assert misses == 0
+@pytest.mark.parametrize("drift", [None, Drift(0)])
+def test_the_hand_that_shows_an_edit_feeds_no_band(drift):
+    """The twin is told our policy only after that hand, which was picked by how it went."""
+    game, rng = table(KUHN), np.random.default_rng(0)
+    truth, source = game.heavy("raise"), TabularPolicy(game.game)
+    ours, is_shown = Custom(source), False
+    model, twin = (OpponentModel(game.game, player=1, drift=drift) for _ in range(2))
+    model.observe(game.states[0], own_policy=ours)
+    twin.observe(game.states[0])
+    source.policy_for_key("2pb")[:] = 0.1, 0.9
+    for ending in game.deal(behaviour_of(source, game.ours), truth, 1500, rng):
+        model.observe(state := game.states[ending], own_policy=ours)
+        twin.observe(state, own_policy=source if is_shown else None)
+        is_shown |= state.history()[0] == 2 and len(state.history()) == 5
+    assert_frame_equal(model.table(), twin.table(), rel_tol=1e-9)
+    assert covers(with_truth(model, game, truth), "" if drift else "recent_")
 
 
 @pytest.mark.parametrize("reveal", ["all", "showdown"])
