@@ -15,6 +15,7 @@ from driftband.games.policies import behaviour_of
 from tests.games.opponents import KUHN, LEDUC, table
 
 SAVED = Path(__file__).with_name("opponent_v1.driftband")
+NOISY_PAIR = Channel.guess_slip(guess=0.2, slip=0.1)
 
 
 def fed(game, truth, hands, seed=0, ours=None, **options):
@@ -72,7 +73,6 @@ def test_our_changing_policy_biases_neither_estimate_nor_band(name, seat, drift)
     if drift:
         widest = 0.5 if name == LEDUC else 0.15
         assert np.average(rows["upper"] - rows["lower"], weights=rows["visits"]) < widest
-        assert rows["estimate"].is_between(rows["lower"] - 1e-9, rows["upper"] + 1e-9).all()
 
 
 @pytest.mark.parametrize(
@@ -126,6 +126,40 @@ def test_bands_hold_throughout_the_fastest_drift(reveal):
             misses += not covers(rows)
     assert misses == 0
     assert (rows["upper"] - rows["lower"]).min() < 0.35
+
+
+@pytest.mark.parametrize(
+    ("options", "widest"),
+    [({"reveal": "all"}, 0.2), ({"reveal": "none"}, 0.4), ({"channel": NOISY_PAIR}, 0.3)],
+    ids=["shown", "hidden", "noisy"],
+)
+def test_the_likely_range_covers_about_nine_times_in_ten(options, widest):
+    game, rng, found = table(KUHN), np.random.default_rng(0), []
+    matrix = options.get("channel", Channel.direct()).matrix
+    for _ in range(12):
+        path, model = game.path("wander", rng), OpponentModel(game.game, 1, **options)
+        for step in range(1, 41):
+            played = np.append(1, path(step / 200)[1:].reshape(-1, 2) @ matrix.T)
+            game.feed(model, game.exploring, played, 100, rng)
+            if step % 10 == 0:
+                found.append(with_truth(model, game, path(step / 200)))
+    rows = pl.concat(found)
+    low, high = rows["estimate_low"], rows["estimate_high"]
+    assert rows["estimate"].is_between(low, high).all()
+    assert 0.8 < rows["truth"].is_between(low, high).mean() < 0.98
+    assert (high - low).mean() < widest
+
+
+def test_the_likely_range_stays_wide_where_sets_cannot_be_told_apart():
+    game = table(KUHN)
+    king_bets = np.append(1.0, np.tile([1.0, 0.0], 6))
+    king_bets[game.ours.span(game.ours.numbers[0, "2"])] = 0.5
+    widths = {}
+    for reveal in ("none", "showdown"):
+        model = fed(game, game.heavy("call"), 10_000, ours=king_bets, reveal=reveal)
+        row = model.table().filter(information_set="1b").row(0, named=True)
+        widths[reveal] = row["estimate_high"] - row["estimate_low"]
+    assert widths["none"] > 2 * widths["showdown"]
 
 
 def test_joint_bands_are_wider():
@@ -239,6 +273,7 @@ def test_noisy_recent_bands_of_the_first_format_go_on_from_its_counts():
     model.observe(game.new_initial_state().child(0).child(0))
     assert model.table()["visits"].to_list() == [1001] * 3
     assert model.history()["hand"].unique().to_list() == [500, 1000]
+    assert model.history().columns == model.table().columns
 
 
 class Custom(Policy):

@@ -7,6 +7,7 @@ from open_spiel.python.algorithms.best_response import BestResponsePolicy
 from driftband import Drift, DriftbandError
 from driftband.games import OpponentModel, Solver
 from driftband.games.programs import behaviour_limits, behaviour_ranges
+from driftband.games.tree import Tree
 from tests.games.opponents import KUHN, LEDUC, safe_match, table
 
 SEATS = [(KUHN, 0), (KUHN, 1), (LEDUC, 0), (LEDUC, 1), ("liars_dice(dice_sides=3)", 1)]
@@ -161,6 +162,36 @@ def test_ranges_recover_the_intervals_that_made_the_limits():
 def test_unsolvable_games_are_refused(name, message):
     with pytest.raises(DriftbandError, match=message):
         Solver(pyspiel.load_game(name), player=0)
+
+
+@pytest.mark.parametrize("name", ["tic_tac_toe", "nim(pile_sizes=2;3;5)"])
+def test_a_game_just_too_large_is_refused_without_listing_it(name, monkeypatch):
+    endings, walk = [], Tree._walk
+    monkeypatch.setattr(Tree, "_walk", lambda tree: (endings.append(1) or e for e in walk(tree)))
+    monkeypatch.setattr("driftband.games.responses.MOST_SEQUENCES", 500)
+    game = pyspiel.load_game(name)
+    with pytest.raises(DriftbandError, match=r"too many to list|too large to solve"):
+        Solver(game, player=0)
+    if name == "tic_tac_toe":
+        with pytest.raises(DriftbandError, match="too many to list"):
+            OpponentModel(game, player=1).best_response()
+    assert len(endings) < 500
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1e-30, 0), (1e12, 0), (1, 1e9)])
+def test_the_payoffs_unit_changes_nothing(unit, offset):
+    payoffs = np.array([[3.0, -1], [-2, 1]]) * unit
+    matrix = pyspiel.create_matrix_game((offset + payoffs).tolist(), (offset - payoffs).tolist())
+    game = pyspiel.convert_to_turn_based(matrix)
+    model = OpponentModel(game, player=1, drift=Drift(0))
+    assert (model.solver.game_value - offset) / unit == pytest.approx(1 / 7, abs=1e-6)
+    (nash,) = model.solver.nash().to_dict().values()
+    assert nash[0] == pytest.approx(3 / 7)
+    for _ in range(500):
+        model.observe(game.new_initial_state().child(0).child(0), own_policy=model.solver.nash())
+    safe = model.safe_response(max_exploitability=0.5 * unit)
+    assert safe.exploitability / unit == pytest.approx(0.5, abs=1e-5)
+    assert 1.2 < (safe.certified_value - offset) / unit < 39 / 28  # what it earns
 
 
 def test_bad_options_are_refused():

@@ -6,14 +6,18 @@ import numpy as np
 
 from driftband.core.snapshot import check_like
 from driftband.games.infosets import InfoSets
+from driftband.games.views import Sight
 from driftband.kernels.game import layout as index
 from driftband.kernels.game.estimate import learn_then_predict, reconsider
 from driftband.kernels.game.layout import Layout, Tallies, Views
 
 _NOTHING = np.zeros(0, np.int64)
 _NO_VIEWS = Views(_NOTHING, np.zeros(0), _NOTHING, _NOTHING)
+_NO_SPREAD = np.zeros((2, 0))
 # No prior rules an action out.
 _PRIOR_NOISE = 0.02
+# The experts' own noise shows in how they differ, so not all of it is added again.
+_WITHIN_SHARE = 0.5
 
 
 class Estimator:
@@ -53,7 +57,9 @@ class Estimator:
             due = (
                 _hands_to_review(int(self.tallies.clock[index.HANDS])) if ambiguous else len(hands)
             )
-            learn_then_predict(self.tallies, self.layout, views, hands[:due], np.zeros(0), room)
+            learn_then_predict(
+                self.tallies, self.layout, views, hands[:due], np.zeros(0), _NO_SPREAD, room
+            )
             if ambiguous:
                 np.add.at(self._seen, hands[:due], 1)
                 if due <= len(hands):
@@ -71,13 +77,22 @@ class Estimator:
         places = self.layout.sets[self._sets.arrays.set_of[1:]]
         return np.arange(1, self._sets.sequences) - places[:, 0] + places[:, 3]
 
-    def behaviour(self) -> np.ndarray:
+    def behaviour(self, spread: np.ndarray = _NO_SPREAD) -> np.ndarray:
         """The probability of each sequence's action, for the next hand."""
         self.enrol()
         behaviour = np.ones(self._sets.sequences)
         room = 1, self._most_actions
-        learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, room)
+        learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, spread, room)
         return behaviour
+
+    def behaviour_and_variance(self, sight: Sight | None) -> tuple[np.ndarray, np.ndarray]:
+        """`behaviour`, and the variance of each probability about it."""
+        between, within = spread = np.zeros((2, self._sets.sequences))
+        behaviour = self.behaviour(spread)
+        if sight and len(self._seen):
+            within *= sight.variance_factors(behaviour, self._seen)
+        within = np.minimum(_WITHIN_SHARE * within, 1 / 3)
+        return behaviour, between + (behaviour * (1 - behaviour)).clip(0) * within
 
     def counts(self) -> np.ndarray:
         """How often each sequence has been played. With cards hidden, they are expected values."""

@@ -154,6 +154,10 @@ class InfoSets:
             sequence = self.parent[number]
         return path
 
+    def belong_to(self, player: int) -> np.ndarray:
+        """Which sequences are this player's, rather than a third player's."""
+        return np.array([-1, *(mover for mover, _ in self.keys)])[self.arrays.set_of + 1] == player
+
     def check_names(self, option: str, names: Iterable[str]) -> None:
         """Refuse names that are no information state in this game."""
         known = [name for _, name in self.keys]

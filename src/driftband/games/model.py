@@ -10,12 +10,11 @@ import pyspiel
 
 from driftband.core import checks
 from driftband.core.drift import Drift
-from driftband.core.meaning import Meaning, band_for
+from driftband.core.meaning import Meaning
 from driftband.core.model import checked_drift
 from driftband.core.snapshot import check_like
-from driftband.core.streams import Readings
 from driftband.errors import DriftbandError, refusing_damage
-from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
+from driftband.games.bands import HiddenBands, NoBands
 from driftband.games.estimator import Estimator
 from driftband.games.infosets import (
     EMPTY,
@@ -25,16 +24,15 @@ from driftband.games.infosets import (
     full_name,
     hides_nothing,
 )
-from driftband.games.noise import Channels, Noise, RecentChoiceBands
+from driftband.games.noise import Channels, Noise, RecentChoiceBands, shown_bands
 from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
 from driftband.games.priors import Prior
 from driftband.games.programs import behaviour_limits
 from driftband.games.responses import Response, Solver
+from driftband.games.table import meaning_for, stacked, tabulate
 from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
-from driftband.kernels.game.estimate import project_sets
 from driftband.tables import archive
-from driftband.tracking.results import reading_columns
 
 _KIND, _VERSION = "opponent model", 2
 _BUFFERED_HANDS = 2048
@@ -154,9 +152,7 @@ class OpponentModel:
             sets = zip(self._sets.keys, self._sets.legal, strict=True)
             choices = sum(mover == self.player and len(legal) > 1 for (mover, _), legal in sets)
             choices = choices if self._sight else MOST_SETS
-            if self._noise and self.drift is None:
-                return RecentChoiceBands(self._sets, risk, choices, self._noise, self.player)
-            return ShownBands(self._sets, self.drift, risk, choices)
+            return shown_bands(self._sets, self.drift, risk, choices, self._noise, self.player)
         if self.game.num_players() > 2:
             return NoBands(self._sets)
         # Half the risk is kept for the one restart that an edited policy can cause.
@@ -235,9 +231,7 @@ class OpponentModel:
 
     def policy(self) -> FixedPolicy:
         """Estimated: the opponent's policy for the next hand. Later hands do not change it."""
-        chosen = self._played_behaviour()
-        if self._noise:
-            chosen = self._chosen(chosen, Bands.trivial(len(chosen)))
+        chosen = self._noise.chosen(self._sets, self.player, self._played_behaviour())
         weights = self._estimator.member_weights().copy()
         elsewhere = None if self._sight else partial(self._prior.at, weights)
         return FixedPolicy(self._sets, self.player, chosen, elsewhere)
@@ -245,13 +239,6 @@ class OpponentModel:
     def _played_behaviour(self) -> np.ndarray:
         self._flush()
         return self._estimator.behaviour()
-
-    def _chosen(self, played: np.ndarray, within: Bands) -> np.ndarray:
-        chosen = self._noise.chosen(self._sets, self.player, played)
-        starts = np.append(self._sets.arrays.starts, len(chosen))
-        lower = np.where(within.alarms, 0.0, within.lower)
-        project_sets(chosen, starts, lower, np.where(within.alarms, 1.0, within.upper))
-        return chosen
 
     def table(self, *, joint: bool = False) -> pl.DataFrame:
         """A row for each action of each set that has been visited.
@@ -264,64 +251,34 @@ class OpponentModel:
 
         Returns
         -------
-        The columns ``hand``, ``information_set``, ``action``, ``estimate``, then ``lower`` and
-        ``upper`` (or, with no drift declared, ``recent_lower``, ``recent_upper`` and
-        ``recent_visits``), ``visits``, ``identified`` and, with a drift, ``drift_exceeded``.
+        The columns ``hand``, ``information_set``, ``action``, ``estimate``, its 90% likely range
+        ``estimate_low`` and ``estimate_high``, then the certified ``lower`` and ``upper`` (or, with
+        no drift declared, ``recent_lower``, ``recent_upper`` and ``recent_visits``), ``visits``,
+        ``identified`` and, with a drift, ``drift_exceeded``.
         """
-        played, sets, arrays = self._played_behaviour(), self._sets, self._sets.arrays
-        bands = self._bands.behaviour(self.hands + 1, joint=joint)
-        if not isinstance(self._bands, RecentChoiceBands):
-            bands = self._noise.chosen_bands(sets, self.player, bands)
-        visits = np.append(0, self._estimator.visits())[arrays.set_of + 1]
-        shown = self.reveal == "all"
-        estimate = self._chosen(played, bands if self.drift else Bands.trivial(len(played)))
-        readings = Readings(
-            estimate[:, None],
-            visits.round().astype(int) if shown else visits,
-            bands.lower,
-            bands.upper,
-            recent_visits=None if self.drift else bands.window.astype(int) if shown else visits,
+        self._flush()
+        table = tabulate(
+            self._sets,
+            self._estimator,
+            self._bands,
+            player=self.player,
+            noise=self._noise,
+            drift=self.drift,
+            hands=self.hands,
+            joint=joint,
+            identified=self._identified(None),
+            hidden=None if self.reveal == "all" else self._sight,
         )
-        identified = self._identified(None)
-        table = pl.DataFrame(
-            {
-                "hand": np.full(len(played), self.hands),
-                "information_set": pl.Series(["", *(name for _, name in sets.keys)])[
-                    arrays.set_of + 1
-                ],
-                "action": arrays.action,
-                **reading_columns(readings),
-            }
-        ).with_columns(identified=pl.lit(identified, pl.Boolean))
-        if self.drift:
-            table = table.with_columns(drift_exceeded=bands.alarms)
-        return self.meaning.attach(
-            table.filter(self._opponents() & (visits > 0) & (arrays.size > 1))
-        )
+        return self.meaning.attach(table)
 
     @property
     def meaning(self) -> Meaning:
         """What this model's tables mean."""
-        return Meaning(
-            keys=("information_set",),
-            time="hand",
-            band=band_for(self.drift),
-            has_lasting_alarms=True,
-            confidence=self.confidence,
-            drift=self.drift,
-            step="hand",
-        )
-
-    def _opponents(self) -> np.ndarray:
-        """Which sequences are the opponent's, rather than a third player's."""
-        movers = np.array([-1, *(mover for mover, _ in self._sets.keys)])
-        return movers[self._sets.arrays.set_of + 1] == self.player
+        return meaning_for(self.confidence, self.drift)
 
     def history(self) -> pl.DataFrame:
         """The tables kept by `record_every`, one below another."""
-        if not self.record_every:
-            raise DriftbandError("No history is kept. Make the model with record_every=500, say.")
-        return self.meaning.attach(pl.concat(self._records or [self.table().clear()]).clone())
+        return self.meaning.attach(stacked(self._records, self.table(), self.record_every))
 
     def unidentified(self, own_policy: AnyPolicy = None) -> list[str]:
         """The sets whose play no number of hands could reveal, if we go on playing as we do.
@@ -339,7 +296,9 @@ class OpponentModel:
                 f"{self.game} is too large to work out what is identified. The limit is a listed "
                 f"game, with {MOST_IDENTIFIED:,} sequences of moves if cards are hidden."
             )
-        numbers = np.unique(self._sets.arrays.set_of[~identified & self._opponents()])
+        numbers = np.unique(
+            self._sets.arrays.set_of[~identified & self._sets.belong_to(self.player)]
+        )
         return [self._sets.keys[number][1] for number in numbers]
 
     def _identified(self, own_policy: AnyPolicy) -> np.ndarray | None:

@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from driftband.core.channel import Channel
+from driftband.core.drift import Drift
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
 from driftband.games.bands import Bands, Bank, ShownBands
 from driftband.games.infosets import InfoSets
+from driftband.kernels.game.estimate import project_sets
 from driftband.kernels.rounds import Events
 
 Channels = Channel | Iterable[Channel] | Mapping[str, Channel] | None
@@ -55,10 +57,24 @@ class Noise:
                 yield sets.span(number), self.matrix(name, sets.legal[number])
 
     def chosen(self, sets: InfoSets, player: int, played: np.ndarray) -> np.ndarray:
-        """Undo the channels. The result may need projecting onto distributions."""
+        """Undo the channels, and take the nearest distributions."""
+        if not self:
+            return played
         chosen = played.copy()
         for span, matrix in self._matrices(sets, player):
             chosen[span] = np.linalg.solve(matrix, played[span])
+        project_sets(chosen, np.append(sets.arrays.starts, len(chosen)))
+        return chosen
+
+    def chosen_variance(
+        self, sets: InfoSets, player: int, played: np.ndarray, variance: np.ndarray
+    ) -> np.ndarray:
+        """The variance of `chosen`, if a set's played actions are correlated as counts are."""
+        chosen = variance.copy()
+        for span, matrix in self._matrices(sets, player):
+            inverse, chances = np.linalg.inv(matrix), played[span]
+            per_visit = variance[span].sum() / max(chances @ (1 - chances), 1e-12)
+            chosen[span] = (inverse**2 @ chances - (inverse @ chances) ** 2).clip(0) * per_visit
         return chosen
 
     def chosen_bands(self, sets: InfoSets, player: int, played: Bands) -> Bands:
@@ -167,6 +183,15 @@ class RecentChoiceBands(ShownBands):
         """Take each sequence's count up to `hand` as one round. Format 1 has no such streams."""
         taken = np.arange(1, len(counts))
         self._feed_choices(taken, np.full(len(taken), hand), counts[1:].round().astype(int))
+
+
+def shown_bands(
+    sets: InfoSets, drift: Drift | None, risk: float, choices: int, noise: Noise, player: int
+) -> ShownBands:
+    """The bands for a model that sees every visit to a set."""
+    if noise and drift is None:
+        return RecentChoiceBands(sets, risk, choices, noise, player)
+    return ShownBands(sets, drift, risk, choices)
 
 
 def _choice_streams(matrices: list[np.ndarray], risk: float, kind: int) -> Streams:

@@ -9,7 +9,8 @@ from driftband.errors import DriftbandError
 from driftband.games.infosets import InfoSets
 from driftband.games.noise import Noise
 from driftband.games.policies import AnyPolicy, FixedPolicy, ask
-from driftband.games.responses import Solver, UnsolvableGameError
+from driftband.games.responses import Solver
+from driftband.games.tree import UnsolvableGameError
 
 _TREMBLE = 0.02
 # In a larger game, trembles make the equilibrium ten times as slow to find.

@@ -8,7 +8,7 @@ import highspy
 import numpy as np
 
 from driftband.errors import DriftbandError
-from driftband.games.infosets import EMPTY, InfoSets
+from driftband.games.infosets import EMPTY, InfoSets, spans
 
 MOST_SEQUENCES = 25_000
 
@@ -66,6 +66,20 @@ class Sparse:
     def transposed(self, width: int, *, offset: int = 0) -> "Sparse":
         """The transpose of a matrix `width` wide, moved `offset` columns to the right."""
         return Sparse(width, self.columns, self.rows + offset, self.values)
+
+    def merged(self, width: int) -> "Sparse":
+        """The same matrix, `width` wide, with its entries in order and no repeats."""
+        places, entry = np.unique(self.rows * width + self.columns, return_inverse=True)
+        return Sparse(self.height, *np.divmod(places, width), np.bincount(entry, self.values))
+
+    def gram(self, width: int) -> np.ndarray:
+        """The transpose times the matrix, in full."""
+        matrix = self.merged(width)
+        starts = np.searchsorted(matrix.rows, np.arange(self.height + 1))
+        right, left = spans(starts[matrix.rows], starts[matrix.rows + 1])
+        places = matrix.columns[left] * width + matrix.columns[right]
+        products = matrix.values[left] * matrix.values[right]
+        return np.bincount(places, products, width**2).reshape(width, width)
 
 
 def ratio_limits(top: Sparse, bottom: Sparse, lower: np.ndarray, upper: np.ndarray) -> Sparse:
@@ -162,17 +176,17 @@ def behaviour_ranges(sets: InfoSets, limits: Sparse) -> tuple[np.ndarray, np.nda
 
 def _program(flows: Sparse, limits: Sparse, lower: np.ndarray) -> highspy.Highs:
     """A program with no objective yet: flows·z = (1, 0, ...), limits·z ≥ 0 and z ≥ lower."""
-    matrix, width = Sparse.stack(flows, limits), len(lower)
-    places, entry = np.unique(matrix.rows * width + matrix.columns, return_inverse=True)
+    width = len(lower)
+    matrix: Any = Sparse.stack(flows, limits).merged(width)
     least = np.zeros(matrix.height)
     least[0] = 1
     most = np.where(np.arange(matrix.height) < flows.height, least, np.inf)
-    starts = np.searchsorted(places, np.arange(matrix.height) * width)
+    starts = np.searchsorted(matrix.rows, np.arange(matrix.height))
     program = highspy.Highs()
     program.silent()
     program.addVars(width, lower, np.full(width, np.inf))
-    values: Any = np.bincount(entry, matrix.values)
-    program.addRows(matrix.height, least, most, len(places), starts, places % width, values)
+    entries = len(matrix.values), starts, matrix.columns, matrix.values
+    program.addRows(matrix.height, least, most, *entries)
     return program
 
 

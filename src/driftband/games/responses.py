@@ -13,14 +13,10 @@ from driftband.errors import DriftbandError
 from driftband.games.infosets import EMPTY, InfoSets, check_game
 from driftband.games.policies import AnyPolicy, FixedPolicy, behaviour_of, plan_of
 from driftband.games.programs import MOST_SEQUENCES, Sparse, behaviour_limits, maximin
-from driftband.games.tree import UnlistedGameError, tree_of
+from driftband.games.tree import UnlistedGameError, UnsolvableGameError, tree_of
 
 _CONSTANT_SUM = (pyspiel.GameType.Utility.ZERO_SUM, pyspiel.GameType.Utility.CONSTANT_SUM)
 _CHEAP_SHARE, _CHEAP_REGRET = 0.3, 0.02
-
-
-class UnsolvableGameError(DriftbandError):
-    """The game is not two-player and zero-sum, or is too large to solve."""
 
 
 @dataclass(frozen=True)
@@ -73,19 +69,18 @@ class Solver:
                 "An OpponentModel can still track it."
             )
         try:
-            tree = tree_of(game, player)
+            tree = tree_of(game, player, most_sequences=MOST_SEQUENCES)
         except UnlistedGameError as error:
             raise UnsolvableGameError(f"{error} It cannot be solved, only tracked.") from None
         self.game, self.player = game, player
         self._ours, self._theirs = tree.ours, tree.theirs
         stakes = tree.chance * tree.payoff
         self._payoffs = Sparse(tree.theirs.sequences, tree.their_last[:, 0], tree.our_last, stakes)
-        size = max(tree.ours.sequences, tree.theirs.sequences)
-        if size > MOST_SEQUENCES:
-            raise UnsolvableGameError(
-                f"{game} is too large to solve: a player has {size:,} sequences of moves, and the "
-                f"limit is {MOST_SEQUENCES:,}. An OpponentModel can still track it."
-            )
+        self._extremes = least, most = float(tree.payoff.min()), float(tree.payoff.max())
+        # The linear programs' tolerances are absolute, so they get payoffs from −1 to 1.
+        self._middle, self._unit = (most + least) / 2, (most - least) / 2 or 1.0
+        scaled = tree.chance * (tree.payoff - self._middle) / self._unit
+        self._scaled = replace(self._payoffs, values=scaled)
 
     @property
     def game_value(self) -> float:
@@ -156,7 +151,7 @@ class Solver:
         The slips reach every set, so the play is sensible even where an equilibrium never goes.
         """
         solution = maximin(
-            self._payoffs.scaled(-1.0).transposed(self._ours.sequences),
+            self._scaled.scaled(-1.0).transposed(self._ours.sequences),
             self._theirs,
             self._ours,
             our_limits=_exploring(self._theirs, tremble),
@@ -177,14 +172,15 @@ class Solver:
     def _maximin(
         self, limits: Sparse, explore: float, floor: float | None
     ) -> tuple[np.ndarray, float] | None:
-        return maximin(
-            self._payoffs,
+        solution = maximin(
+            self._scaled,
             self._ours,
             self._theirs,
             our_limits=_exploring(self._ours, explore),
             their_limits=limits,
-            floor=floor,
+            floor=None if floor is None else (floor - self._middle) / self._unit - 1e-9,
         )
+        return solution and (solution[0], solution[1] * self._unit + self._middle)
 
     def _floor(self, max_exploitability: float | None, explore: float) -> float | None:
         if max_exploitability is None:
@@ -197,7 +193,7 @@ class Solver:
                 f"max_exploitability is {cap:g}, but with explore={explore:g} it cannot be below "
                 f"{least:.4g}. {remedy}."
             )
-        return self.game_value - cap - 1e-9
+        return self.game_value - cap
 
     def _policy(self, weights: np.ndarray) -> FixedPolicy:
         return FixedPolicy(self._ours, self.player, self._ours.arrays.behaviour(weights))

@@ -1,5 +1,6 @@
 """A whole game, listed once: every way that a hand can end, and what our player then knows."""
 
+import math
 import random
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -12,7 +13,7 @@ from driftband.errors import DriftbandError
 from driftband.games.infosets import EMPTY, InfoSets
 
 MOST_STATES = 400_000
-_PROBES = 25
+_LEAST_PROBES, _MOST_PROBES = 25, 4_000
 _TREES: "WeakValueDictionary[tuple[int, int], Tree]" = WeakValueDictionary()
 _REFUSED: deque[pyspiel.Game] = deque(maxlen=8)
 
@@ -21,8 +22,14 @@ class UnlistedGameError(DriftbandError):
     """The game's tree is too large to list."""
 
 
+class UnsolvableGameError(DriftbandError):
+    """The game is not two-player and zero-sum, or is too large to solve."""
+
+
 class Tree:
     """The endings of a game, from the side of `player`.
+
+    Listing stops as soon as either side has more than `most_sequences`.
 
     Attributes
     ----------
@@ -38,7 +45,7 @@ class Tree:
         For each choice of what is revealed, a number per ending; those that look alike share it.
     """
 
-    def __init__(self, game: pyspiel.Game, player: int) -> None:
+    def __init__(self, game: pyspiel.Game, player: int, most_sequences: float) -> None:
         _refuse_if_huge(game)
         self.game, self.player = game, player
         self.ours, self.theirs = InfoSets(game), InfoSets(game)
@@ -47,6 +54,7 @@ class Tree:
         rows: list[tuple[float, ...]] = []
         name = game.get_type().short_name
         for state, chance, last in self._walk():
+            self.check_size(most_sequences)
             self.endings[tuple(state.history())] = len(rows)
             payoff = state.player_return(player)
             own = (self.ours.key(state, player), last[player], payoff)
@@ -59,6 +67,14 @@ class Tree:
         self.sights = {"none": numbers[:, 0], "showdown": numbers[:, 1]}
         self.our_last = numbers[:, 2 + player]
         self.their_last = np.delete(numbers[:, 2:], player, axis=1)
+
+    def check_size(self, most_sequences: float) -> None:
+        """Refuse a game that is too large to solve."""
+        if max(self.ours.sequences, self.theirs.sequences) > most_sequences:
+            raise UnsolvableGameError(
+                f"{self.game} is too large to solve: a player has more than {most_sequences:,} "
+                "sequences of moves. An OpponentModel can still track it."
+            )
 
     def _walk(self) -> Iterator[tuple[pyspiel.State, float, tuple[int, ...]]]:
         """Yield each terminal state, with its chance and every player's last sequence."""
@@ -84,7 +100,7 @@ class Tree:
         raise _too_large(self.game)
 
 
-def tree_of(game: pyspiel.Game, player: int) -> Tree:
+def tree_of(game: pyspiel.Game, player: int, *, most_sequences: float = math.inf) -> Tree:
     """The tree, shared between all the models, solvers and bots of a game."""
     # A game's name can omit its rules, as with EFG text, so only the same object shares a tree.
     key = id(game), player
@@ -93,10 +109,11 @@ def tree_of(game: pyspiel.Game, player: int) -> Tree:
         if any(game is other for other in _REFUSED):
             raise _too_large(game)
         try:
-            tree = _TREES[key] = Tree(game, player)
+            tree = _TREES[key] = Tree(game, player, most_sequences)
         except UnlistedGameError:
             _REFUSED.append(game)
             raise
+    tree.check_size(most_sequences)
     return tree
 
 
@@ -106,16 +123,22 @@ def _too_large(game: pyspiel.Game) -> UnlistedGameError:
 
 def _refuse_if_huge(game: pyspiel.Game) -> None:
     """Estimate the size from random hands (Knuth, 1975), so that a refusal is quick."""
-    choose, total = random.Random(0).choice, 0
-    for _ in range(_PROBES):
-        state, width = game.new_initial_state(), 1
+    choose, total, squares = random.Random(0).choice, 0, 0
+    for probes in range(1, _MOST_PROBES + 1):
+        state, width, size = game.new_initial_state(), 1, 0
         while not state.is_terminal():
             actions = state.legal_actions()
             width *= len(actions)
-            total += width
-            if total > 3 * _PROBES * MOST_STATES:
+            size += width
+            if probes <= _LEAST_PROBES and total + size > 3 * _LEAST_PROBES * MOST_STATES:
                 raise _too_large(game)
             state.apply_action(choose(actions))
+        total, squares = total + size, squares + size**2
+        mean, error = total / probes, math.isqrt(squares - total**2 // probes) / probes
+        if probes >= _LEAST_PROBES and mean - 4 * error > MOST_STATES:
+            raise _too_large(game)
+        if probes >= _LEAST_PROBES and mean < MOST_STATES / 20:
+            return
 
 
 def _showdown(name: str, state: pyspiel.State, player: int) -> list[int]:

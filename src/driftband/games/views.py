@@ -10,6 +10,7 @@ from driftband.games.tree import Tree
 from driftband.kernels.game.layout import Views
 
 MOST_IDENTIFIED = 3_000
+_MOST_CONFUSED, _PRIOR_VISITS = 1_500, 3.0
 
 
 def views_of(sets: InfoSets, explanations: list[dict[tuple[int, ...], float]]) -> Views:
@@ -86,21 +87,56 @@ class Sight:
         arrays, views = self.tree.theirs.arrays, self.views
         count = len(arrays.size)
         allowed = np.flatnonzero(played[self.ours])
-        explanations, view = spans(views.explanations[allowed], views.explanations[allowed + 1])
-        moves, explanation = spans(views.moves[explanations], views.moves[explanations + 1])
-        sequences = views.sequences[moves]
+        explanations, _ = spans(views.explanations[allowed], views.explanations[allowed + 1])
         if len(explanations) == len(allowed):
-            return (arrays.totals(np.bincount(sequences, minlength=count)) > 0) | (arrays.size == 1)
+            moves, _ = spans(views.moves[explanations], views.moves[explanations + 1])
+            taken = np.bincount(views.sequences[moves], minlength=count)
+            return (arrays.totals(taken) > 0) | (arrays.size == 1)
         if count > MOST_IDENTIFIED:
             return None
         behaviour = arrays.behaviour(np.random.default_rng(0).uniform(1, 2, count))
-        logs = np.bincount(explanation, np.log(behaviour[sequences]), len(explanations))
-        odds = views.chance[explanations] * np.exp(logs)
-        slopes = (odds / np.bincount(view, odds)[view])[explanation]
         # Each set's probabilities sum to 1, which is known without any view.
         gram = (arrays.set_of[:, None] == arrays.set_of) * np.outer(behaviour, behaviour)
-        cuts = np.flatnonzero(np.diff(view[explanation])) + 1
-        for places, row in zip(np.split(sequences, cuts), np.split(slopes, cuts), strict=True):
-            np.add.at(gram, np.ix_(places, places), np.outer(row, row))
+        gram += self._shares(behaviour)[1].only(played[self.ours]).gram(count)
         values, vectors = np.linalg.eigh(gram)
         return (vectors[:, values < 1e-12 * values[-1]] ** 2).sum(axis=1) < 1e-9
+
+    def _shares(self, behaviour: np.ndarray) -> tuple[np.ndarray, Sparse]:
+        """Each view's odds but for our own moves, and given it, the chance of each sequence."""
+        views = self.views
+        _, view = spans(views.explanations[:-1], views.explanations[1:])
+        _, explanation = spans(views.moves[:-1], views.moves[1:])
+        logs = np.bincount(explanation, np.log(behaviour[views.sequences]), len(view))
+        odds = views.chance * np.exp(logs)
+        totals = np.bincount(view, odds)
+        shares = (odds / totals[view])[explanation]
+        return totals, Sparse(len(totals), view[explanation], views.sequences, shares)
+
+    def variance_factors(self, behaviour: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """How many times each probability's variance exceeds what it would be with cards shown.
+
+        This compares the Fisher information of the two, for the lines that we played in the views
+        `seen`. In a large game, it leaves out how sets are confused with each other.
+        """
+        arrays, count = self.tree.theirs.arrays, len(behaviour)
+        odds, shares = self._shares(behaviour)
+        expected = odds * np.bincount(self.ours, seen)[self.ours]
+        expected /= np.bincount(self.ours, odds)[self.ours]
+        shares = shares.only(expected > 0)
+        expected = expected[expected > 0]
+        visits = arrays.totals(shares.transposed(count) @ expected)
+        first = arrays.starts[arrays.set_of[shares.columns] + 1]
+        siblings, move = spans(first, first + arrays.size[shares.columns])
+        slopes = shares.values[move] * ((siblings == shares.columns[move]) - behaviour[siblings])
+        scores = Sparse(shares.height, shares.rows[move], siblings, slopes).merged(count)
+        scores, shown = scores.scaled(np.sqrt(expected)), behaviour * (1 - behaviour) + 1e-12
+        if count > _MOST_CONFUSED:
+            information = np.bincount(scores.columns, scores.values**2, count) / shown
+            return np.maximum((visits + _PRIOR_VISITS) / (information + _PRIOR_VISITS), 1)
+        covariance = np.linalg.inv(scores.gram(count) + np.diag(_PRIOR_VISITS * behaviour))
+        # From the logarithms of a set's weights to its probabilities.
+        moved = np.diag(behaviour) - (arrays.set_of[:, None] == arrays.set_of) * np.outer(
+            behaviour, behaviour
+        )
+        variance = (moved @ covariance * moved).sum(axis=1)
+        return np.maximum(variance * (visits + _PRIOR_VISITS) / shown, 1)

@@ -9,6 +9,7 @@ from driftband.kernels.game import layout as index
 from driftband.kernels.game.layout import Layout, Scratch, Tallies, Views
 from driftband.kernels.game.learn import learn
 from driftband.kernels.game.predict import predict
+from driftband.kernels.game.spread import measure
 from driftband.kernels.runtime.jit import kernel
 from driftband.kernels.runtime.simplex import project
 
@@ -22,10 +23,12 @@ def learn_then_predict(
     views: Views,
     hands: np.ndarray,
     behaviour: np.ndarray,
+    spread: np.ndarray,
     room: tuple[int, int],
 ) -> None:
     """Learn from `hands` (numbers of views), then predict the sequences that `behaviour` holds.
 
+    If `spread` has a column for each, it is filled in too.
     `room` is the most moves that a view has, and the most actions that a set has.
     """
     (most_moves, most_actions), experts = room, len(tallies.weights)
@@ -57,6 +60,8 @@ def learn_then_predict(
         action = sequence - layout.sets[number, 0]
         if action == 0:
             predict(tallies, layout, number, scratch, move)
+            if spread.shape[1]:
+                measure(tallies, layout, number, scratch, move, spread)
         behaviour[sequence] = scratch.stages[move, index.FINAL_STAGE, action]
 
 
@@ -94,10 +99,7 @@ def reconsider(
 
 
 @kernel
-def project_sets(
-    values: np.ndarray, starts: np.ndarray, lower: np.ndarray, upper: np.ndarray
-) -> None:
-    """Move each set's values, in place, to the nearest distribution within the limits."""
+def project_sets(values: np.ndarray, starts: np.ndarray) -> None:
+    """Move each set's values, in place, to the nearest distribution."""
     for i in range(len(starts) - 1):
-        span = slice(starts[i], starts[i + 1])
-        project(values[span], lower[span], upper[span])
+        project(values[starts[i] : starts[i + 1]])

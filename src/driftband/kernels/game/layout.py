@@ -17,6 +17,7 @@ STRENGTHS = (2.0, 16.0, 128.0, 4.0, 32.0, 256.0, 4096.0)
 FIRST_GROUPED = 3
 VARIANTS = len(STRENGTHS)
 TRENDED = (1, 5, 6)
+GROUP_STRENGTH = 6.0
 
 # The experts' columns. The prior's members come last, since their number varies.
 LONG_RUN = 0
@@ -95,12 +96,3 @@ def place_of(tallies: Tallies, layout: Layout, number: int) -> Place:
     counts = tallies.counts[row : row + actions]
     group = tallies.counts[group_row : group_row + GROUP_ROWS + 2 * actions]
     return Place(first_sequence, actions, unit, group_unit, counts, group)
-
-
-@inlined
-def dot(left: np.ndarray, right: np.ndarray) -> float:
-    """The dot product of `left` with as many of `right`'s first entries."""
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total

@@ -3,7 +3,8 @@
 import numpy as np
 
 from driftband.kernels.game import layout as index
-from driftband.kernels.game.layout import Layout, Place, Scratch, Tallies, Views, dot
+from driftband.kernels.game.layout import Layout, Place, Scratch, Tallies, Views
+from driftband.kernels.game.mixture import dot, reweigh
 from driftband.kernels.runtime.jit import inlined
 
 # After n hands, about this ÷ n of the weight is handed back to all experts, and a change point
@@ -43,7 +44,7 @@ def learn(tallies: Tallies, layout: Layout, views: Views, view: int, scratch: Sc
     edges = index.LONG_RUN, index.RECENT, index.MEMBERS, len(likelihood)
     for stage in range(len(edges) - 1):
         start, stop = edges[stage], edges[stage + 1]
-        _reweigh(tallies.weights[start:stop], likelihood[start:stop], rate)
+        reweigh(tallies.weights[start:stop], likelihood[start:stop], rate)
     _end_hand(tallies)
 
 
@@ -81,20 +82,10 @@ def _add(row: np.ndarray, share: float, to_history: float, to_recent: float) -> 
 
 
 @inlined
-def _reweigh(weights: np.ndarray, likelihood: np.ndarray, rate: float) -> None:
-    """Bayes' rule, with a share `rate` handed back to every expert alike."""
-    total = dot(weights, likelihood)
-    if 1e-200 < total < 1e200:
-        scale, floor = (1 - rate) / total, rate / len(weights)
-        for i in range(len(weights)):
-            weights[i] = weights[i] * likelihood[i] * scale + floor
-
-
-@inlined
 def _reweigh_own(
     weights: np.ndarray, place: Place, action: int, share: float, scratch: Scratch, move: int
 ) -> None:
-    """The same for a set's final stage, on `share` of a visit."""
+    """Bayes' rule for a set's final stage, on `share` of a visit."""
     stages, chances = scratch.stages[move], scratch.expert_chances[move, index.RECENT :]
     rate = share / (place.counts[:, 0].sum() + 10)
     kept, gain = (1 - rate) * (1 - share), (1 - rate) * share / stages[index.FINAL_STAGE, action]

@@ -15,10 +15,11 @@ may pass that on. In loops, `a` is an action and `w` a window.
 import numpy as np
 
 from driftband.kernels.game import layout as index
-from driftband.kernels.game.layout import Layout, Place, Scratch, Tallies, dot
+from driftband.kernels.game.layout import Layout, Place, Scratch, Tallies
+from driftband.kernels.game.mixture import dot
 from driftband.kernels.runtime.jit import inlined
 
-_GROUP_STRENGTH, _RIDGE, _LEAST_ANCHOR = 6.0, 3.0, 1e-3
+_RIDGE, _LEAST_ANCHOR = 3.0, 1e-3
 
 
 @inlined
@@ -107,7 +108,7 @@ def _move_with_group(
             cross_of_sums[w] += residuals[w] * bases[w]
             square_of_sums[w] += bases[w] * bases[w]
     for w in range(windows):
-        per_visit[w] = left[w] / (visits[w] * left[w] + _GROUP_STRENGTH)
+        per_visit[w] = left[w] / (visits[w] * left[w] + index.GROUP_STRENGTH)
         spread = (square[w] - square_of_sums[w] * per_visit[w]) * left[w] + _RIDGE
         slope[w] = max((cross[w] - cross_of_sums[w] * per_visit[w]) * left[w] / spread, -1.0)
     for a in range(place.actions):
