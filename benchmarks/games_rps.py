@@ -1,7 +1,8 @@
 """Next-move log loss on people's rock-paper-scissors: python -m benchmarks.games_rps DATA_FOLDER
 
-The log is Erik Brockbank's. Each round is a hand of a game in which chance deals the person's
-previous move and outcome, and the person then moves.
+The log is Erik Brockbank's. The model of the repeated game is given only the moves. For the other
+rows, a context was picked by hand: each round is a hand of a game in which chance deals the
+person's previous move and outcome, and the person then moves.
 """
 
 import sys
@@ -29,16 +30,33 @@ def context_game():
 
 
 def people(folder):
-    """Each person's rounds as (context, move), where both it and the one before have a move."""
+    """Each person's rounds that have a move. The context is null if the one before has none."""
     log = pl.read_csv(Path(folder, "games", "rps_brockbank_v2.csv.gz"), infer_schema=False)
     move = pl.col("player_move").replace_strict(MOVES, range(3), default=None)
     outcome = pl.col("player_outcome").replace_strict(OUTCOMES, range(3), default=None)
     rounds = (
         log.filter(pl.col("is_bot").cast(float) == 0)
-        .select("game_id", context=(3 * move + outcome).shift().over("game_id"), move=move)
-        .drop_nulls()
+        .select(
+            "game_id",
+            context=(3 * move + outcome).shift().over("game_id"),
+            move=move,
+            other=(move + outcome + 2) % 3,
+        )
+        .drop_nulls("move")
     )
-    return [part.drop("game_id").rows() for part in rounds.partition_by("game_id")]
+    return rounds.partition_by("game_id")
+
+
+def repeated_losses(rounds):
+    game = pyspiel.create_repeated_game("matrix_rps", {"num_repetitions": len(rounds)})
+    model, match, losses = OpponentModel(game, player=0), game.new_initial_state(), []
+    for context, move, other in rounds["context", "move", "other"].rows():
+        if context is not None:
+            losses.append(-np.log(model.forecast()[move]))
+        if other is not None:
+            match.apply_actions([move, other])
+            model.observe(match)
+    return losses
 
 
 def model_losses(game, rounds, prior):
@@ -69,7 +87,9 @@ def average_loss(everyone, keep, strength):
 
 
 def main(folder):
-    game, everyone = context_game(), people(folder)
+    game, logs = context_game(), people(folder)
+    everyone = [rounds["context", "move"].drop_nulls().rows() for rounds in logs]
+    unaided = [loss for rounds in logs for loss in repeated_losses(rounds)]
     alone = [loss for rounds in everyone for loss in model_losses(game, rounds, "uniform")[0]]
     pooled, population = [], ["uniform"]
     for rounds in everyone:
@@ -80,6 +100,7 @@ def main(folder):
     grid = {pair: average_loss(everyone, *pair) for pair in product((0.8, 0.9, 0.95, 1), strengths)}
     print(f"{len(everyone)} people, {len(alone):,} moves\n")
     rows = {
+        "driftband, as a repeated game, with no context picked": np.mean(unaided),
         "driftband, with the earlier people as its population": np.mean(pooled),
         "driftband, each person alone": np.mean(alone),
         "Best exponential average and prior, in hindsight": min(grid.values()),

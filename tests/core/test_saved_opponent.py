@@ -9,7 +9,7 @@ import pytest
 
 from driftband.errors import DriftbandError
 from driftband.games import OpponentModel
-from driftband.games.model import _KIND, _VERSION
+from driftband.games.saved import KIND, VERSION
 from driftband.tables import archive
 
 GAME = pyspiel.load_game("kuhn_poker")
@@ -19,13 +19,13 @@ FORMAT_1 = Path(__file__).parents[1] / "games" / "opponent_v1.driftband"
 @pytest.fixture(params=[1, 2])
 def saved(request, tmp_path):
     OpponentModel.load(FORMAT_1, GAME).save(again := tmp_path / "again")
-    parts = archive.load(FORMAT_1 if request.param == 1 else again, kind=_KIND, version=_VERSION)
+    parts = archive.load(FORMAT_1 if request.param == 1 else again, kind=KIND, version=VERSION)
     assert parts.version == request.param
     return parts
 
 
 def check_refused(saved, path):
-    archive.save(path, kind=_KIND, **vars(saved))
+    archive.save(path, kind=KIND, **vars(saved))
     with pytest.raises(DriftbandError, match="is damaged"):
         OpponentModel.load(path, GAME)
 

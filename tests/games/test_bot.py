@@ -4,7 +4,7 @@ import pytest
 from open_spiel.python.algorithms.evaluate_bots import evaluate_bots
 
 from driftband import Drift, DriftbandError
-from driftband.games import AdaptiveBot, OpponentModel
+from driftband.games import AdaptiveBot, OpponentModel, Solver
 from tests.games.opponents import KUHN, LEDUC, table
 
 
@@ -63,6 +63,48 @@ def test_it_captures_the_gain_from_a_flipping_opponent(name, least):
             for ending in game.deal(ours, truth, bot.resolve_every, rng):
                 bot.observe(game.states[ending])
     assert gains[0] / gains[1] > least
+
+
+@pytest.mark.parametrize(
+    ("name", "seat", "stake"),
+    [("turn_based_simultaneous_game(game=matrix_rps())", 1, 1), (KUHN, 0, 2.06)],
+)
+def test_an_opponent_who_reads_our_policy_wins_only_the_allowance(name, seat, stake):
+    game, hands, losses = table(name, seat), 1000, {}
+    adversary, rng = Solver(game.game, player=1 - seat), np.random.default_rng(0)
+    for fall_back in (True, False):
+        bot, answered = AdaptiveBot(game.game, seat, fall_back=fall_back, seed=0), None
+        losses[fall_back] = 0.0
+        for _ in range(hands):
+            if bot.response is not answered:
+                answered, reply = bot.response, adversary.best_response(bot.response.policy).policy
+            losses[fall_back] += answered.exploitability
+            state = game.game.new_initial_state()
+            while not state.is_terminal():
+                if state.current_player() == seat:
+                    state.apply_action(bot.step(state))
+                    continue
+                chances = dict(
+                    state.chance_outcomes()
+                    if state.is_chance_node()
+                    else reply.action_probabilities(state)
+                )
+                state.apply_action(rng.choice(list(chances), p=list(chances.values())))
+            bot.observe(state)
+    allowance = stake * (5 + 0.3 * hands**0.5)
+    # The bound is on the mean, and one run scatters about it.
+    assert losses[True] < 2 * allowance < losses[False] / 2
+
+
+def test_it_returns_to_its_response_when_the_opponent_stops_exploiting_it():
+    game = table("turn_based_simultaneous_game(game=matrix_rps())")
+    bot, root, kinds = AdaptiveBot(game.game, 0, seed=0), game.game.new_initial_state(), []
+    for hand in range(1500):
+        favourite = max(bot.get_policy(root), key=lambda pair: pair[1])[0]
+        bot.observe(ending := root.child(bot.step(root)).child((favourite + 1) % 3 * (hand < 500)))
+        kinds.append((bot.response.kind, ending.returns()[0]))
+    assert [kind for kind, _ in kinds[:500]].count("nash") > 300
+    assert np.mean([payoff for _, payoff in kinds[-300:]]) > 0.95
 
 
 def test_a_safe_bot_goes_on_from_a_model():

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from driftband.games.poker.log import PokerLog as PokerLog
     from driftband.games.poker.log import read_poker as read_poker
     from driftband.games.policies import FixedPolicy as FixedPolicy
+    from driftband.games.repeated.bot import RepeatedBot as RepeatedBot
+    from driftband.games.repeated.model import RepeatedModel as RepeatedModel
     from driftband.games.responses import Response as Response
     from driftband.games.responses import Solver as Solver
 
@@ -19,6 +21,8 @@ _HOMES = {
     "FixedPolicy": "policies",
     "OpponentModel": "model",
     "PokerLog": "poker.log",
+    "RepeatedBot": "repeated.bot",
+    "RepeatedModel": "repeated.model",
     "Response": "responses",
     "Solver": "responses",
     "read_poker": "poker.log",

@@ -11,8 +11,10 @@ import numpy as np
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.format_1 import migrate
+from driftband.core.model import checked_drift
 from driftband.core.snapshot import check_like, restore, snapshot
 from driftband.core.streams import Streams
+from driftband.errors import DriftbandError
 from driftband.games.infosets import InfoSets, spans
 from driftband.games.programs import Sparse, behaviour_limits, behaviour_ranges, ratio_limits
 from driftband.games.views import Sight
@@ -36,6 +38,16 @@ class Bands:
     def trivial(cls, count: int) -> "Bands":
         """Bands that say nothing."""
         return cls(np.zeros(count), np.ones(count), np.zeros(count), np.zeros(count, bool))
+
+
+def per_hand(drift: Drift | None) -> Drift | None:
+    """A drift that a game can take."""
+    drift = checked_drift(drift)
+    if drift and (drift.per is not None or drift.rise != drift.fall or drift.rise == np.inf):
+        raise DriftbandError(
+            f"A game's drift is one finite rate per hand, such as Drift(1e-5). This one {drift}."
+        )
+    return drift
 
 
 class Bank:

@@ -9,8 +9,11 @@ import pyspiel
 
 from driftband.core.checks import whole
 from driftband.errors import DriftbandError, listing
+from driftband.games.bankroll import Bankroll
 from driftband.games.infosets import full_name
 from driftband.games.model import OpponentModel
+from driftband.games.repeated.bot import RepeatedBot
+from driftband.games.repeated.stage import is_repeated
 from driftband.games.responses import Response, Solver
 
 
@@ -19,6 +22,8 @@ class AdaptiveBot(pyspiel.Bot):
 
     Under OpenSpiel's ``evaluate_bots`` it learns from each hand by itself. In a loop of your own,
     call `step` for its moves and `observe` at the end of every hand.
+
+    A ``repeated_game`` of any matrix game gives a `RepeatedBot` instead.
 
     Parameters
     ----------
@@ -36,6 +41,8 @@ class AdaptiveBot(pyspiel.Bot):
         the other responses use 0.02. With a cap, the default is 0, since exploring uses it up.
     max_exploitability
         Lose no more than this per hand, below the game's value, to any opponent at all.
+    fall_back
+        Move toward the equilibrium while a best response with no cap is losing.
     resolve_every
         The hands between responses.
 
@@ -47,6 +54,12 @@ class AdaptiveBot(pyspiel.Bot):
         What the bot is playing now.
     """
 
+    def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
+        """A repeated game has a bot of its own."""
+        if is_repeated(game):
+            return RepeatedBot(game, *arguments, **options)
+        return super().__new__(cls)
+
     def __init__(
         self,
         game: pyspiel.Game,
@@ -56,6 +69,7 @@ class AdaptiveBot(pyspiel.Bot):
         response: Literal["best", "data-biased", "safe"] = "best",
         explore: float | Literal["cheap"] | None = None,
         max_exploitability: float | None = None,
+        fall_back: bool = True,
         resolve_every: int = 50,
         seed: int | None = None,
         **settings: Any,
@@ -86,13 +100,30 @@ class AdaptiveBot(pyspiel.Bot):
             responses[response], explore=explore, max_exploitability=max_exploitability
         )
         self._random = random.Random(seed)
-        self._informed = False
+        self._bankroll = None
+        if fall_back and response == "best" and max_exploitability is None:
+            self._bankroll = Bankroll(self.solver.game_value, *self.solver.extremes)
+        self._informed = self._has_moved = False
         self._learned: list[int] | None = None
         self._resolve()
 
     def _resolve(self) -> None:
-        self.response = self._respond()
+        self._by_share = {1.0: self._respond()}
         self._due = self.model.hands + self.resolve_every
+        self._hedge()
+
+    def _hedge(self) -> None:
+        self._share = share = self._bankroll.share if self._bankroll else 1.0
+        if share not in self._by_share:
+            self._by_share[share] = self.model.hedged(self._by_share[1.0], share)
+        self.response = self._by_share[share]
+
+    def _settle(self, bankroll: Bankroll, ending: pyspiel.State) -> None:
+        responsibility = self._share
+        if 0 < responsibility < 1:
+            unhedged = self._by_share[1.0].policy
+            responsibility *= self.solver.odds_ratio(unhedged, self.response.policy, ending)
+        bankroll.settle(ending.player_return(self.player), responsibility)
 
     def player_id(self) -> int:
         """The bot's seat."""
@@ -118,6 +149,7 @@ class AdaptiveBot(pyspiel.Bot):
         """The policy at this state, and an action drawn from it."""
         policy = self.get_policy(state)
         action = self._random.choices(*zip(*policy, strict=True))[0]
+        self._has_moved = True
         self._follow(state, action)
         return policy, action
 
@@ -143,5 +175,9 @@ class AdaptiveBot(pyspiel.Bot):
         learned, self._learned = self._learned, None
         if learned is None or learned != state.history():
             self.model.observe(state, own_policy=self.response.policy)
+            if self._bankroll:
+                self._settle(self._bankroll, state)
             if self.model.hands >= self._due:
                 self._resolve()
+            elif self._has_moved:  # or else its user plays `response`, and reads it only when due
+                self._hedge()

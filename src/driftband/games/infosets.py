@@ -32,7 +32,7 @@ def check_game(game: pyspiel.Game, player: int) -> None:
     if kind.dynamics != _Type.Dynamics.SEQUENTIAL:
         raise DriftbandError(
             f"{game} is not played in turns. If its moves are simultaneous, "
-            "use pyspiel.convert_to_turn_based(game)."
+            "use pyspiel.convert_to_turn_based(game), or repeat a matrix game with repeated_game."
         )
     if kind.chance_mode == _Type.ChanceMode.SAMPLED_STOCHASTIC:
         raise DriftbandError(
@@ -40,6 +40,11 @@ def check_game(game: pyspiel.Game, player: int) -> None:
         )
     if not kind.provides_information_state_string and not hides_nothing(game):
         raise DriftbandError(f"{game} does not name its information sets, so none can be tracked.")
+    check_seat(game, player)
+
+
+def check_seat(game: pyspiel.Game, player: int) -> None:
+    """Refuse a player who is not in the game."""
     if not isinstance(player, int | np.integer) or not 0 <= player < game.num_players():
         raise DriftbandError(
             f"{game} has players 0 to {game.num_players() - 1}, and no player {player!r}."

@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property, partial
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,10 @@ import pyspiel
 from driftband.core import checks
 from driftband.core.drift import Drift
 from driftband.core.meaning import Meaning
-from driftband.core.model import checked_drift
 from driftband.core.snapshot import check_like
 from driftband.errors import DriftbandError, refusing_damage
-from driftband.games.bands import HiddenBands, NoBands
+from driftband.games import saved as files
+from driftband.games.bands import HiddenBands, NoBands, per_hand
 from driftband.games.estimator import Estimator
 from driftband.games.infosets import (
     EMPTY,
@@ -28,13 +28,13 @@ from driftband.games.noise import Channels, Noise, RecentChoiceBands, shown_band
 from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
 from driftband.games.priors import Prior
 from driftband.games.programs import behaviour_limits
+from driftband.games.repeated.model import RepeatedModel
+from driftband.games.repeated.stage import is_repeated
 from driftband.games.responses import Response, Solver
 from driftband.games.table import meaning_for, stacked, tabulate
 from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
-from driftband.tables import archive
 
-_KIND, _VERSION = "opponent model", 2
 _BUFFERED_HANDS = 2048
 
 
@@ -44,7 +44,8 @@ class OpponentModel:
     Parameters
     ----------
     game
-        A finite, turn-based OpenSpiel game with perfect recall.
+        A finite, turn-based OpenSpiel game with perfect recall. A ``repeated_game`` of a matrix
+        game gives a `RepeatedModel` instead.
     player
         The opponent's seat.
     drift
@@ -81,6 +82,12 @@ class OpponentModel:
     True
     """
 
+    def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
+        """A repeated game has a model of its own."""
+        if is_repeated(game):
+            return RepeatedModel(game, *arguments, **options)
+        return super().__new__(cls)
+
     def __init__(
         self,
         game: pyspiel.Game,
@@ -97,7 +104,7 @@ class OpponentModel:
         check_game(game, player)
         if reveal not in ("showdown", "none", "all"):
             raise DriftbandError(f"reveal is 'showdown', 'none' or 'all', not {reveal!r}.")
-        self.game, self.player, self.drift = game, int(player), _per_hand(drift)
+        self.game, self.player, self.drift = game, int(player), per_hand(drift)
         self.confidence = 1 - checks.risk(confidence)
         self.reveal = "all" if hides_nothing(game) or game.num_players() == 1 else reveal
         self.observer = self._seat(observer)
@@ -353,6 +360,10 @@ class OpponentModel:
             raise DriftbandError(f"caution is a positive number of visits, not {caution:g}.")
         return self._trusting("data-biased", caution, max_exploitability, explore)
 
+    def hedged(self, response: Response, share: float) -> Response:
+        """Play `response` in this share of the hands, and the equilibrium in the rest."""
+        return self.solver.hedged(response, share, self._as_played())
+
     def _trusting(self, kind: str, caution: float, cap: float | None, explore: float) -> Response:
         solver, estimate = self.solver, self._as_played()
         visits = np.append(0, self._estimator.visits())[self._sets.arrays.set_of + 1]
@@ -393,15 +404,8 @@ class OpponentModel:
         """Write the model atomically, in a versioned format that holds no code."""
         self._flush()
         self._note_own_policy()
-        header = {
-            "game": self._name,
-            "settings": {
-                name: getattr(self, name)
-                for name in ("player", "confidence", "reveal", "observer", "record_every")
-            },
-            "drift": self.drift and [self.drift.rise, self.drift.exponent],
-            "channels": self._noise.to_json(),
-            "hands": self.hands,
+        settings = "player", "confidence", "reveal", "observer", "record_every"
+        header = files.header_of(self, self._noise, settings) | {
             "members": len(self._prior.members),
             "needs_prior": self._sight is None and self._prior.members != [None],
         }
@@ -412,31 +416,26 @@ class OpponentModel:
         tables = {"sets": self._sets.table()}
         if self._records:
             tables["history"] = self.history()
-        archive.save(
-            path, kind=_KIND, version=_VERSION, header=header, arrays=arrays, tables=tables
-        )
+        files.save(path, header, arrays, tables)
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], game: pyspiel.Game, *, prior: AnyPolicy = None
-    ) -> Self:
+    ) -> Any:
         """Resume a saved model of `game`.
 
         In a game too large to list, a `prior` of your own must be given again, since it is
         asked about each new set.
         """
-        saved = archive.load(path, kind=_KIND, version=_VERSION)
+        if is_repeated(game):
+            return RepeatedModel.load(path, game)
+        saved = files.load(path, game)
         header = saved.header
-        if not isinstance(game, pyspiel.Game) or full_name(game) != header["game"]:
-            raise DriftbandError(f"{path} holds a model of {header['game']!r}, not of {game}.")
         with refusing_damage(path):
-            drift = header["drift"] and Drift(header["drift"][0], exponent=header["drift"][1])
             model = cls(
                 game,
-                drift=drift,
                 prior=prior if header["needs_prior"] else ["uniform"] * header["members"],
-                channel=Noise.from_json(header["channels"]),  # type: ignore[arg-type]
-                **header["settings"],
+                **files.settings_in(header),
             )
         if header["needs_prior"] and (
             prior is None or len(model._prior.members) != header["members"]
@@ -460,12 +459,3 @@ class OpponentModel:
 
     def __repr__(self) -> str:
         return f"<OpponentModel of player {self.player} in {self.game}, after {self.hands:,} hands>"
-
-
-def _per_hand(drift: Drift | None) -> Drift | None:
-    drift = checked_drift(drift)
-    if drift and (drift.per is not None or drift.rise != drift.fall or drift.rise == np.inf):
-        raise DriftbandError(
-            f"A game's drift is one finite rate per hand, such as Drift(1e-5). This one {drift}."
-        )
-    return drift

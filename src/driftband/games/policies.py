@@ -15,6 +15,7 @@ from driftband.games.infosets import EMPTY, InfoSets
 AnyPolicy = Any
 
 _TOLERANCE = 1e-5
+_SIMULTANEOUS = int(pyspiel.PlayerId.SIMULTANEOUS)
 # Seeding a generator for each policy would cost more than the estimate does.
 _SAMPLER = np.random.RandomState()
 
@@ -41,6 +42,8 @@ class FixedPolicy(Policy):
     ) -> dict[int, float]:
         """The probability of each legal action."""
         player = state.current_player() if player_id is None else player_id
+        if player == _SIMULTANEOUS:
+            player = self.player_ids[0]
         if player != self.player_ids[0]:
             raise DriftbandError(
                 f"This policy is for player {self.player_ids[0]}, and was asked for player "

@@ -37,7 +37,7 @@ class Response:
     exploitability
         How far below `game_value` the worst opponent could hold this policy.
     note
-        Why the response fell back to Nash, if it did.
+        Why the response fell back to Nash, in whole or in part, if it did.
     """
 
     policy: FixedPolicy
@@ -73,10 +73,10 @@ class Solver:
         except UnlistedGameError as error:
             raise UnsolvableGameError(f"{error} It cannot be solved, only tracked.") from None
         self.game, self.player = game, player
-        self._ours, self._theirs = tree.ours, tree.theirs
+        self._tree, self._ours, self._theirs = tree, tree.ours, tree.theirs
         stakes = tree.chance * tree.payoff
         self._payoffs = Sparse(tree.theirs.sequences, tree.their_last[:, 0], tree.our_last, stakes)
-        self._extremes = least, most = float(tree.payoff.min()), float(tree.payoff.max())
+        self.extremes = least, most = float(tree.payoff.min()), float(tree.payoff.max())
         # The linear programs' tolerances are absolute, so they get payoffs from −1 to 1.
         self._middle, self._unit = (most + least) / 2, (most - least) / 2 or 1.0
         scaled = tree.chance * (tree.payoff - self._middle) / self._unit
@@ -144,6 +144,20 @@ class Solver:
             return replace(self._describe(self._safest(explore)[0], "nash", estimate), note=note)
         response = self._describe(solution[0], kind, estimate)
         return replace(response, certified_value=solution[1]) if kind == "safe" else response
+
+    def hedged(self, response: Response, share: float, opponent: AnyPolicy) -> Response:
+        """The policy that follows `response` in this share of the hands, and otherwise Nash."""
+        plan = share * plan_of(response.policy, self._ours) + (1 - share) * self._equilibrium[0]
+        note = f"The response has been losing, so Nash plays {1 - share:.0%} of the hands."
+        return replace(
+            self._describe(plan, response.kind if share else "nash", opponent), note=note
+        )
+
+    def odds_ratio(self, policy: FixedPolicy, other: FixedPolicy, ending: pyspiel.State) -> float:
+        """How many times as likely our moves in a finished hand are under `policy`."""
+        last = self._tree.our_last[self._tree.endings[tuple(ending.history())]]
+        path = self._ours.path(last)
+        return float(policy.behaviour[path].prod() / (other.behaviour[path].prod() or np.inf))
 
     def opponents_nash(self, tremble: float) -> np.ndarray:
         """The opponent's equilibrium behaviour when both sides slip now and then.

@@ -1,0 +1,116 @@
+"""An OpenSpiel bot for a repeated matrix game."""
+
+import random
+from typing import Any
+
+import pyspiel
+
+from driftband.errors import DriftbandError, listing
+from driftband.games.bankroll import Bankroll
+from driftband.games.infosets import check_seat
+from driftband.games.repeated.model import RepeatedModel
+from driftband.kernels.game.repeated.layout import OURS, THEIRS
+
+_LEAST_EDGE = 1e-4
+
+
+class RepeatedBot(pyspiel.Bot):
+    """Answers its forecast in every round. `AdaptiveBot` gives one for a ``repeated_game``.
+
+    It reads the opponent's moves from the states that it is asked about. Its options are those
+    of `AdaptiveBot` with the same names.
+
+    Attributes
+    ----------
+    model : RepeatedModel
+    """
+
+    def __init__(
+        self,
+        game: pyspiel.Game,
+        player: int,
+        *,
+        model: RepeatedModel | None = None,
+        fall_back: bool = True,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        check_seat(game, player)
+        if model is None:
+            model = RepeatedModel(game, 1 - player, **settings)
+        elif settings or not (
+            isinstance(model, RepeatedModel) and model.player != player and model.is_for(game)
+        ):
+            raise DriftbandError(
+                f"model must be of player {1 - player} in {game}, and brings its own settings. "
+                f"This is {model!r}" + (f", given with {listing(settings)}." if settings else ".")
+            )
+        self.player, self.model = player, model
+        self._random = random.Random(seed)
+        payoffs = model.stage.payoffs[OURS]
+        self._payoffs, self._actions = payoffs.tolist(), range(len(payoffs))
+        self._nash: list[float] = []
+        self._bankroll: Bankroll | None = None
+        if fall_back and model.stage.is_zero_sum:
+            self._nash, value = model.stage.equilibrium()
+            self._bankroll = Bankroll(value, float(payoffs.min()), float(payoffs.max()))
+            self._least_worth = float(model.stage.scaled(value, OURS)) + _LEAST_EDGE
+        # The latest round that it was asked about, its reply, and the chance of playing that.
+        self._hands, self._reply, self._share = -2, 0, 0.0
+        self._is_following = False
+
+    def player_id(self) -> int:
+        """The bot's seat."""
+        return self.player
+
+    def restart(self) -> None:
+        """Begin a match. What has been learned is kept, so use a new bot for a new opponent."""
+        self._is_following = False
+
+    def restart_at(self, state: pyspiel.State) -> None:
+        """Begin a match. What has been learned is kept."""
+        self.restart()
+
+    def provides_policy(self) -> bool:
+        """True: `get_policy` and `step_with_policy` work."""
+        return True
+
+    def get_policy(self, state: pyspiel.State) -> list[tuple[int, float]]:
+        """Each action, with its probability."""
+        self._decide(state)
+        chances = [(1 - self._share) * p for p in self._nash] or [0.0] * len(self._actions)
+        chances[self._reply] += self._share
+        return list(enumerate(chances))
+
+    def step_with_policy(self, state: pyspiel.State) -> tuple[list[tuple[int, float]], int]:
+        """The policy at this state, and an action drawn from it."""
+        return self.get_policy(state), self._draw()
+
+    def step(self, state: pyspiel.State) -> int:
+        """Choose an action."""
+        self._decide(state)
+        return self._draw()
+
+    def _draw(self) -> int:
+        if self._share == 1 or self._random.random() < self._share:
+            return self._reply
+        return self._random.choices(self._actions, self._nash)[0]
+
+    def _decide(self, state: pyspiel.State) -> None:
+        model, bankroll = self.model, self._bankroll
+        self.observe(state)
+        self._hands, self._reply, self._share = model.hands, model.best_action(), 1.0
+        if bankroll:
+            self._share = bankroll.share if model.forecaster.reply_worth > self._least_worth else 0
+
+    def observe(self, state: pyspiel.State) -> None:
+        """Learn from a match's new rounds. `step` does so too, for all but the last."""
+        model = self.model
+        if not (self._is_following and model.takes_next(state)):
+            model.observe(state)
+        self._is_following = True
+        if self._bankroll and model.hands == self._hands + 1:
+            played = model.forecaster.latest(THEIRS)
+            self._bankroll.settle(self._payoffs[self._reply][played], self._share)
+            self._hands = -2

@@ -1,0 +1,1 @@
+"""The forecast of the next move in a repeated matrix game."""
