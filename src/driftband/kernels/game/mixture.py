@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.runtime.jit import inlined, kernel
 
 
-@inlined
+@kernel(fastmath=True)  # an inlined step has no fast math, without which a sum is not vectorised
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     """The dot product of `left` with as many of `right`'s first entries, in `left`'s precision."""
     total = left.dtype.type(0)
