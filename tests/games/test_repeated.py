@@ -117,6 +117,12 @@ def test_it_looks_ahead_in_the_prisoners_dilemma(stage, seat):
     assert (other[100:] == COOPERATE).mean() > 0.95
 
 
+def test_two_bots_do_not_miss_each_other_for_ever():
+    game = repeated("matrix_bos", 300)
+    bots = [AdaptiveBot(game, seat, seed=seat) for seat in (0, 1)]
+    assert min(pyspiel.evaluate_bots(game.new_initial_state(), bots, 0)) / 300 > 1.2
+
+
 @pytest.mark.parametrize(
     ("memory", "move"),
     [
@@ -141,6 +147,14 @@ def test_it_finds_how_much_history_matters(memory, move):
     assert rows.select(truth.is_between("recent_lower", "recent_upper").all()).item()
     assert rows.select(truth.is_between("estimate_low", "estimate_high").mean()).item() > 0.6
     assert (rows["recent_upper"] - rows["recent_lower"]).median() < 0.35
+
+
+def test_the_likely_range_of_a_move_that_is_never_played_is_narrow():
+    game = repeated("matrix_rps", 1000)
+    model = OpponentModel(game, player=1)
+    model.observe(play(game, 0, at_random(3), tit_for_tat)[0])
+    rows = model.table().filter(pl.col("visits") > 100)
+    assert (rows["estimate_high"] - rows["estimate_low"]).max() < 0.03
 
 
 def test_bands_hold_while_a_reacting_opponent_drifts_at_full_speed():

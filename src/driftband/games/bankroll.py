@@ -1,4 +1,4 @@
-"""How far a bot in a zero-sum game may stray from the equilibrium."""
+"""How far a bot may stray from its safest policy, which in a zero-sum game is the equilibrium."""
 
 # In stakes. A bankroll of `_STEPS` or more pays for the whole of the response.
 _START, _STEPS, _ALLOWANCE, _MOST = 5.0, 4, 0.3, 50.0
@@ -13,7 +13,7 @@ class Bankroll:
     Parameters
     ----------
     value
-        The game's value.
+        What the safest policy secures in a hand.
     least, most
         Our extreme payoffs. The *stake* is the greater of their distances from the value.
 
@@ -32,5 +32,6 @@ class Bankroll:
         """Book a hand's payoff, by the chance that it was the response that played it."""
         self._hands += 1
         won = responsibility * (payoff - self._value) / self._stake
-        self._balance = min(self._balance + won + _ALLOWANCE / 2 / self._hands**0.5, _MOST)
-        self.share = min(max(int(self._balance), 0) / _STEPS, 1.0)
+        balance = self._balance + won + _ALLOWANCE / 2 / self._hands**0.5
+        self._balance = min(max(balance, 0.0), _MOST)
+        self.share = min(int(self._balance) / _STEPS, 1.0)

@@ -85,14 +85,14 @@ class Estimator:
         learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, spread, room)
         return behaviour
 
-    def behaviour_and_variance(self, sight: Sight | None) -> tuple[np.ndarray, np.ndarray]:
-        """`behaviour`, and the variance of each probability about it."""
+    def behaviour_and_spread(self, sight: Sight | None) -> tuple[np.ndarray, ...]:
+        """`behaviour`, each probability's variance, and 1 ÷ the visits that it rests on."""
         between, within = spread = np.zeros((2, self._sets.sequences))
         behaviour = self.behaviour(spread)
         if sight and len(self._seen):
             within *= sight.variance_factors(behaviour, self._seen)
         within = np.minimum(_WITHIN_SHARE * within, 1 / 3)
-        return behaviour, between + (behaviour * (1 - behaviour)).clip(0) * within
+        return behaviour, between + (behaviour * (1 - behaviour)).clip(0) * within, within
 
     def counts(self) -> np.ndarray:
         """How often each sequence has been played. With cards hidden, they are expected values."""

@@ -36,12 +36,11 @@ def tabulate(
     arrays, bands = sets.arrays, tracked.behaviour(hands + 1, joint=joint)
     if not isinstance(tracked, RecentChoiceBands):
         bands = noise.chosen_bands(sets, player, bands)
-    played, variance = estimator.behaviour_and_variance(hidden)
+    played, variance, per_visit = estimator.behaviour_and_spread(hidden)
     estimate = noise.chosen(sets, player, played)
     reach = _DEVIATIONS * np.sqrt(noise.chosen_variance(sets, player, played, variance))
     # As in Wilson's interval, a rare action's range reaches further up than down.
-    skew = _DEVIATIONS**2 * variance
-    skew *= (0.5 - played) / np.maximum(played * (1 - played) + skew, 1e-300)
+    skew = (0.5 - played) * (1 - 1 / (1 + _DEVIATIONS**2 * per_visit))
     visits = np.append(0, estimator.visits())[arrays.set_of + 1]
     readings = Readings(
         estimate[:, None],

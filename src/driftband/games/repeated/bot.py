@@ -1,5 +1,6 @@
 """An OpenSpiel bot for a repeated matrix game."""
 
+import math
 import random
 from typing import Any
 
@@ -50,12 +51,14 @@ class RepeatedBot(pyspiel.Bot):
         self._random = random.Random(seed)
         payoffs = model.stage.payoffs[OURS]
         self._payoffs, self._actions = payoffs.tolist(), range(len(payoffs))
-        self._nash: list[float] = []
+        self._safest: list[float] = []
         self._bankroll: Bankroll | None = None
-        if fall_back and model.stage.is_zero_sum:
-            self._nash, value = model.stage.equilibrium()
+        if fall_back:
+            self._safest, value = model.stage.safest()
             self._bankroll = Bankroll(value, float(payoffs.min()), float(payoffs.max()))
-            self._least_worth = float(model.stage.scaled(value, OURS)) + _LEAST_EDGE
+            # With no edge now, only a general-sum game gives a reason to take a risk.
+            edge = _LEAST_EDGE if model.stage.is_zero_sum else -math.inf
+            self._least_worth = float(model.stage.scaled(value, OURS)) + edge
         # The latest round that it was asked about, its reply, and the chance of playing that.
         self._hands, self._reply, self._share = -2, 0, 0.0
         self._is_following = False
@@ -79,7 +82,7 @@ class RepeatedBot(pyspiel.Bot):
     def get_policy(self, state: pyspiel.State) -> list[tuple[int, float]]:
         """Each action, with its probability."""
         self._decide(state)
-        chances = [(1 - self._share) * p for p in self._nash] or [0.0] * len(self._actions)
+        chances = [(1 - self._share) * p for p in self._safest] or [0.0] * len(self._actions)
         chances[self._reply] += self._share
         return list(enumerate(chances))
 
@@ -95,7 +98,7 @@ class RepeatedBot(pyspiel.Bot):
     def _draw(self) -> int:
         if self._share == 1 or self._random.random() < self._share:
             return self._reply
-        return self._random.choices(self._actions, self._nash)[0]
+        return self._random.choices(self._actions, self._safest)[0]
 
     def _decide(self, state: pyspiel.State) -> None:
         model, bankroll = self.model, self._bankroll

@@ -67,9 +67,9 @@ class Stage:
         own = self.payoffs[side]
         return 2 * (payoffs - own.min()) / (np.ptp(own) or 1.0) - 1
 
-    def equilibrium(self) -> tuple[list[float], float]:
-        """Our safest mix of actions in a zero-sum game, and the game's value."""
-        return _equilibrium(tuple(map(tuple, self.payoffs[OURS].tolist())))
+    def safest(self) -> tuple[list[float], float]:
+        """Our maximin mix of actions, and what it secures: in a zero-sum game, the value."""
+        return _safest(tuple(map(tuple, self.payoffs[OURS].tolist())))
 
 
 def _rewards(root: pyspiel.State, actions: list[int]) -> list[float]:
@@ -79,7 +79,7 @@ def _rewards(root: pyspiel.State, actions: list[int]) -> list[float]:
 
 
 @lru_cache(maxsize=16)
-def _equilibrium(payoffs: tuple[tuple[float, ...], ...]) -> tuple[list[float], float]:
+def _safest(payoffs: tuple[tuple[float, ...], ...]) -> tuple[list[float], float]:
     matrix = pyspiel.create_matrix_game(payoffs, np.negative(payoffs).tolist())
     solver = Solver(pyspiel.convert_to_turn_based(matrix), player=0)
     return solver.nash().behaviour[1:].tolist(), solver.game_value
