@@ -100,9 +100,9 @@ def main(folder):
     grid = {pair: average_loss(everyone, *pair) for pair in product((0.8, 0.9, 0.95, 1), strengths)}
     print(f"{len(everyone)} people, {len(alone):,} moves\n")
     rows = {
-        "driftband, as a repeated game, with no context picked": np.mean(unaided),
-        "driftband, with the earlier people as its population": np.mean(pooled),
-        "driftband, each person alone": np.mean(alone),
+        "driftband, as a repeated game, each person alone": np.mean(unaided),
+        "driftband, with that context, and the earlier people as its population": np.mean(pooled),
+        "driftband, with that context, each person alone": np.mean(alone),
         "Best exponential average and prior, in hindsight": min(grid.values()),
         "All-history counts, with the best prior in hindsight": min(grid[1, s] for s in strengths),
     }

@@ -10,6 +10,7 @@ import pyspiel
 from open_spiel.python.algorithms.best_response import BestResponsePolicy
 from open_spiel.python.policy import TabularPolicy
 
+from benchmarks import games_roshambo
 from benchmarks.timing import Row, cpu_seconds, print_rows, python
 from driftband import Drift
 from driftband.games import OpponentModel, read_poker
@@ -96,6 +97,7 @@ def poker(count: int, folder: str) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     yield from observing()
+    yield from games_roshambo.rows()
     with tempfile.TemporaryDirectory() as folder:
         for count in (100, 10_000):
             yield from poker(count, folder)

@@ -190,9 +190,12 @@ def test_the_counts_and_repeats_match_a_slow_reference():
     for context, (*depths, is_relative) in enumerate(layout.CONTEXTS):
         bases = [moves[0 if depths[0] else 1, t - 1] * is_relative if t else 0 for t in range(121)]
         seen = [
-            [((moves[side, max(t - d, 0) : t] - bases[t]) % 3).tolist() for side, d in enumerate(depths)]
+            [
+                ((moves[side, max(t - d, 0) : t] - bases[t]) % 3).tolist()
+                for side, d in enumerate(depths)
+            ]
             for t in range(121)
-        ]  # fmt: skip
+        ]
         for fading, keep in enumerate(layout.KEEPS):
             counts = np.zeros((2, 3))
             for t in (t for t in range(120) if seen[t] == seen[120]):

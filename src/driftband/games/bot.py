@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -115,7 +116,9 @@ class AdaptiveBot(pyspiel.Bot):
     def _hedge(self) -> None:
         self._share = share = self._bankroll.share if self._bankroll else 1.0
         if share not in self._by_share:
-            self._by_share[share] = self.model.hedged(self._by_share[1.0], share)
+            note = f"The response has been losing, so Nash plays {1 - share:.0%} of the hands."
+            hedged = self.model.hedged(self._by_share[1.0], share)
+            self._by_share[share] = replace(hedged, note=note)
         self.response = self._by_share[share]
 
     def _settle(self, bankroll: Bankroll, ending: pyspiel.State) -> None:

@@ -362,7 +362,7 @@ class OpponentModel:
 
     def hedged(self, response: Response, share: float) -> Response:
         """Play `response` in this share of the hands, and the equilibrium in the rest."""
-        return self.solver.hedged(response, share, self._as_played())
+        return self.solver.hedged(response, checks.probability("share", share), self._as_played())
 
     def _trusting(self, kind: str, caution: float, cap: float | None, explore: float) -> Response:
         solver, estimate = self.solver, self._as_played()

@@ -148,10 +148,7 @@ class Solver:
     def hedged(self, response: Response, share: float, opponent: AnyPolicy) -> Response:
         """The policy that follows `response` in this share of the hands, and otherwise Nash."""
         plan = share * plan_of(response.policy, self._ours) + (1 - share) * self._equilibrium[0]
-        note = f"The response has been losing, so Nash plays {1 - share:.0%} of the hands."
-        return replace(
-            self._describe(plan, response.kind if share else "nash", opponent), note=note
-        )
+        return self._describe(plan, response.kind if share else "nash", opponent)
 
     def odds_ratio(self, policy: FixedPolicy, other: FixedPolicy, ending: pyspiel.State) -> float:
         """How many times as likely our moves in a finished hand are under `policy`."""

@@ -31,7 +31,7 @@ def advance(
     """
     padding = patterns.now.shape[1]
     for time in range(start, stop):
-        played = np.int64(log[THEIRS, time])
+        played = np.int64(log[THEIRS, time]).item()
         if played != padding:
             rounds += 1
             score(rules, first, played, rounds, work[0])
@@ -48,7 +48,7 @@ def advance(
         sure = work[-1, : first.forecasts.size].reshape(first.forecasts.shape)
         for a, mixture in np.ndindex(sure.shape):
             sure[a, mixture] = _SURE * first.forecasts[a, mixture]
-        guess(rules, np.int64(THEIRS), sure, last.guesses, np.int64(0), work)
+        guess(rules, np.int64(THEIRS).item(), sure, last.guesses, np.int64(0).item(), work)
         mix(rules, last)
     best, most = 0, -2.0
     for reply in range(rules.actions[OURS]):

@@ -43,7 +43,7 @@ def guess(
 
 
 @inlined
-def _add(into: np.ndarray, factor: float, values: np.ndarray) -> None:
+def _add(into: np.ndarray, factor: np.float32, values: np.ndarray) -> None:
     for j in range(len(into)):
         into[j] += factor * values[j]
 
@@ -51,7 +51,7 @@ def _add(into: np.ndarray, factor: float, values: np.ndarray) -> None:
 @inlined
 def _pick(
     scores: np.ndarray,
-    sign: float,
+    sign: np.float32,
     as_theirs: np.ndarray,
     guesses: np.ndarray,
     start: int,

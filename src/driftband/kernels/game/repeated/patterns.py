@@ -15,11 +15,11 @@ def key_of(log: np.ndarray, time: int, context: int, padding: int) -> tuple[int,
     """A number for the context of round `time`, and the move that its moves are counted from."""
     key, base = 1, 0
     if index.CONTEXTS[context, 2]:
-        latest = np.int64(log[THEIRS if index.CONTEXTS[context, THEIRS] else OURS, time - 1])
+        latest = np.int64(log[THEIRS if index.CONTEXTS[context, THEIRS] else OURS, time - 1]).item()
         base = 0 if latest == padding else latest
     for side in range(2):
         for earlier in range(time - index.CONTEXTS[context, side], time):
-            move = np.int64(log[side, earlier])
+            move = np.int64(log[side, earlier]).item()
             key = key * (padding + 1) + (move if move == padding else _less(move, base, padding))
     return key, base
 
@@ -39,7 +39,7 @@ def count(patterns: Patterns, log: np.ndarray, time: int) -> None:
         counts, is_own = patterns.counts[context, slot], patterns.keys[context, slot] == key
         patterns.keys[context, slot] = key
         for side in range(2):
-            played = _less(np.int64(log[side, time]), base, actions)
+            played = _less(np.int64(log[side, time]).item(), base, actions)
             for a in range(actions):
                 for fading in range(index.FADINGS):
                     left = counts[side, a, fading] * index.KEEPS[fading]
