@@ -1,4 +1,4 @@
-"""Steps 2 to 5 of the proof in docs/guarantee.md, from the raw visits and with no shortcuts.
+"""Steps 2 to 5 of the proof in docs/proofs.md, from the raw visits and with no shortcuts.
 
 Bounds are *floors*, indexed by side and target: on θ for side 0, and on 1 − θ for side 1.
 """

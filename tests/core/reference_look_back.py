@@ -1,4 +1,4 @@
-"""Step 6 of the proof in docs/guarantee.md: the look back, as floors for each round of a band."""
+"""Step 6 of the proof in docs/proofs.md: the look back, as floors for each round of a band."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Step 1 of the proof in docs/guarantee.md: from signals and a channel to scores."""
+"""Step 1 of the proof in docs/proofs.md: from signals and a channel to scores."""
 
 from dataclasses import dataclass
 

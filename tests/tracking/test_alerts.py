@@ -19,7 +19,7 @@ def logs(rates, runs, each, seed=0):
 
 
 def evidence(rounds, mean):
-    """The mixture in docs/daily.md, summed afresh over every start and tilt."""
+    """The mixture in docs/proofs.md, summed afresh over every start and tilt."""
     total = 0
     for start in range(len(rounds)):
         weight = math.sqrt(100 / (100 + start)) - math.sqrt(100 / (101 + start))

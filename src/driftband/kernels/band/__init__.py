@@ -1,1 +1,1 @@
-"""The certified band. docs/guarantee.md has its proof."""
+"""The certified band. docs/proofs.md has its proof."""

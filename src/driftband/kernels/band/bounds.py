@@ -1,4 +1,4 @@
-"""Bounds from one window. See steps 1 and 2 of docs/guarantee.md."""
+"""Bounds from one window. See steps 1 and 2 of docs/proofs.md."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""With a drift declared: the band, and its alarm. See steps 4 and 5 of docs/guarantee.md."""
+"""With a drift declared: the band, and its alarm. See steps 4 and 5 of docs/proofs.md."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Bounds on windows that the user chose. See step 7 of docs/guarantee.md."""
+"""Bounds on windows that the user chose. See step 7 of docs/proofs.md."""
 
 import numpy as np
 

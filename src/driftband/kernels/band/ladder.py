@@ -1,4 +1,4 @@
-"""The windows of a stream, and each one's share of the risk. See step 3 of docs/guarantee.md.
+"""The windows of a stream, and each one's share of the risk. See step 3 of docs/proofs.md.
 
 Visits are cut into segments that double in length with age. A level's window is its own segment,
 all newer ones and the newest visits, so it always ends now.
