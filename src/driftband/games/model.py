@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property, partial
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,12 +10,11 @@ import pyspiel
 
 from driftband.core import checks
 from driftband.core.drift import Drift
-from driftband.core.meaning import Meaning, band_for
-from driftband.core.model import checked_drift
+from driftband.core.meaning import Meaning
 from driftband.core.snapshot import check_like
-from driftband.core.streams import Readings
 from driftband.errors import DriftbandError, refusing_damage
-from driftband.games.bands import Bands, HiddenBands, NoBands, ShownBands
+from driftband.games import saved as files
+from driftband.games.bands import HiddenBands, NoBands, per_hand
 from driftband.games.estimator import Estimator
 from driftband.games.infosets import (
     EMPTY,
@@ -25,18 +24,17 @@ from driftband.games.infosets import (
     full_name,
     hides_nothing,
 )
-from driftband.games.noise import Channels, Noise
+from driftband.games.noise import Channels, Noise, RecentChoiceBands, shown_bands
 from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
 from driftband.games.priors import Prior
 from driftband.games.programs import behaviour_limits
+from driftband.games.repeated.model import RepeatedModel
+from driftband.games.repeated.stage import is_repeated
 from driftband.games.responses import Response, Solver
+from driftband.games.table import meaning_for, stacked, tabulate
 from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
-from driftband.kernels.game.estimate import project_sets
-from driftband.tables import archive
-from driftband.tracking.results import reading_columns
 
-_KIND, _VERSION = "opponent model", 2
 _BUFFERED_HANDS = 2048
 
 
@@ -46,7 +44,8 @@ class OpponentModel:
     Parameters
     ----------
     game
-        A finite, turn-based OpenSpiel game with perfect recall.
+        A finite, turn-based OpenSpiel game with perfect recall. A ``repeated_game`` of a matrix
+        game gives a `RepeatedModel` instead.
     player
         The opponent's seat.
     drift
@@ -83,6 +82,12 @@ class OpponentModel:
     True
     """
 
+    def __new__(cls, game: Any = None, *arguments: Any, **options: Any) -> Any:
+        """A repeated game has a model of its own."""
+        if is_repeated(game):
+            return RepeatedModel(game, *arguments, **options)
+        return super().__new__(cls)
+
     def __init__(
         self,
         game: pyspiel.Game,
@@ -99,7 +104,7 @@ class OpponentModel:
         check_game(game, player)
         if reveal not in ("showdown", "none", "all"):
             raise DriftbandError(f"reveal is 'showdown', 'none' or 'all', not {reveal!r}.")
-        self.game, self.player, self.drift = game, int(player), _per_hand(drift)
+        self.game, self.player, self.drift = game, int(player), per_hand(drift)
         self.confidence = 1 - checks.risk(confidence)
         self.reveal = "all" if hides_nothing(game) or game.num_players() == 1 else reveal
         self.observer = self._seat(observer)
@@ -150,12 +155,11 @@ class OpponentModel:
 
     def _new_bands(self) -> Any:
         risk = 1 - self.confidence
-        if self._sight is None:
-            return ShownBands(self._sets, self.drift, risk, MOST_SETS)
-        if self.reveal == "all":
+        if self._sight is None or self.reveal == "all":
             sets = zip(self._sets.keys, self._sets.legal, strict=True)
             choices = sum(mover == self.player and len(legal) > 1 for (mover, _), legal in sets)
-            return ShownBands(self._sets, self.drift, risk, choices)
+            choices = choices if self._sight else MOST_SETS
+            return shown_bands(self._sets, self.drift, risk, choices, self._noise, self.player)
         if self.game.num_players() > 2:
             return NoBands(self._sets)
         # Half the risk is kept for the one restart that an edited policy can cause.
@@ -187,7 +191,7 @@ class OpponentModel:
                 raise DriftbandError(f"The moves {state.history()} are no hand of {self.game}.")
             if own_policy is not None and self.reveal != "all":
                 last, watcher = self._sight.ours.item(view), self._watcher
-                if watcher.catches_edit(own_policy, last):
+                if shows_edit := watcher.catches_edit(own_policy, last):
                     self.restart_bands()
                 plan = watcher.plan(own_policy)
                 if not plan.item(last):
@@ -195,6 +199,8 @@ class OpponentModel:
                         f"own_policy never makes the moves that player {self.observer} made in "
                         f"{state.history()}. Pass the policy that was played, with its exploring."
                     )
+                if shows_edit:  # it was picked by how it went, so it is no fair trial
+                    plan = None
         self._own_policy = own_policy
         self._buffer.append(view)
         self._plans.append(plan)
@@ -232,9 +238,7 @@ class OpponentModel:
 
     def policy(self) -> FixedPolicy:
         """Estimated: the opponent's policy for the next hand. Later hands do not change it."""
-        chosen = self._played_behaviour()
-        if self._noise:
-            chosen = self._chosen(chosen, Bands.trivial(len(chosen)))
+        chosen = self._noise.chosen(self._sets, self.player, self._played_behaviour())
         weights = self._estimator.member_weights().copy()
         elsewhere = None if self._sight else partial(self._prior.at, weights)
         return FixedPolicy(self._sets, self.player, chosen, elsewhere)
@@ -242,13 +246,6 @@ class OpponentModel:
     def _played_behaviour(self) -> np.ndarray:
         self._flush()
         return self._estimator.behaviour()
-
-    def _chosen(self, played: np.ndarray, within: Bands) -> np.ndarray:
-        chosen = self._noise.chosen(self._sets, self.player, played)
-        starts = np.append(self._sets.arrays.starts, len(chosen))
-        lower = np.where(within.alarms, 0.0, within.lower)
-        project_sets(chosen, starts, lower, np.where(within.alarms, 1.0, within.upper))
-        return chosen
 
     def table(self, *, joint: bool = False) -> pl.DataFrame:
         """A row for each action of each set that has been visited.
@@ -261,63 +258,34 @@ class OpponentModel:
 
         Returns
         -------
-        The columns ``hand``, ``information_set``, ``action``, ``estimate``, then ``lower`` and
-        ``upper`` (or, with no drift declared, ``recent_lower``, ``recent_upper`` and
-        ``recent_visits``), ``visits``, ``identified`` and, with a drift, ``drift_exceeded``.
+        The columns ``hand``, ``information_set``, ``action``, ``estimate``, its 90% likely range
+        ``estimate_low`` and ``estimate_high``, then the certified ``lower`` and ``upper`` (or, with
+        no drift declared, ``recent_lower``, ``recent_upper`` and ``recent_visits``), ``visits``,
+        ``identified`` and, with a drift, ``drift_exceeded``.
         """
-        played, sets, arrays = self._played_behaviour(), self._sets, self._sets.arrays
-        bands = self._bands.behaviour(self.hands + 1, joint=joint)
-        bands = self._noise.chosen_bands(sets, self.player, bands)
-        visits = np.append(0, self._estimator.visits())[arrays.set_of + 1]
-        shown = self.reveal == "all"
-        estimate = self._chosen(played, bands if self.drift else Bands.trivial(len(played)))
-        readings = Readings(
-            estimate[:, None],
-            visits.round().astype(int) if shown else visits,
-            bands.lower,
-            bands.upper,
-            recent_visits=None if self.drift else bands.window.astype(int) if shown else visits,
+        self._flush()
+        table = tabulate(
+            self._sets,
+            self._estimator,
+            self._bands,
+            player=self.player,
+            noise=self._noise,
+            drift=self.drift,
+            hands=self.hands,
+            joint=joint,
+            identified=self._identified(None),
+            hidden=None if self.reveal == "all" else self._sight,
         )
-        identified = self._identified(None)
-        table = pl.DataFrame(
-            {
-                "hand": np.full(len(played), self.hands),
-                "information_set": pl.Series(["", *(name for _, name in sets.keys)])[
-                    arrays.set_of + 1
-                ],
-                "action": arrays.action,
-                **reading_columns(readings),
-            }
-        ).with_columns(identified=pl.lit(identified, pl.Boolean))
-        if self.drift:
-            table = table.with_columns(drift_exceeded=bands.alarms)
-        return self.meaning.attach(
-            table.filter(self._opponents() & (visits > 0) & (arrays.size > 1))
-        )
+        return self.meaning.attach(table)
 
     @property
     def meaning(self) -> Meaning:
         """What this model's tables mean."""
-        return Meaning(
-            keys=("information_set",),
-            time="hand",
-            band=band_for(self.drift),
-            has_lasting_alarms=True,
-            confidence=self.confidence,
-            drift=self.drift,
-            step="hand",
-        )
-
-    def _opponents(self) -> np.ndarray:
-        """Which sequences are the opponent's, rather than a third player's."""
-        movers = np.array([-1, *(mover for mover, _ in self._sets.keys)])
-        return movers[self._sets.arrays.set_of + 1] == self.player
+        return meaning_for(self.confidence, self.drift)
 
     def history(self) -> pl.DataFrame:
         """The tables kept by `record_every`, one below another."""
-        if not self.record_every:
-            raise DriftbandError("No history is kept. Make the model with record_every=500, say.")
-        return self.meaning.attach(pl.concat(self._records or [self.table().clear()]).clone())
+        return self.meaning.attach(stacked(self._records, self.table(), self.record_every))
 
     def unidentified(self, own_policy: AnyPolicy = None) -> list[str]:
         """The sets whose play no number of hands could reveal, if we go on playing as we do.
@@ -335,7 +303,9 @@ class OpponentModel:
                 f"{self.game} is too large to work out what is identified. The limit is a listed "
                 f"game, with {MOST_IDENTIFIED:,} sequences of moves if cards are hidden."
             )
-        numbers = np.unique(self._sets.arrays.set_of[~identified & self._opponents()])
+        numbers = np.unique(
+            self._sets.arrays.set_of[~identified & self._sets.belong_to(self.player)]
+        )
         return [self._sets.keys[number][1] for number in numbers]
 
     def _identified(self, own_policy: AnyPolicy) -> np.ndarray | None:
@@ -390,6 +360,10 @@ class OpponentModel:
             raise DriftbandError(f"caution is a positive number of visits, not {caution:g}.")
         return self._trusting("data-biased", caution, max_exploitability, explore)
 
+    def hedged(self, response: Response, share: float) -> Response:
+        """Play `response` in this share of the hands, and the equilibrium in the rest."""
+        return self.solver.hedged(response, checks.probability("share", share), self._as_played())
+
     def _trusting(self, kind: str, caution: float, cap: float | None, explore: float) -> Response:
         solver, estimate = self.solver, self._as_played()
         visits = np.append(0, self._estimator.visits())[self._sets.arrays.set_of + 1]
@@ -430,15 +404,8 @@ class OpponentModel:
         """Write the model atomically, in a versioned format that holds no code."""
         self._flush()
         self._note_own_policy()
-        header = {
-            "game": self._name,
-            "settings": {
-                name: getattr(self, name)
-                for name in ("player", "confidence", "reveal", "observer", "record_every")
-            },
-            "drift": self.drift and [self.drift.rise, self.drift.exponent],
-            "channels": self._noise.to_json(),
-            "hands": self.hands,
+        settings = "player", "confidence", "reveal", "observer", "record_every"
+        header = files.header_of(self, self._noise, settings) | {
             "members": len(self._prior.members),
             "needs_prior": self._sight is None and self._prior.members != [None],
         }
@@ -449,31 +416,26 @@ class OpponentModel:
         tables = {"sets": self._sets.table()}
         if self._records:
             tables["history"] = self.history()
-        archive.save(
-            path, kind=_KIND, version=_VERSION, header=header, arrays=arrays, tables=tables
-        )
+        files.save(path, header, arrays, tables)
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], game: pyspiel.Game, *, prior: AnyPolicy = None
-    ) -> Self:
+    ) -> Any:
         """Resume a saved model of `game`.
 
         In a game too large to list, a `prior` of your own must be given again, since it is
         asked about each new set.
         """
-        saved = archive.load(path, kind=_KIND, version=_VERSION)
+        if is_repeated(game):
+            return RepeatedModel.load(path, game)
+        saved = files.load(path, game)
         header = saved.header
-        if not isinstance(game, pyspiel.Game) or full_name(game) != header["game"]:
-            raise DriftbandError(f"{path} holds a model of {header['game']!r}, not of {game}.")
         with refusing_damage(path):
-            drift = header["drift"] and Drift(header["drift"][0], exponent=header["drift"][1])
             model = cls(
                 game,
-                drift=drift,
                 prior=prior if header["needs_prior"] else ["uniform"] * header["members"],
-                channel=Noise.from_json(header["channels"]),  # type: ignore[arg-type]
-                **header["settings"],
+                **files.settings_in(header),
             )
         if header["needs_prior"] and (
             prior is None or len(model._prior.members) != header["members"]
@@ -490,17 +452,10 @@ class OpponentModel:
             model.hands = int(check_like(np.array(header["hands"]), np.array(0)))
             model._estimator.restore(saved.arrays)
             model._bands.restore(saved.arrays)
+            if saved.version == 1 and isinstance(model._bands, RecentChoiceBands):
+                model._bands.begin_with(model._estimator.counts(), model.hands)
         model._records = [saved.tables["history"]] if "history" in saved.tables else []
         return model
 
     def __repr__(self) -> str:
         return f"<OpponentModel of player {self.player} in {self.game}, after {self.hands:,} hands>"
-
-
-def _per_hand(drift: Drift | None) -> Drift | None:
-    drift = checked_drift(drift)
-    if drift and (drift.per is not None or drift.rise != drift.fall or drift.rise == np.inf):
-        raise DriftbandError(
-            f"A game's drift is one finite rate per hand, such as Drift(1e-5). This one {drift}."
-        )
-    return drift
