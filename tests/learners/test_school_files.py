@@ -30,7 +30,6 @@ Bo,101,A,2024-03-02 10:01:00 UTC,1,B,1.0,,0.0,,,1,0,1.0
 """
 GRADEBOOK = """\
 Name,Class,Q1,Q2,Q3,Total,Comment
-Topic,,adding,adding,halves,,
 Out of,,2,5,10,17,
 Ann,7A,2,4,abs,6,good
 Max,7B,0,5,5,10,
@@ -71,13 +70,13 @@ def test_canvas(tmp_path, read):
     ]
 
 
-def test_a_gradebook_with_rows_of_skills_and_full_marks(tmp_path):
+def test_a_gradebook_with_a_row_of_full_marks(tmp_path):
     assert answers(written(tmp_path, "marks.csv", GRADEBOOK)) == [
-        ("Ann", "adding", "Q1", 1),
-        ("Ann", "adding", "Q2", 0.8),
-        ("Max", "adding", "Q1", 0),
-        ("Max", "adding", "Q2", 1),
-        ("Max", "halves", "Q3", 0.5),
+        ("Ann", "marks", "Q1", 1),
+        ("Ann", "marks", "Q2", 0.8),
+        ("Max", "marks", "Q1", 0),
+        ("Max", "marks", "Q2", 1),
+        ("Max", "marks", "Q3", 0.5),
     ]
 
 
@@ -149,6 +148,7 @@ def test_one_sitting_has_no_order_however_it_is_laid_out():
         (book[:, ::-1], as_list(matrix)),
         (long, matrix.to_pandas().set_index("").rename_axis(None)),
         (long.with_columns(date=pl.lit("2024-05-01")), across),
+        (book, matrix[:, ::-1].with_columns(note=pl.lit("checked"))),
         (joined, None),
     ):
         found = learners.analyse(log, skills=skills)

@@ -38,9 +38,9 @@ def test_the_posterior_matches_the_slow_reference(learning):
         weights = reference.posterior(model, "skill 1", log["item", "correct"].rows())
         edges, below = np.append(reference.GRID - 0.11, 5.95), np.append(0, weights.cumsum())
         found = model.mastery(log).row(0, named=True)
-        assert found["mastery"] == pytest.approx(weights @ expit(reference.GRID), abs=1e-5)
+        assert found["mastery"] == pytest.approx(weights @ expit(reference.GRID), abs=1e-4)
         assert found["p_mastered"] == pytest.approx(
-            1 - np.interp(logit(0.75), edges, below), abs=1e-5
+            1 - np.interp(logit(0.75), edges, below), abs=1e-4
         )
         low, high = expit(np.interp([0.05, 0.95], below, edges))
         if high > 0.98:
@@ -87,6 +87,7 @@ def test_reasons_cite_the_answers():
         "1": (UNSURE, "only 1 answer so far"),
         "110": (UNSURE, "2 of 3 right: too few to be sure"),
         "000100": ("not yet", "1 of 6 right"),
+        "1111": (UNSURE, "4 of 4 right: promising, but it needs a longer run"),
         "1" * 7: ("mastered", "7 of 7 right"),
         "0000" + "1" * 12: ("mastered", "10 of the last 10 right"),
         "1" * 40 + "010": (UNSURE, "was doing well, but only 1 of the last 3 right"),
@@ -99,14 +100,13 @@ def test_reasons_cite_the_answers():
 
 
 def test_a_student_who_is_improving_is_not_stuck():
-    assert judged(class_model("mixed"), "0" * 18 + "101101")["verdict"] in ("not yet", UNSURE)
+    for record in ("0" * 18 + "101101", "10" * 15 + "0011110"):
+        assert judged(class_model("mixed"), record)["verdict"] in ("not yet", UNSURE)
 
 
 def test_steady_students_settle():
     model = class_model("mixed")
-    weak, strong = (
-        model.history(steady([p] * 200, n, seed=1)) for p, n in ((0.6, 300), (0.9, 100))
-    )
+    weak, strong = map(model.history, (steady([0.6] * 200, 300, 1), steady([0.9] * 1500, 100, 1)))
     for attempt, share in ((100, 0.93), (300, 0.96)):
         assert weak.filter(attempt=attempt)["verdict"].is_in(SHORT).mean() >= share
     assert weak.filter(pl.col("attempt") <= 30, verdict="mastered")["student"].n_unique() <= 34

@@ -68,7 +68,7 @@ def test_a_students_printout_shows_nobody_else(run, visit, small_class):
 
 
 def test_a_large_class_is_filtered_and_printed_by_who_needs_help(visit, tmp_path):
-    analysis = db.learners.analyse(db.learners.simulate(students=330, skills=4, answers=8))
+    analysis = db.learners.analyse(db.learners.simulate(students=520, skills=4, answers=8))
     db.write_report(analysis, tmp_path / "class.html")
     page, needy = visit(tmp_path / "class.html"), analysis.needs_help.cast({"student": str})
 

@@ -210,8 +210,7 @@ NO_QUESTION = re.compile(
 SHEET_ROWS = {
     # Max alone is a name, as is Marks.
     "full marks": "|".join(name for name in (*FULL_MARKS, "points") if name != "max"),
-    "skills": "|".join(LOG_COLUMNS["skill"]),
-    "summary": "((overall|class|group) )?(average|mean|median|totals?|sum)( (score|mark|grade))?"
-    "|student, test|test student",
+    "other": "((overall|class|group) )?(average|mean|median|totals?|sum)( (score|mark|grade))?"
+    "|student, test|test student|skills?|topics?",
 }
 # fmt: on

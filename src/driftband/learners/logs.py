@@ -240,7 +240,7 @@ def _read_rearranged(
             raise part.error(error) from None
         log = found.log
         if isinstance(known, Sheet):
-            log = log.with_columns(pl.col("skill").fill_null(part.name), pl.col("sitting") + rows)
+            log = log.with_columns(pl.col("sitting") + rows, skill=pl.lit(part.name))
             # Canvas numbers its questions apart. Elsewhere every quiz has a question 1.
             if len(parts) > 1 and known.marks_in == "own":
                 log = log.with_columns(item=part.name + ITEM_SEPARATOR + pl.col("item"))
@@ -253,9 +253,11 @@ def _read_rearranged(
         used = (
             f"{p.replace('correct', 'result')}: {listing(n, 3)}" for p, n in found.used.items() if n
         )
-        words.append("; ".join([known.name, *used]))
+        words.append("; ".join([f"format: {known.name}", *used]).replace(", ...", " and more"))
     log = _joined(logs)
     is_sheet = "sitting" in log
+    if is_sheet and skills is None:
+        notices.append("Each quiz counts as one skill. To tell skills apart, give --skills FILE.")
     others = f"; and {counted(len(parts) - 1, 'more file')}" if parts[1:] else ""
     columns = replace(
         recognise(log.columns),

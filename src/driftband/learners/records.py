@@ -64,7 +64,8 @@ def _scores(cells: pl.Series, records: Records) -> pl.Series:
     if not records.results:
         # xAPI's scaled scores go down to −1.
         return as_shares(cells, read_marks(cells).clip(0), None)
-    words = plain_text(as_text(cells)).str.strip_suffix(".0")
+    words = plain_text(as_text(cells))
+    words = as_text(words.cast(pl.Float64, strict=False)).fill_null(words)
     problem = f"is not a rating. The ratings are {listing(records.results)}."
     refuse_first(cells, ~words.is_in(list(records.results)), problem)
     return words.replace_strict(records.results, default=None, return_dtype=pl.Float64)

@@ -56,14 +56,13 @@ def questions_in(sheet: Sheet, headers: Sequence[str]) -> list[Question]:
 def unpivot(table: pl.DataFrame, sheet: Sheet, naming: Naming) -> Rearranged:
     """A row for each answer, whose ``sitting`` is its row in the sheet.
 
-    It also has its student's ``name`` and ``id``, its ``item``, the ``skill`` that a row of skills
-    gives that, and its share ``correct``.
+    It also has its student's ``name`` and ``id``, its ``item``, and its share ``correct``.
     """
     people, used = _people(table, naming)
     time, out_of = naming.get("time"), naming.get("out_of")
     timed = _named(table, time) if time is not None else _usual(table, "time")
     rows = _special_rows(table, [table.columns[0], *used])
-    is_student = ~(rows["full marks"] | rows["skills"] | rows["summary"])
+    is_student = ~(rows["full marks"] | rows["other"])
     own = table.select(pl.when(is_student).then(pl.all()))
     full_column = _named(table, out_of) if isinstance(out_of, str) else []
     chosen, taken = _named(table, naming.get("item")), {*used, *timed, *full_column}
@@ -86,9 +85,8 @@ def unpivot(table: pl.DataFrame, sheet: Sheet, naming: Naming) -> Rearranged:
             full = full or (own[full_column[0]] if full_column else out_of)
             name = question.name if is_alike[question.name] == 1 else question.column
             names.append(" ".join(name.split()))
-            skill = pl.lit(cells.filter(rows["skills"]).first(), pl.String)
             shares = _shares(own, question, full, is_bounded=sheet.is_bounded)
-            part = people.with_columns(item=pl.lit(names[-1]), skill=skill, correct=shares)
+            part = people.with_columns(item=pl.lit(names[-1]), correct=shares)
             parts.append(part.filter(is_student))
     if not parts:
         raise unclear("correct", table.columns, ", or give each question a column of marks")
@@ -155,7 +153,8 @@ def _holds_marks(cells: pl.Series) -> bool:
 def _shares(table: pl.DataFrame, question: Question, full: Any, *, is_bounded: bool) -> pl.Series:
     cells = table[question.column]
     marks = read_marks(cells)
-    if question.response:
+    # An uploaded file leaves no response, for anyone.
+    if question.response and tidy(table[question.response]).count():
         marks = marks.set(
             (tidy(table[question.response]).is_null() & (marks == 0)).fill_null(False), None
         )

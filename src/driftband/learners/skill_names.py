@@ -13,7 +13,7 @@ from driftband.learners.columns import ITEM_SEPARATOR, SKILL_SEPARATOR, Columns,
 from driftband.learners.formats import LOG_COLUMNS, found_in, plain_name
 from driftband.tables.frames import to_polars
 from driftband.tables.keys import as_text, sorted_names, tidy
-from driftband.tables.values import is_text, refuse_first, to_scores
+from driftband.tables.values import is_text, plain_text, refuse_first, to_scores
 
 #: The one skill of a log that names none.
 ONLY_SKILL = "all questions"
@@ -93,24 +93,31 @@ def question_skills(table: Any) -> pl.DataFrame:
     quiz = found_in(table.columns, ["quiz"])
     others = [name for name in table.columns if name not in quiz]
     named = found_in(others, LOG_COLUMNS["skill"])[:1]
-    item, *_ = *found_in(others, LOG_COLUMNS["item"]), *(n for n in others if n not in named)
+    flags = {name: _flags(table[name]) for name in others if name not in named}
+    # Most of a matrix's column is 0 or 1. Other columns name or describe the questions.
+    flags = {
+        name: flag for name, flag in flags.items() if 2 * flag.is_between(0, 1).sum() > len(flag)
+    }
+    rest = [name for name in others if name not in named and name not in flags]
+    item = (found_in(others, LOG_COLUMNS["item"]) + rest + others)[0]
     parts = (tidy(as_text(table[name])) for name in (*quiz, item))
     items = pl.select(item=pl.concat_str(parts, separator=ITEM_SEPARATOR))
-    others.remove(item)
-    flags = {name: to_scores(table[name], strict=False) for name in others if not named}
-    if named or (
-        len(others) == 1 and not flags[others[0]].is_in([0.0, 1.0]).fill_null(False).all()
-    ):
-        skills = as_text(_joined(table[(named or others)[0]], joint_in(named)))
+    flags.pop(item, None)
+    if named or not flags:
+        column = (named or [name for name in others if name != item] or others)[0]
+        skills = as_text(_joined(table[column], joint_in(named)))
         return items.with_columns(skill=tidy(skills)).drop_nulls()
     for name, flag in flags.items():
-        is_ticked = tidy(as_text(table[name])).str.to_lowercase().is_in(["x", "✓"])
-        flags[name] = flag = flag.set(is_ticked.fill_null(False), 1.0)
-        is_unread = flag.is_null() & tidy(table[name]).is_not_null()
-        problem = "is not 0 or 1. In a list of questions and skills, head the skills 'skill'."
-        refuse_first(table[name], is_unread | (flag < 0) | (flag > 1), problem)
+        is_unread = ~flag.is_between(0, 1).fill_null(False)
+        refuse_first(table[name], is_unread, "is not 0 or 1. Correct it, or leave it blank.")
     marked = (items.filter(flag > 0).with_columns(skill=pl.lit(n)) for n, flag in flags.items())
     return pl.concat(marked).drop_nulls()
+
+
+def _flags(cells: pl.Series) -> pl.Series:
+    """A column of a matrix, with 1 for a cross or a tick, 0 for a blank, and null for a word."""
+    text = plain_text(as_text(_joined(cells, None)))
+    return to_scores(text.replace(["x", "✓"], "1").fill_null("0"), strict=False)
 
 
 def skills_of(items: pl.Series, table: pl.DataFrame) -> pl.Series:

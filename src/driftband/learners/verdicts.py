@@ -27,6 +27,7 @@ _WORDING = {
     REASON.retries: "{record}, but mostly retries of the same questions",
     REASON.misses: "was doing well, but only {record}",
     REASON.unpractised: "had mastered it, but has not practised it for a while",
+    REASON.unproven: "{record}: promising, but it needs a longer run",
     REASON.unclear: "{record}: {doubt}",
 }
 

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from driftband.kernels.forecast.elementary import exp, log
 from driftband.kernels.learner.arrays import Floats
 from driftband.kernels.learner.layout import (
     BELIEF,
@@ -22,18 +23,7 @@ from driftband.kernels.learner.layout import (
     WORK,
 )
 from driftband.kernels.runtime.jit import inlined, subroutine
-from driftband.kernels.runtime.lanes import (
-    SLOTS,
-    Lanes,
-    greater,
-    lesser,
-    load,
-    mantissa,
-    octave,
-    pack,
-    store,
-    total,
-)
+from driftband.kernels.runtime.lanes import SLOTS, Lanes, greater, lesser, load, pack, store, total
 
 _LOG_ODDS = GRID.lowest + GRID.step * np.arange(GRID.points)
 
@@ -61,23 +51,6 @@ _OUTLIERS = 0.04
 _LEAST_SPREAD = 0.6
 # Added to each skill's own gains, which leave out what the traces explain.
 _BASE_GAIN = 0.25
-
-
-@inlined
-def _log(values: Lanes) -> Lanes:
-    ratio = (mantissa(values) - 1.0) / (mantissa(values) + 1.0)
-    square = ratio * ratio
-    return octave(values) * math.log(2) + ratio * (2.0 + square * (2 / 3 + square * 0.4))
-
-
-@inlined
-def _decay(values: Lanes) -> Lanes:
-    """exp(−values) for values of 0 or more, as a series raised to the power 32."""
-    part = lesser(values, 60.0) * (1 / 32)
-    power = 1.0 + part * (1.0 + part * (1 / 2 + part * (1 / 6 + part * (1 / 24))))
-    for _ in range(5):
-        power = power * power
-    return 1.0 / power
 
 
 @inlined
@@ -149,7 +122,7 @@ def begin(
     mass = 0.0
     for part in range(0, GRID.slots, SLOTS):
         distance = load(_PACKED_LOG_ODDS, part) - mean
-        bell = _decay(distance * distance * (0.5 / variance))
+        bell = exp(distance * distance * (-0.5 / variance))
         store(states, WORK.curve + part, bell)
         mass += total(bell)
     novices = dynamics[DYNAMICS.novices] / (1 + math.exp(mean))
@@ -231,8 +204,8 @@ def _likelihood(states: Floats, shift: float, score: float, weight: float) -> No
         if weight == 1 and (score == 0 or score == 1):
             likelihood = greater((odds * score + (1 - score)) / (odds + 1.0), _FLUKE)
         else:
-            surprise = _log(odds + 1.0) - (load(_PACKED_LOG_ODDS, part) + shift) * score
-            likelihood = _decay(lesser(surprise, -math.log(_FLUKE)) * weight)
+            surprise = log(odds + 1.0) - (load(_PACKED_LOG_ODDS, part) + shift) * score
+            likelihood = exp(lesser(surprise, -math.log(_FLUKE)) * -weight)
         store(states, WORK.curve + part, likelihood)
 
 

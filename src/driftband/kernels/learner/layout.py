@@ -103,4 +103,4 @@ OUT = _numbered(
     "chance low high low_alone high_alone above_bar verdict reason right out_of to_settle to_master"
 )
 VERDICT = _numbered("mastered not_yet stuck declining unsure")
-REASON = _numbered("record no_progress slipped few retries misses unpractised unclear")
+REASON = _numbered("record no_progress slipped few retries misses unpractised unproven unclear")

@@ -40,7 +40,7 @@ _LONG_RECORD, _SURE_OF_RECORD = 80, 0.95
 _STRONG, _WEAK, _SPELL_ODDS = 1.1, -0.7, 0.012
 # "Mastered" needs the merit of five right in a row, until the answers outweigh the class's prior.
 _LEAST_MERIT, _OUTWEIGHING = 2.0, 26
-_CONVINCING_RUN, _VERY_SURE = 10, 0.93
+_CONVINCING_RUN, _VERY_SURE, _ALMOST_CERTAIN = 10, 0.93, 0.97
 # Where one end of an interval is at the end of the scale, the other takes half of its unused tail.
 _LONE_TAIL = 1.5
 
@@ -81,13 +81,14 @@ def _support(own: Floats, needed: float, is_above: bool) -> tuple[float, float]:
 @inlined
 def _is_stuck(own: Floats, above: float, needed: float, certainty: float) -> bool:
     count, (recent, size) = own[BELIEF.answers], _stretch(own, 1)
-    share = own[BELIEF.right] / count
+    share, (last, last_size) = own[BELIEF.right] / count, _stretch(own, 0)
     return (
         count >= (_MUCH_PRACTICE if above <= 1 - certainty else _VERY_MUCH_PRACTICE)
         and own[BELIEF.sittings] >= _SEVERAL_SITTINGS
         and above < 0.5
         and share < needed
         and recent / size < min(share + 0.2, needed + 0.1)
+        and last / last_size < needed
         and own[BELIEF.chance] <= own[BELIEF.usual_chance] + 0.03
     )
 
@@ -95,9 +96,10 @@ def _is_stuck(own: Floats, above: float, needed: float, certainty: float) -> boo
 @inlined
 def _has_earned_it(own: Floats, above: float) -> bool:
     """Whether the student's own answers carry "mastered", and not the class's record alone."""
+    run = min(own[BELIEF.right_run], own[BELIEF.evidence])
     return (
         own[BELIEF.merit] >= _LEAST_MERIT - (own[BELIEF.evidence] / _OUTWEIGHING) ** 4
-        or min(own[BELIEF.right_run], own[BELIEF.evidence]) >= _CONVINCING_RUN
+        or run >= (_CONVINCING_RUN / 2 if above >= _ALMOST_CERTAIN else _CONVINCING_RUN)
         or (own[BELIEF.right] == own[BELIEF.answers] and above >= _VERY_SURE)
     )
 
@@ -136,7 +138,8 @@ def decide(own: Floats, above: float, bar: float, rule: Floats) -> tuple[int, in
         return VERDICT.unsure, REASON.misses, right, size
     if above >= certainty and size and _has_earned_it(own, above):
         return VERDICT.mastered, REASON.record, right, size
-    return VERDICT.unsure, REASON.unclear, recent, recent_size
+    reason = REASON.unproven if above >= certainty else REASON.unclear
+    return VERDICT.unsure, reason, recent, recent_size
 
 
 @subroutine
@@ -206,7 +209,7 @@ def _settling(to_master: float, to_fail: float) -> float:
     up = LONGEST_RUN if math.isnan(to_master) else to_master
     down = LONGEST_RUN if math.isnan(to_fail) else to_fail
     by_rights = up if up <= 2 else up * min(0.75 + 0.4 * down, 1.8)
-    return min(round(min(by_rights, 1.4 + 1.6 * down**2)), LONGEST_RUN)
+    return min(round(min(by_rights, 2.2 + 1.5 * down**2)), LONGEST_RUN)
 
 
 @subroutine
