@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +151,7 @@ def test_day_by_day_equals_one_run_also_when_rounds_straddle_files(run, log):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (f"day0.csv {OPTIONS}", "day0.csv, line 2: this stream's rows between 0 and 83 are not"),
+        (f"day0.csv {OPTIONS}", "day0.csv, line 4: this stream's rows between 0 and 40 are not"),
         (f"day2.csv {OPTIONS.replace('0.2', '0.3')}", "The channel has changed"),
         ("day2.csv --signal signal --by stream --time time --drift 1e-3", "channel has changed"),
         (f"day2.csv {OPTIONS.replace('1e-3', '1e-2')}", "The drift has changed"),
@@ -264,30 +265,43 @@ def test_two_runs_at_once_lose_nothing(log):
     assert db.KeyedTracker.load("state").latest()["visits"].to_list() == [600, 600]
 
 
+# A process for each line of input. They share the imports, but Polars must not run before a fork.
 FOREVER = """
-import itertools, pathlib, sys
+import itertools, os, pathlib, sys
+import driftband.tracking.files, driftband as db
 from driftband.cli import main
-for day in itertools.count(int(sys.argv[1])):
-    pathlib.Path("day.csv").write_text("k,t,s\\n" + "".join(f"{k},{day},1\\n" for k in range(3000)))
-    main("track day.csv --signal s --by k --time t --state state --out out.csv".split())
-    print(day, flush=True)
+db.Tracker().update(1)
+for first in sys.stdin:
+    if os.fork() == 0:
+        print(os.getpid(), flush=True)
+        for day in itertools.count(int(first)):
+            rows = "".join(f"{k},{day},1\\n" for k in range(3000))
+            pathlib.Path("day.csv").write_text(f"k,t,s\\n{rows}")
+            main("track day.csv --signal s --by k --time t --state state --out out.csv".split())
+            print(day, flush=True)
+    os.wait()
+    print("ended", flush=True)
 """
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_killed_at_fifty_random_moments_the_state_is_the_old_or_the_new():
     random, day = np.random.default_rng(0), 0
-    for _ in range(50):
-        command = [sys.executable, "-c", FOREVER, str(day)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-            assert int(child.stdout.readline()) == day
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", FOREVER], text=True, **pipes) as parent:
+        for _ in range(50):
+            print(day, file=parent.stdin, flush=True)
+            child = int(parent.stdout.readline())
+            assert int(parent.stdout.readline()) == day
             time.sleep(random.uniform(0, 0.06))
-            os.kill(child.pid, signal.SIGKILL)
-            finished = day + 1 + len(child.stdout.readlines())
-        latest = db.KeyedTracker.load("state").latest()
-        (day,) = latest["visits"].unique()
-        assert latest.height == 3000
-        assert day in (finished, finished + 1)
+            os.kill(child, signal.SIGKILL)
+            finished = (
+                day + 1 + len(list(takewhile(lambda line: "ended" not in line, parent.stdout)))
+            )
+            latest = db.KeyedTracker.load("state").latest()
+            (day,) = latest["visits"].unique()
+            assert latest.height == 3000
+            assert day in (finished, finished + 1)
     assert len(list(Path().iterdir())) < 8
 
 

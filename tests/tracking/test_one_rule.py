@@ -101,3 +101,15 @@ def test_a_bare_table_that_could_be_either_asks(shops, rework, tmp_path):
     check_two_streams(bare, page, time=False)
     db.write_report(bare, page, time="shop")
     assert "rate changed" in page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("by", ["shop", ["shop", "till"], ["till", "shop"]])
+def test_a_few_rows_find_their_streams_among_many(by):
+    many = pl.DataFrame({"shop": [f"{i}.0" for i in range(500)], "till": range(500), "s": 1})
+    few = pl.DataFrame(
+        {"shop": ["7", " 8.0", "new", "new ", "9.0"], "till": [7, 8, 1, 1, 3], "s": 0}
+    )
+    tracker = db.KeyedTracker(signal="s", by=by)
+    for table in (many, few, few):
+        tracker.update(table)
+    assert_frame_equal(tracker.latest(), db.track(pl.concat([many, few, few]), "s", by=by))

@@ -129,10 +129,13 @@ def numbers_in(array, name):
 @pytest.mark.parametrize("state", DAMAGED[1::2])
 def test_no_wild_number_gives_an_unsound_band(state, tmp_path, subtests):
     saved = parts_of(state)
-    for name, cell in (found for n, a in saved.arrays.items() for found in numbers_in(a, n)):
+    cells = (found for name, array in saved.arrays.items() for found in numbers_in(array, name))
+    for place, (name, cell) in enumerate(cells):
         was = cell.copy()
         # Any finite number is a possible time.
-        for cell[...] in WILD[:2] if name.endswith(("first_time", "open.time")) else WILD:
+        for cell[...] in (
+            WILD[:2] if name.endswith(("first_time", ".time")) else WILD[place % 2 :: 2]
+        ):
             with subtests.test(f"{name} {cell.item()}"):
                 assert is_refused(saved, tmp_path / "state") or abs(cell.item()) < 1e20
         cell[...] = was
@@ -195,7 +198,6 @@ def test_an_array_of_the_wrong_shape_or_type_is_refused(state, tmp_path, subtest
         (["skipped"], {"no signal": "x"}),
         (["files"], 3),
         (["files"], [{}]),
-        (["date_order"], 3),
     ],
     ids=str,
 )

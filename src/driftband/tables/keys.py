@@ -15,6 +15,7 @@ from driftband.kernels.runtime.grouping import number_keys
 from driftband.tables.foreign_types import plain, plain_value
 from driftband.tables.values import is_text
 
+_FEW = 64
 _CACHED_ROWS = 1 << 15
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -113,6 +114,10 @@ def _whole(keys: pl.Series) -> pl.Series:
     return keys
 
 
+def _has_categories(keys: pl.DataFrame) -> bool:
+    return any(is_text(column) and column.dtype != pl.String for column in keys)
+
+
 def _check_type(names: pl.Series) -> None:
     if names.dtype.is_nested() or names.dtype == pl.Object:
         raise DriftbandError(
@@ -194,6 +199,15 @@ class KeyIndex:
             _check_type(column)
         if not keys.height:
             return None, self, keys
+        if (
+            _FEW * keys.height < len(self)
+            and keys.schema == self.frame.schema
+            and not _has_categories(keys)
+        ):
+            return self._extended_by_few(keys)
+        return self._numbered(keys)
+
+    def _numbered(self, keys: pl.DataFrame) -> tuple[np.ndarray, "KeyIndex", pl.DataFrame]:
         known, alike = comparable(self.frame, keys) if len(self) else (None, keys)
         ids, everything = number_rows(alike, known)
         if all(kind.is_integer() for kind in everything.dtypes):
@@ -202,7 +216,21 @@ class KeyIndex:
         tidied = pl.DataFrame([tidy(column)[len(self) :] for column in everything])
         if tidied.equals(new):
             return ids, KeyIndex(self.names, everything), keys
-        return self.extended(pl.concat([old.cast(tidied.schema), tidied])[ids])
+        return self._numbered(pl.concat([old.cast(tidied.schema), tidied])[ids])
+
+    def _extended_by_few(self, keys: pl.DataFrame) -> tuple[np.ndarray, "KeyIndex", pl.DataFrame]:
+        """`extended`, without numbering again the known keys that these cannot be."""
+        known, wanted = self.frame, keys.to_series()
+        if wanted.dtype == pl.String:
+            plain = as_text(tidy(wanted))
+            wanted = pl.concat([wanted, plain, plain + ".0"])
+        numbers = known.to_series().is_in(wanted.implode()).arg_true().to_numpy()
+        near = KeyIndex(self.names, known[numbers])
+        ids, more, keys = near._numbered(keys)
+        numbers = np.r_[numbers, np.arange(len(more) - len(near), dtype=np.uint32) + len(self)]
+        whole = known.vstack(more.frame[len(near) :]) if len(more) > len(near) else known
+        whole = whole.rechunk() if whole.n_chunks() > _FEW else whole
+        return numbers[ids], KeyIndex(self.names, whole), keys
 
     def as_tuple(self, key: Any) -> tuple[Any, ...]:
         """A single event's key, with a plain value for each name."""
