@@ -149,3 +149,11 @@ def test_a_copy_shares_nothing(clone, changed):
     assert go_on(pair[changed]) == go_on(begun())
     assert contents(pair[1 - changed]) == contents(begun())
     assert go_on(pair[1 - changed]) == contents(pair[changed])
+
+
+def test_a_small_update_moves_only_its_own_streams():
+    tracker = db.KeyedTracker(**OPTIONS)
+    tracker.update(pl.DataFrame({"key": range(1000), "signal": 1}))
+    before = tracker._run.streams.pool.slots
+    tracker.update(pl.DataFrame({"key": [3, 1000], "signal": 1}))
+    assert tracker._run.streams.pool.slots is before

@@ -113,5 +113,10 @@ class Pool:
         self.starts[everyone], self.sizes[everyone] = new
         self.slots, self._shared, self._used = slots, first, [first + needed]
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))  # with the spare room, which a pickle leaves out
+        return twin
+
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"slots": self.slots[: self._used[0]]}

@@ -128,7 +128,7 @@ def _checks(
         most = {"times": count * time, "totals": count, "bases": count, "gaps": count, "max_gap": 1}
         yield "slack", _within(sums["slack"], _LARGEST)
         yield "times", sums is latest or _within(sums["since"] + 1, time + 1)
-        for name in most.keys() & sums.dtype.names:
+        for name in most.keys() & set(sums.dtype.names or ()):
             yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
     yield "totals", _within(latest["totals"].sum(axis=1), latest["visits"])
     counted = np.bincount(owners, older["count"], len(states)) + band["newest"]["count"]

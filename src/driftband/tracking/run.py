@@ -198,7 +198,7 @@ class Run:
                 time = to_clock(pl.Series("at", [time]), date_order=self.reader.dates.date_order)[0]
             except RowError as error:
                 raise error.at("The time to read at") from None
-        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)  # type: ignore[arg-type]
+        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)
 
     def _enrol(self, ids: np.ndarray | None) -> None:
         keys, known, channel_of = self.reader.keys, len(self.streams), None

@@ -47,7 +47,7 @@ def direct_channel(signals: pl.Series) -> Channel:
             return Channel.direct()
     labels = labels_in(distinct.head(8 * MAX_LABELS))
     named = [label for label in labels if canonical_label(label) not in _MISSING]
-    if set(map(canonical_label, named)) in map(set, OUTCOMES):
+    if any(set(pair) == set(map(canonical_label, named)) for pair in OUTCOMES):
         labels = named
     if len(labels) > MAX_LABELS:
         raise DriftbandError(

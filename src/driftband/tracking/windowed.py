@@ -133,7 +133,7 @@ class Windows(Streams):
             found["recent_visits"] = held
             found |= {"recent_since": since} if self._is_timed(LATEST) else {}
         extras = {name: ordered(v) for name, v in (extras | {"window_visits": held}).items()}
-        return Readings(**{name: ordered(v) for name, v in found.items()}, extras=extras)  # type: ignore[arg-type]
+        return Readings(**{name: ordered(v) for name, v in found.items()}, extras=extras)
 
     def _slack(self) -> np.ndarray:
         events = self._batch.events
