@@ -56,6 +56,15 @@ def rows() -> Iterator[Row]:
             ours, theirs = partial(_stream, path), partial(_stream_with_polars, path)
             yield _row("read in pieces", f"4M rows of .{extension}", ours, "Polars", theirs)
 
+        nested = log.head(EVENTS // 4).select("key", result=pl.struct("correct"))
+        for form, write, read in (
+            ("JSON Lines", nested.write_ndjson, pl.read_ndjson),
+            ("a JSON array", nested.write_json, pl.read_json),
+        ):
+            write(path := Path(folder, "log.json"))
+            ours = partial(read_table, path, columns=["key", "result.correct"])
+            yield _row("read", f"1M nested rows of {form}", ours, "Polars", partial(read, path))
+
         out = Path(folder, "out.csv")
         ours, theirs = partial(write_table, log, out), partial(log.write_csv, out)
         yield _row("write", "4M rows of CSV", ours, "Polars", theirs)

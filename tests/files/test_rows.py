@@ -97,6 +97,7 @@ def test_a_name_is_not_a_footer(saved, name):
         "(name),(date),(1 = yes)\n",
         "text,yyyy-mm-dd,bool\n",
         ",,points\n",
+        "NA,day,n\n",
         "-,-,-\n",
         ",,-\n",
         "Which shop?,Day of the visit,Was it fine?\n{a},{b},{c}\n",

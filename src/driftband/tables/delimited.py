@@ -100,8 +100,8 @@ class _BlockParser:
         cells = self._parse_standard(kept)
         if cells is None:
             cells = self._parse_loose(kept)
-        if self.line_count != cells.height:
-            self._refuse_swallowed_rows()
+        if isinstance(self.lines, pl.Series):
+            self._refuse_swallowed_rows(self.lines)
         overflow = cells.to_series(-1)
         if overflow.null_count() < cells.height:
             self._refuse_overflow(overflow)
@@ -168,9 +168,9 @@ class _BlockParser:
         self.lines, self.line_count = pl.Series(numbers, dtype=pl.Int64), len(lines)
         return pl.DataFrame(rows, schema=dict.fromkeys(map(str, kept), pl.String), orient="row")
 
-    def _refuse_swallowed_rows(self) -> None:
+    def _refuse_swallowed_rows(self, numbers: pl.Series) -> None:
         first = self._first_line
-        starts = [*(pl.Series(self.lines) - first), self.line_count]
+        starts = [*(numbers - first), self.line_count]
         lines = self._block.text.split(b"\n")
         if record := swallowing_record(lines, starts, self._separator, self._width):
             raise DriftbandError(

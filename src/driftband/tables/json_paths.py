@@ -1,7 +1,8 @@
 """Name the values inside JSON records with dots, and pick them out as columns of text."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -79,15 +80,17 @@ def pick_from_lines(text: bytes, paths: Paths) -> pl.DataFrame | None:
         cells = pl.read_ndjson(text, schema={field.name: field.dtype for field in schema.fields})
     except pl.exceptions.PolarsError:
         return None
-    columns = {}
-    for name, ways in paths.items():
-        for steps in ways:
-            column = cells[str(steps[0])]
-            for step in steps[1:]:
-                is_key = isinstance(step, str)
-                column = column.struct[step] if is_key else column.list.get(step, null_on_oob=True)
-            columns[name] = columns[name].fill_null(column) if name in columns else column
-    return pl.DataFrame(columns)
+
+    def column_at(steps: Steps) -> pl.Series:
+        column = cells[str(steps[0])]
+        for step in steps[1:]:
+            if isinstance(step, str):
+                column = column.struct[step]
+            else:
+                column = column.list.get(step, null_on_oob=True)
+        return column
+
+    return _table(paths, column_at)
 
 
 def _type_at(ways: list[Steps]) -> Any:
@@ -109,15 +112,20 @@ def _type_at(ways: list[Steps]) -> Any:
 
 def pick_from_records(records: Sequence[Record], paths: Paths) -> pl.DataFrame:
     """The columns of parsed records, spelled as Polars spells those of JSON Lines."""
-    columns = {}
-    for name, ways in paths.items():
-        for steps in ways:
-            values: Sequence[Any] = records
-            for step in steps:
-                values = [_inside(value, step) for value in values]
-            column = pl.Series(list(map(_as_text, values)), dtype=pl.String)
-            columns[name] = columns[name].fill_null(column) if name in columns else column
-    return pl.DataFrame(columns)
+
+    def column_at(steps: Steps) -> pl.Series:
+        values: Sequence[Any] = records
+        for step in steps:
+            values = [_inside(value, step) for value in values]
+        return pl.Series(list(map(_as_text, values)), dtype=pl.String)
+
+    return _table(paths, column_at)
+
+
+def _table(paths: Paths, column_at: Callable[[Steps], pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {name: reduce(pl.Series.fill_null, map(column_at, ways)) for name, ways in paths.items()}
+    )
 
 
 def _inside(value: Any, step: str | int) -> Any:

@@ -21,6 +21,8 @@ def swallowing_record(
     """
     records = (range(*ends) for ends in pairwise(starts))
     long = list(islice((record for record in records if len(record) > 1), _SAMPLE))
+    if not long:
+        return None
     for record in long:  # Polars lets a quoted cell run on through other cells' quotes.
         if not RECORD.fullmatch(b"\n".join(lines[record.start : record.stop]).decode() + "\n"):
             return record
@@ -50,4 +52,4 @@ def swallowing_record(
         return 2 * sum(not known.isdisjoint(row) for row in enclosed) > len(between)
 
     suspects = list(filter(holds_rows, long))
-    return suspects[0] if suspects and 2 * len(suspects) >= len(long) else None
+    return suspects[0] if 2 * len(suspects) >= len(long) else None

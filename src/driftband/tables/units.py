@@ -34,8 +34,9 @@ def _describes(
     words = {at: loose_name(cell) for at, cell in enumerate(row) if cell.strip("-:–—")}
     if not words:  # a rule, or a dash for each column that has no unit
         return len(row) > 1 and row not in later
+    words = {at: word for at, word in words.items() if word not in NO_VALUE}
     units = {at for at, word in words.items() if _UNIT.fullmatch(word)}
-    if any(_is_value(word) for at, word in words.items() if at not in units):
+    if not words or any(_is_value(w) for at, w in words.items() if at not in units and w != "n"):
         return False
     if any(row[at] in other[at : at + 1] for other in later for at in words):
         return False
