@@ -40,6 +40,16 @@ def expand(paths: FilePath | Iterable[FilePath]) -> list[FilePath]:
     return files
 
 
+def natural(name: object) -> list[str | int]:
+    """A sort key that puts part 2 before part 10.
+
+    >>> sorted(["10.csv", "2.csv"], key=natural)
+    ['2.csv', '10.csv']
+    """
+    parts = re.split(r"([0-9]{1,40})", str(name).casefold())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
 def may_be_table(relative: PurePath) -> bool:
     """Whether a file in a folder or an archive is anything but the usual company of tables."""
     return not any(map(_NO_TABLE.fullmatch, relative.parts))
@@ -93,5 +103,4 @@ def _refuse_unreadable(error: OSError) -> None:
 
 
 def _in_order(path: str) -> tuple[list[str | int], str]:
-    parts = re.split("([0-9]+)", Path(path).as_posix())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)], path
+    return natural(Path(path).as_posix()), path

@@ -11,7 +11,7 @@ from typing import Any
 
 from driftband.errors import DriftbandError
 from driftband.tables import FilePath
-from driftband.tables.folders import expand
+from driftband.tables.folders import expand, natural
 from driftband.tables.unpacking import check_unpacked_size, locate, open_input
 
 LARGEST_FILE = 250_000_000
@@ -20,16 +20,6 @@ _WANTED = re.compile(
     r"(?!\._).*\.(zip|tgz|(phhs?|txt|xml|tar)(\.gz|\.bz2|\.xz|\.zst)?)", re.IGNORECASE | re.DOTALL
 )
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
-
-
-def natural(name: object) -> list[Any]:
-    """A sort key that puts hand 2 before hand 10.
-
-    >>> sorted(["10.phh", "2.phh"], key=natural)
-    ['2.phh', '10.phh']
-    """
-    parts = re.split(r"([0-9]{1,40})", str(name).casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
 def is_packed(name: str) -> bool:
@@ -46,7 +36,7 @@ def find_files(paths: Iterable[FilePath]) -> list[Path]:
     named = [Path(path).expanduser() for path in paths]
     # Windows leaves wildcards to the program.
     named = [Path(match) for path in named for match in ([path] if path.exists() else expand(path))]
-    families: dict[tuple[str, ...], list[Path]] = {}
+    families: dict[tuple[str | int, ...], list[Path]] = {}
     for path in named:
         families.setdefault(tuple(natural(path)[::2]), []).append(path)
     files: dict[Path, Path] = {}
