@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from driftband.core.drift import Drift as Drift
     from driftband.core.tracker import Tracker as Tracker
     from driftband.errors import DriftbandError as DriftbandError
+    from driftband.errors import NoAuditsWarning as NoAuditsWarning
     from driftband.errors import SkippedRowsWarning as SkippedRowsWarning
+    from driftband.planning.audits import what_to_audit as what_to_audit
     from driftband.planning.planner import plan as plan
     from driftband.report.plots import plot as plot
     from driftband.report.reports import write_report as write_report
@@ -28,6 +30,8 @@ _HOMES = {
     "simulate": "simulation.logs",
     "DriftbandError": "errors",
     "SkippedRowsWarning": "errors",
+    "NoAuditsWarning": "errors",
+    "what_to_audit": "planning.audits",
     "plan": "planning.planner",
     "plot": "report.plots",
     "write_report": "report.reports",

@@ -43,6 +43,10 @@ class SkippedRowsWarning(UserWarning):
         return f"Skipped {counted(total, 'row')} ({reasons})."
 
 
+class NoAuditsWarning(UserWarning):
+    """Some streams have no audit, and so no estimate."""
+
+
 def warn_skipped(counts: Mapping[str, int]) -> None:
     """Warn, at the line of the user's own code, if any rows were skipped."""
     if counts:

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from driftband.core import buffers, threads
 from driftband.errors import DriftbandError, RowError
-from driftband.kernels.layout import MAX_TIME, MAX_VISITS
+from driftband.kernels.layout import MAX_TIME, MAX_VISITS, Sizes
 from driftband.kernels.rounds import Events
 from driftband.kernels.runtime import grouping
 
 MAX_ROWS = 2**32 - 1
+_MAY_LACK = ("signal", "truth", "audit_rate")
 _NO_EVENTS = Events(np.empty(0, np.float32), *[np.empty(0)] * (len(Events._fields) - 1))
 
 
@@ -75,9 +76,9 @@ class Batch:
         return firsts, take(before, self.places[rows]), rows
 
 
-def arrange(streams: ArrayLike | None, given: Events, signals: int) -> Batch:
+def arrange(streams: ArrayLike | None, given: Events, sizes: Sizes) -> Batch:
     """Check events, group them by stream and order them by time, in input order among equals."""
-    events = _checked(given, signals)
+    events = _checked(given, sizes)
     rows = len(events.signal)
     if not rows:
         return Batch.without_events(np.zeros(0, np.int64))
@@ -90,23 +91,23 @@ def arrange(streams: ArrayLike | None, given: Events, signals: int) -> Batch:
     return batch
 
 
-def _checked(given: Events, signals: int) -> Events:
+def _checked(given: Events, sizes: Sizes) -> Events:
     codes = _column(given.signal, np.float32)
     others = (np.empty(0) if c is None else _column(c, np.float64, len(codes)) for c in given[1:])
     events = Events(codes, *others)
     if len(codes) > MAX_ROWS:
         raise DriftbandError(f"Feed at most {MAX_ROWS:,} rows at a time, not {len(codes):,}.")
     limits: tuple[Any, ...] = (
-        (0, signals - 1),
+        (0, sizes.signals - 1),
         (-MAX_TIME, MAX_TIME),
         (0, MAX_VISITS),
         (0, 1),
         (0, 1),
     )
-    limits += (0, MAX_VISITS), (0, 1), (0, 1)
+    limits += (0, MAX_VISITS), (0, 1), (0, 1), (0, sizes.actions - 1), (0, 1)
     for name, values, (low, high) in zip(Events._fields, events, limits, strict=True):
         if len(values) and not low <= values.min() <= values.max() <= high:
-            faulty = (values < low) | (values > high) | (np.isnan(values) & (name != "signal"))
+            faulty = (values < low) | (values > high) | (np.isnan(values) & (name not in _MAY_LACK))
             for row in np.flatnonzero(faulty)[:1].tolist():
                 raise RowError(row, f"the {name} {values[row]:g} is not from {low:g} to {high:g}.")
     for row in np.flatnonzero(events.count != np.floor(events.count))[:1].tolist():

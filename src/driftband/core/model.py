@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from driftband.core import checks, forecasts
+from driftband.core import audits, checks, forecasts
 from driftband.core.channel import Channel, Matrix
 from driftband.core.clock import Span, span_ticks
 from driftband.core.drift import Drift
+from driftband.core.judge import Judge
 from driftband.core.scores import Score, scores_for
 from driftband.errors import DriftbandError, listing
 from driftband.kernels import blocks
@@ -34,12 +35,13 @@ FrozenSums = tuple[tuple[str, tuple[Any, ...]], ...]
 
 
 class Extras(NamedTuple):
-    """What a model may also do: take out a cycle, and watch one action for alerts."""
+    """What a model may also do: take out a cycle, watch one action for alerts, and take audits."""
 
     cycle: Span | None = None
     watched: int = 1
     has_above: bool = False
     has_below: bool = False
+    judge: Judge | None = None  # the channel then only lists the true actions
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,8 @@ class Model:
     @property
     def identified(self) -> np.ndarray:
         """Whether each channel identifies each label."""
+        if self.extras.judge:
+            return np.ones((1, len(self.labels)), bool)
         return self.records["forecast"]["identified"] > 0
 
     @cached_property
@@ -92,7 +96,8 @@ class Model:
         band = heads["band"]
         band["reserve"], band["first_share"] = RESERVE_SHARE, FIRST_WINDOW_SHARE
         band["alarm_time"], band["carried"]["upper"] = -1, 1
-        forecasters.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"])
+        if not self.extras.judge:
+            forecasters.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"])
         padding = int(self.state_size(0)) - self.layout.segments
         return np.pad(heads.view(float).reshape(len(heads), -1), ((0, 0), (0, padding)))
 
@@ -216,14 +221,21 @@ def _build(
         list(_scores(channel, targets, risk, None if chosen is None else chosen[place]))
         for place, channel in enumerate(channels)
     ]
+    if judge := extras.judge:
+        audits.refuse_large(judge, actions)
+        signals = len(judge.says)
+        scored = [[(target, Score(np.zeros(signals), (0, 1), (0, 1))) for target in range(len(targets))]]
     counts = {"signals": signals, "actions": actions, "sums": len(sums)}
     flags = {"has_cycle": bool(extras.cycle), "has_limits": extras.has_above or extras.has_below}
-    sizes = sizes_of(**counts, **flags, scores=max(1, *map(len, scored)), per_row=per_row)
+    sizes = sizes_of(**counts, **flags, scores=max(1, *map(len, scored)), per_row=per_row, is_audited=bool(judge))
     records = np.zeros(len(channels), blocks.model_type(sizes))
     layout = blocks.layout_of(sizes, Motion(bool(drift), not drift or drift.exponent == 1))
     for record, channel, scores in zip(records, channels, scored, strict=True):
         _pack_band(record["band"], channel, scores, sizes, drift, risk)
-        forecasts.pack(record["forecast"], channel, members, sizes, span_ticks(extras.cycle))
+        if judge:
+            audits.pack(record["audits"], judge, members)
+        else:
+            forecasts.pack(record["forecast"], channel, members, sizes, span_ticks(extras.cycle))
         record["is_flipped"] = channel.is_flipped
         if sizes.has_limits:
             _pack_alerts(record["alerts"], channel, scores, extras, risk)
@@ -286,6 +298,7 @@ def _pack_alerts(
     own = [score for place, score in scores if place == target]
     if channel.pair_counts is not None:
         risk *= 1 - PAIRS_SHARE
+    alerts["target"] = target
     alerts["threshold"] = (extras.has_above + extras.has_below) / risk
     if own and extras.has_above:
         best = max(own, key=lambda score: score.low[1])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
-from driftband.core import buffers, forecasts
+from driftband.core import audits, buffers, forecasts
 from driftband.core.model import Model, levels_for
 from driftband.core.pool import Stretches, end_to_end, move
 from driftband.core.streams import Streams
@@ -97,7 +97,8 @@ def _checks(
     model: Model, states: np.ndarray, segments: np.ndarray, levels: np.ndarray
 ) -> Iterator[tuple[str, bool]]:
     """What every state satisfies. The kernels check no index, and trust every sum."""
-    forecast, band, latest = states["forecast"], states["band"], states["rounds"]["open"]
+    is_audited, band, latest = bool(model.extras.judge), states["band"], states["rounds"]["open"]
+    forecast = states["audits" if is_audited else "forecast"]
     first, closed, visits = states["rounds"]["first_time"], latest["visits_before"], _visits(states)
     yield (
         "visits",
@@ -108,7 +109,7 @@ def _checks(
     yield "times", _within(now, 2 * MAX_TIME)
     for name, values in _fields(forecast):
         yield name, np.abs(values).max(initial=0) < _LARGEST
-    yield from forecasts.checks(forecast)
+    yield from audits.checks(states, segments) if is_audited else forecasts.checks(forecast)
     if model.sizes.has_limits:
         yield "alerts", all(_within(v, MAX_TIME) for _, v in _fields(states["alerts"]))
         yield "limits", _within(latest["limits"], 1)
@@ -128,9 +129,12 @@ def _checks(
         most = {"times": count * time, "totals": count, "bases": count, "gaps": count, "max_gap": 1}
         yield "slack", _within(sums["slack"], _LARGEST)
         yield "times", sums is latest or _within(sums["since"] + 1, time + 1)
-        for name in most.keys() & sums.dtype.names:
+        for name in (most.keys() - ({"totals"} if is_audited else set())) & {*sums.dtype.names}:
             yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
-    yield "totals", _within(latest["totals"].sum(axis=1), latest["visits"])
+    if is_audited:
+        closed = closed - forecast["held"]["count"]
+    else:
+        yield "totals", _within(latest["totals"].sum(axis=1), latest["visits"])
     counted = np.bincount(owners, older["count"], len(states)) + band["newest"]["count"]
     in_all = band["whole"]["count"] + band["restart_visits"]
     yield "counts", ((counted == closed) & (in_all == closed)).all()

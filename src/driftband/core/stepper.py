@@ -11,6 +11,7 @@ import numpy as np
 from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE
 from driftband.core.clock import Clock, Time, clock_for
+from driftband.core.judge import JudgeCodes
 from driftband.core.labels import SignalCodes
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
@@ -58,6 +59,9 @@ class Reading:
         With a channel and no drift: whether it cannot give the recent visits' signals.
     alert
         Certified, with a limit `above` or `below`: the rate has been past it, and is not back.
+    sensitivity, specificity, audits
+        With a `truth`. Estimated: how often the judge now names an action when it is true, and
+        does not when it is not. Then the number of audits so far.
     """
 
     actions: tuple[Any, ...]
@@ -73,6 +77,9 @@ class Reading:
     recent_visits: int | None = None
     channel_contradicted: bool | None = None
     alert: bool | None = None
+    sensitivity: np.ndarray | None = None
+    specificity: np.ndarray | None = None
+    audits: int | None = None
 
 
 class Stepper:
@@ -103,14 +110,15 @@ class Stepper:
         self._numbers: dict[Any, int] = {}  # by key, as callers spell it
         self._handles: dict[int, Handle] = {}
         self._handle: Any = None  # that of the stream aimed at, or None to go the slow way
-        self._codes, self._token = SignalCodes(model.channels[0], one), model.token
+        judge, self._token = model.extras.judge, model.token
+        self._codes = JudgeCodes(judge) if judge else SignalCodes(model.channels[0], one)
         self._shortcuts: dict[type, Any] = {}
         self._wanted = stream.NOTHING if admit else stream.LATEST
         self._room = np.zeros(layout.work_size + stream.CELLS + model.largest_state)
         self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, 0, 0.0, 0.0)
         # Row 0 is for the quick way, and never changes.
         self._cells = self._room[layout.work_size :][: stream.CELLS].reshape(-1, 2).T
-        self._usual = usual._replace(count=1.0)
+        self._usual = usual._replace(count=1.0, truth=math.nan, audit_rate=usual.audit_rate or math.nan)
         self._cells[0] = [value or 0.0 for value in self._usual]
 
     def aim(self, key: Any) -> None:
@@ -231,6 +239,9 @@ class Stepper:
             fields |= {f"recent_{side}": fields.pop(side) for side in ("lower", "upper")}
             fields["recent_visits"] = int(found["recent_visits"])
             fields["channel_contradicted"] = is_contradicted
+        if model.extras.judge:
+            fields |= {name: found[name] for name in ("sensitivity", "specificity")}
+            fields["audits"] = int(found["audits"][0])
         alert = bool(found["alert_since"] >= 0) if model.sizes.has_limits else None
         return Reading(model.labels, visits=int(found["visits"]), alert=alert, **fields)
 

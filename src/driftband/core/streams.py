@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftband.core import buffers, threads
+from driftband.core import audits, buffers, threads
 from driftband.core.batch import Batch, arrange, take
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock
@@ -19,7 +19,8 @@ from driftband.core.pool import Pool
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels import stream
 from driftband.kernels.band.bounds import MEMO_SIZE
-from driftband.kernels.layout import BY_COLUMN, TIME, VISITS, VISITS_BEFORE
+from driftband.kernels.blocks import state_type
+from driftband.kernels.layout import AUDITED_BY_COLUMN, TIME, VISITS, VISITS_BEFORE, slots
 from driftband.kernels.rounds import FIRST_TIME, OPEN, Events
 from driftband.kernels.runtime import grouping
 
@@ -195,11 +196,29 @@ class Streams:
     def _rounds(self, streams: np.ndarray, slot: int) -> np.ndarray:
         return self.pool.slots[self.model.layout.rounds_state + slot :][self.pool.starts[streams]]
 
+    def field(self, streams: np.ndarray, *path: str) -> np.ndarray:
+        """A copy of one field of these streams' states, such as ``"rounds", "open"``."""
+        kind, start = state_type(self.model.sizes), 0
+        for name in path:
+            kind, offset, *_ = (kind.fields or {})[name]
+            start += offset // 8
+        places = self.pool.starts[streams, None] + start + np.arange(slots(kind))
+        return self.pool.slots[places].view(kind.base).reshape(len(streams), *kind.shape)
+
+    def check_chances(self, streams: np.ndarray) -> None:
+        """Refuse these streams if their audits contradict their stated chances."""
+        if (judge := self.model.extras.judge) and judge.is_stated and len(streams):
+            tallies = self.field(streams, "audits", "tallies")
+            later = self.field(streams, "audits", "block"), self.field(streams, "rounds", "open", "cells")
+            audits.refuse_contradictions(judge, tallies, later, streams)
+
     def prepare(self, streams: ArrayLike | None, events: Events) -> Batch:
         """Check and arrange events, and give their streams the room to take them."""
         if [events.guess is not None, events.slip is not None] != [self.model.sizes.per_row] * 2:
             raise DriftbandError("Give both guess and slip, exactly when per_row is set.")
-        batch = arrange(streams, events, self.model.sizes.signals)
+        if len(events.signal) and (events.truth is None) != (self.model.extras.judge is None):
+            raise DriftbandError("Give truths exactly when there is a judge.")
+        batch = arrange(streams, events, self.model.sizes)
         if not len(batch.streams):
             return batch
         self.enrol(int(batch.streams[-1]) + 1)
@@ -268,8 +287,11 @@ class Streams:
         model, found = self.model, dict[str, Any]()
         names = stream.fields_of(model.layout, is_timed=self._is_timed(wanted))
         for name, values in zip(names, fields, strict=True):
-            values = values.view(np.int64) if name.endswith("visits") else values
-            found[name] = values if name in BY_COLUMN else values[:, 0]
+            values = values.view(np.int64) if name in ("visits", "recent_visits") else values
+            found[name] = values if name in AUDITED_BY_COLUMN else values[:, 0]
         for name in {"above", "below"} & found.keys():
             found[name] = found[name] if getattr(model.extras, f"has_{name}") else None
+        if model.extras.judge:
+            found["extras"] = {name: found.pop(name) for name in ("sensitivity", "specificity")}
+            found["extras"] |= {n: found.pop(n).round().astype(np.int64) for n in ("audits", "blind_visits")}
         return Readings(**found, alarms=alarms if model.can_be_contradicted else None, rows=rows)

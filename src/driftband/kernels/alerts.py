@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from driftband.kernels import layout as shared
-from driftband.kernels.layout import PLAIN, Sizes, offsets, record, slots
+from driftband.kernels.band import audited
+from driftband.kernels.band.layout import COUNT
+from driftband.kernels.layout import PLAIN, Sizes, either, offsets, record, slots
 from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.memory import tail
 
@@ -21,6 +23,8 @@ EARLY_ROUNDS = 100
 RELIEF = 20.0
 _GROWTHS = np.expm1(TILTS)
 _LARGEST = 1e100
+# With audits, the band's tilts at these places serve instead.
+_AUDITED = np.array([1, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 15])
 
 
 def model_type(sizes: Sizes) -> np.dtype:
@@ -29,7 +33,7 @@ def model_type(sizes: Sizes) -> np.dtype:
     A side with ρ = 0 is off.
     """
     side = record(base=(), gap=(), values=sizes.signals)
-    return record(threshold=(), sides=np.dtype((side, 2)))
+    return record(threshold=(), target=(), sides=np.dtype((side, 2)))
 
 
 SIDE = record(
@@ -41,7 +45,7 @@ SIDE = record(
 )
 STATE = record(rounds=(), sides=np.dtype((SIDE, 2)))
 
-THRESHOLD, MODEL_SIDES = offsets(model_type(PLAIN))
+THRESHOLD, TARGET, MODEL_SIDES = offsets(model_type(PLAIN))
 BASE, GAP, VALUES = offsets(model_type(PLAIN)["sides"].base)
 LIMIT, RAISED_ROUND, RAISED_TIME, PAST, BACK = offsets(SIDE)
 ROUNDS, SIDES = offsets(STATE)
@@ -57,15 +61,37 @@ class Watch(NamedTuple):
 
 
 @inlined
-def _weigh(evidence: np.ndarray, entering: float, total: float, count: float, mean: float) -> float:
-    """Give a new start the weight `entering`, bet on a round against `mean`, and add all up."""
-    found = 0.0
+def _weigh(
+    watch: Watch, round: np.ndarray, side: int, is_back: bool, evidence: np.ndarray, entering: float
+) -> float:
+    """Give a new start the weight `entering`, bet on a round against the limit, and add all up."""
+    (total, mean), count, found = _score(watch, side, round), round[shared.VISITS], 0.0
+    if not (is_back or mean < 1):
+        return 0.0
+    total, mean = (count - total, 1 - mean) if is_back else (total - round[shared.SLACK], mean)
     for k in range(len(TILTS)):
         if count == 1 and total >= 0:
             factor = (1 + total * _GROWTHS[k]) / (1 + mean * _GROWTHS[k])
         else:
             factor = math.exp(min(TILTS[k] * total - count * math.log1p(mean * _GROWTHS[k]), 200))
         evidence[k] = min((evidence[k] + entering / len(TILTS)) * factor, _LARGEST)
+        found += evidence[k]
+    return found
+
+
+@inlined
+def _weigh_audits(
+    watch: Watch, round: np.ndarray, side: int, is_back: bool, evidence: np.ndarray, entering: float
+) -> float:
+    """`_weigh`, for the block that a round ends. See docs/audits-proof.md."""
+    limit, found = watch.state[SIDES + side * SIDE_SIZE + LIMIT], 0.0
+    if not (is_back or limit < 1):
+        return 0.0
+    sums, mean = shared.weighed_of(watch.sizes, round), 1 - limit if is_back else limit
+    gains = audited.evidence_of(watch.sizes, sums, int(watch.model[TARGET]), side ^ is_back)
+    for k, place in enumerate(_AUDITED):
+        gain = gains[place] - sums[COUNT] * math.log1p(mean * math.expm1(audited.TILTS[place]))
+        evidence[k] = min((evidence[k] + entering / len(TILTS)) * math.exp(min(gain, 200)), _LARGEST)
         found += evidence[k]
     return found
 
@@ -84,8 +110,7 @@ def _score(watch: Watch, side: int, round: np.ndarray) -> tuple[float, float]:
     if sizes.per_row and gap > 0:
         base, gap = round[shared.BASES] / count, round[shared.GAPS] / count
         base = 1 - base - gap if side else base
-    limit = round[sizes.round_size - 1] if side else round[sizes.round_size - 2]
-    watch.state[SIDES + side * SIDE_SIZE + LIMIT] = limit
+    limit = watch.state[SIDES + side * SIDE_SIZE + LIMIT]
     return total, min(base + gap * limit, 1.0) if gap > 0 else 1.0
 
 
@@ -93,20 +118,19 @@ def _score(watch: Watch, side: int, round: np.ndarray) -> tuple[float, float]:
 def take_round(watch: Watch, round: np.ndarray) -> None:
     """Take in a round that has visits."""
     watch.state[ROUNDS] += 1
-    rounds, count = watch.state[ROUNDS], round[shared.VISITS]
+    rounds, weigh = watch.state[ROUNDS], either(watch.sizes, _weigh, _weigh_audits)
     later = math.sqrt(EARLY_ROUNDS / (EARLY_ROUNDS + rounds))
     entering = math.sqrt(EARLY_ROUNDS / (EARLY_ROUNDS + rounds - 1)) - later
     for side in range(2):
-        own, (total, mean) = tail(watch.state, SIDES + side * SIDE_SIZE), _score(watch, side, round)
+        own, last = tail(watch.state, SIDES + side * SIDE_SIZE), watch.sizes.round_size - 1
+        own[LIMIT] = round[last] if side else round[last - 1]
         if own[RAISED_ROUND] > 0:
             fresh = 1 / (rounds - own[RAISED_ROUND] + 10)
-            if _weigh(tail(own, BACK), fresh, count - total, count, 1 - mean) >= RELIEF:
+            if weigh(watch, round, side, True, tail(own, BACK), fresh) >= RELIEF:
                 for slot in range(RAISED_ROUND, SIDE_SIZE):
                     own[slot] = 0.0
-        elif mean < 1:
-            sure = total - round[shared.SLACK]
-            if _weigh(tail(own, PAST), entering, sure, count, mean) >= watch.model[THRESHOLD]:
-                own[RAISED_ROUND], own[RAISED_TIME] = rounds, round[shared.TIME]
+        elif weigh(watch, round, side, False, tail(own, PAST), entering) >= watch.model[THRESHOLD]:
+            own[RAISED_ROUND], own[RAISED_TIME] = rounds, round[shared.TIME]
 
 
 @inlined

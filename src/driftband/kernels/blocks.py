@@ -1,29 +1,38 @@
 """A stream's blocks side by side: where each one's model and state lie."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from driftband.kernels import alerts, rounds
+from driftband.kernels.audit import layout as audit_layout
 from driftband.kernels.band import layout as band_layout
 from driftband.kernels.forecast import layout as forecast_layout
-from driftband.kernels.layout import PLAIN, Sizes, offsets, record, slots
+from driftband.kernels.layout import PLAIN, Sizes, either, offsets, record, slots
+
+
+def _estimate_of(sizes: Sizes) -> tuple[str, ModuleType]:
+    """Audits take the place of the forecast."""
+    return either(sizes, ("forecast", forecast_layout), ("audits", audit_layout))
 
 
 def model_type(sizes: Sizes) -> np.dtype:
     """What a channel, a drift and a confidence fix."""
+    name, block = _estimate_of(sizes)
     return record(
         is_flipped=(),
         band=band_layout.model_type(sizes),
-        forecast=forecast_layout.model_type(sizes),
+        **{name: block.model_type(sizes)},
         **({"alerts": alerts.model_type(sizes)} if sizes.has_limits else {}),
     )
 
 
 def state_type(sizes: Sizes) -> np.dtype:
     """The head of a stream's state. The band's segments follow it."""
+    name, block = _estimate_of(sizes)
     return record(
-        forecast=forecast_layout.state_type(sizes),
+        **{name: block.state_type(sizes)},
         rounds=rounds.state_type(sizes),
         band=band_layout.state_type(sizes),
         **({"alerts": alerts.STATE} if sizes.has_limits else {}),

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftband.kernels.runtime.choice import choice_by
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import tail
 
 MAX_VISITS = 2**48
 MAX_TIME = 1e100
+AUDIT_TILTS = 20
 
 
 class Sizes(NamedTuple):
@@ -34,6 +36,16 @@ class Sizes(NamedTuple):
     reading_size: int
 
 
+class AuditedSizes(Sizes):
+    """The sizes of a stream with audits. Its signals are the judge's, and its scores its targets."""
+
+    __slots__ = ()
+
+
+#: ``either(sizes, usual, audited)`` is a step or a number. A kernel compiles only the one it uses.
+either = choice_by(AuditedSizes)
+
+
 def sizes_of(
     *,
     signals: int,
@@ -43,12 +55,13 @@ def sizes_of(
     per_row: bool,
     has_cycle: bool = False,
     has_limits: bool = False,
+    is_audited: bool = False,
 ) -> Sizes:
     """The sizes that follow from these."""
-    binary = signals == actions == 2
+    binary = signals == actions == 2 and not is_audited
     targets = 1 if actions == 2 else actions + sums
     counts = signals, actions, scores, targets, actions + sums, 1 if binary else signals
-    sizes = Sizes(binary, per_row, has_cycle, has_limits, *counts, 0, 0, 0)
+    sizes = (AuditedSizes if is_audited else Sizes)(binary, per_row, has_cycle, has_limits, *counts, 0, 0, 0)
     return sizes._replace(
         sums_size=slots(sums_type(sizes)),
         round_size=slots(round_type(sizes)),
@@ -82,14 +95,27 @@ def channel_sums(sizes: Sizes) -> dict[str, tuple[()]]:
     return {"bases": (), "gaps": (), "max_gap": ()} if sizes.per_row else {}
 
 
+def cell_type(actions: int) -> np.dtype:
+    """The rows with one signal, and their audits' weights and squared weights by true action.
+
+    `eligible` rows had some chance of an audit, and `expected` is the sum of the stated chances.
+    """
+    scalars = dict.fromkeys(("max_weight", "rows", "eligible", "expected", "audits"), ())
+    return record(**scalars, weights=actions, squares=actions)
+
+
 def round_type(sizes: Sizes) -> np.dtype:
     """A round. Its time counts from the stream's first, and its totals are by signal.
 
     `slack` visits may have been changed, added or left out. `limits` are the greatest `above`
-    and 1 − `below` among its visits.
+    and 1 − `below` among its visits. With audits it has cells, and room for the `weighed` sums of
+    a block that it ends.
     """
     limits = {"limits": 2} if sizes.has_limits else {}
     scalars = dict.fromkeys(("time", "visits_before", "visits", "slack"), ())
+    if isinstance(sizes, AuditedSizes):
+        cells = np.dtype((cell_type(sizes.actions), sizes.signals))
+        return record(**scalars, cells=cells, weighed=sums_type(sizes), **limits)
     return record(**scalars, totals=sizes.rates, **channel_sums(sizes), **limits)
 
 
@@ -99,12 +125,18 @@ def sums_type(sizes: Sizes) -> np.dtype:
     Times are weighted by ρ where that varies. Totals are by score.
     """
     scalars = dict.fromkeys(("since", "count", "times", "slack"), ())
+    if isinstance(sizes, AuditedSizes):
+        weighed = {"variances": sizes.scores, "weights": (), "evidence": (sizes.scores, 2, AUDIT_TILTS)}
+        return record(**scalars, totals=sizes.scores, **weighed)
     return record(**scalars, totals=sizes.scores, **channel_sums(sizes))
 
 
 #: What a reading has for each action and sum, in order.
 BY_COLUMN = ("estimate", "estimate_low", "estimate_high", "lower", "upper")
 ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH, LOWER, UPPER = range(len(BY_COLUMN))
+#: The same with audits.
+AUDITED_BY_COLUMN = (*BY_COLUMN, "sensitivity", "specificity", "audits", "blind_visits")
+SENSITIVITY, SPECIFICITY, AUDITS, BLIND_VISITS = range(len(BY_COLUMN), len(AUDITED_BY_COLUMN))
 
 
 def reading_type(sizes: Sizes) -> np.dtype:
@@ -114,13 +146,19 @@ def reading_type(sizes: Sizes) -> np.dtype:
     """
     band = ("recent_visits", "recent_since", "alarm_visits", "alarm_time")
     scalars = dict.fromkeys(("visits", *band, "alert_since", "above", "below"), ())
-    return record(**scalars, **dict.fromkeys(BY_COLUMN, sizes.columns))
+    return record(**scalars, **dict.fromkeys(either(sizes, BY_COLUMN, AUDITED_BY_COLUMN), sizes.columns))
 
 
 @pasted
 def part_of(sizes: Sizes, reading: np.ndarray, kind: int) -> np.ndarray:
     """A reading's values of one kind in `BY_COLUMN`."""
     return tail(reading, READ_COLUMNS + kind * sizes.columns)
+
+
+@pasted
+def weighed_of(sizes: Sizes, round: np.ndarray) -> np.ndarray:
+    """With audits: the sums over the block that a round ends. Their count is 0 if it ends none."""
+    return tail(round, sizes.round_size - 2 * sizes.has_limits - sizes.sums_size)
 
 
 PLAIN = sizes_of(signals=2, actions=2, sums=0, scores=1, per_row=False)

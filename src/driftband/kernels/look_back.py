@@ -6,10 +6,13 @@ import numpy as np
 
 from driftband.kernels import layout as shared
 from driftband.kernels import rounds
+from driftband.kernels.audit import block as audit_block
+from driftband.kernels.audit.layout import parts_of
 from driftband.kernels.band import block as band_block
-from driftband.kernels.band import hindsight
+from driftband.kernels.band import hindsight, ladder
 from driftband.kernels.band.hindsight import Past
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED
+from driftband.kernels.layout import either
 from driftband.kernels.rounds import OPEN, Events
 from driftband.kernels.runtime.constants import opened
 from driftband.kernels.runtime.jit import kernel
@@ -53,6 +56,7 @@ def replay(
             ),
             0,
         )
+        audited = either(sizes, audit_block.no_parts, parts_of)(sizes, tail(model, layout.forecast_model), state)
         hindsight.mark_suspects(past.notes)
         for number in range(runs.events[run], runs.events[run + 1]):
             time = rounds.time_at(gathered, events, number)
@@ -66,8 +70,11 @@ def replay(
             note[hindsight.CLOCK] = round[shared.TIME]
             note[hindsight.VISITS] = before + round[shared.VISITS]
             note[hindsight.WEIGHT] = round[shared.GAPS if sizes.per_row else shared.VISITS]
-            band_block.take_round(band, round, True)
-            hindsight.spread_windows(band, past, row, int(before))
+            taken = ladder.visits_of(band)
+            either(sizes, audit_block.pass_over, audit_block.weigh)(audited, round)
+            either(sizes, band_block.take_round, audit_block.take_round)(band, round, True)
+            if ladder.visits_of(band) > taken:
+                hindsight.spread_windows(band, past, row, taken)
             row += 1
         for target in range(layout.sizes.targets):
             for turn in range(4):

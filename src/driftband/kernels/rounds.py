@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
+from driftband.kernels.audit import cells
 from driftband.kernels.layout import (
     BASES,
     GAPS,
@@ -17,6 +18,7 @@ from driftband.kernels.layout import (
     VISITS,
     VISITS_BEFORE,
     Sizes,
+    either,
     offsets,
     record,
     round_type,
@@ -54,6 +56,8 @@ class Events(NamedTuple):
         too many or too few.
     above, below
         The limits for alerts.
+    truth, audit_rate
+        The position of the action that an audit found, and the stated chance of one; or NaN.
     """
 
     signal: Any
@@ -64,6 +68,8 @@ class Events(NamedTuple):
     slack: Any = None
     above: Any = None
     below: Any = None
+    truth: Any = None
+    audit_rate: Any = None
 
 
 @inlined
@@ -123,6 +129,14 @@ def add(
         limits[0] = max(limits[0], events.above[place] if len(events.above) else 1.0)
         limits[1] = max(limits[1], 1 - events.below[place] if len(events.below) else 1.0)
     latest[VISITS] += count
+    either(sizes, _tally, cells.add)(sizes, is_flipped, latest, events, place, count)
+
+
+@inlined
+def _tally(
+    sizes: Sizes, is_flipped: bool, latest: np.ndarray, events: Events, place: int, count: float
+) -> None:
+    signal = np.float64(events.signal[place])
     if sizes.per_row:
         guess, slip = events.guess[place], events.slip[place]
         is_flipped, gap = guess + slip > 1, _exact(abs(1 - guess - slip))

@@ -7,12 +7,15 @@ from numpy import uint64  # as an index, it spares Numba's test for a negative o
 
 from driftband.kernels import alerts, rounds
 from driftband.kernels import layout as shared
+from driftband.kernels.audit import block as audit_block
+from driftband.kernels.audit import estimate as audit_estimate
+from driftband.kernels.audit.layout import parts_of
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band.layout import Band
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
 from driftband.kernels.forecast import block as forecast_block
 from driftband.kernels.forecast.layout import Mixture
-from driftband.kernels.layout import BY_COLUMN, MAX_TIME, TIME, VISITS, VISITS_BEFORE, period
+from driftband.kernels.layout import MAX_TIME, TIME, VISITS, VISITS_BEFORE, either, period
 from driftband.kernels.rounds import FIRST_TIME, NEXT_TICK, OPEN, Events
 from driftband.kernels.runtime.constants import opened
 from driftband.kernels.runtime.jit import inlined, kernel, pasted, subroutine
@@ -24,7 +27,7 @@ NOTHING, HISTORY, LATEST = range(3)
 ACCEPTED, NEEDS_ROOM, BAD_TIME = range(3)
 # `step` finds the other columns of an event in its room, with two rows for each of `Events`.
 CELLS = 2 * len(Events._fields)
-_KINDS = len(BY_COLUMN)
+_KINDS, _AUDITED_KINDS = len(shared.BY_COLUMN), len(shared.AUDITED_BY_COLUMN)
 
 
 class Runs(NamedTuple):
@@ -65,7 +68,7 @@ class Task(NamedTuple):
 
 def fields_of(layout: Layout, *, is_timed: bool) -> list[str]:
     """The fields of a reading that `_write` puts out, in order."""
-    names = [*BY_COLUMN, "visits"]
+    names = [*either(layout.sizes, shared.BY_COLUMN, shared.AUDITED_BY_COLUMN), "visits"]
     if not layout.motion.has_drift:
         names.append("recent_visits")
     if layout.sizes.has_limits:
@@ -85,7 +88,7 @@ def _write(layout: Layout, reading: np.ndarray, first_time: float, out: Output, 
     for column in range(sizes.columns):
         if out.first_column <= column < out.first_column + out.columns:
             cell = uint64(row * out.row_stride + column - out.first_column)
-            for kind in range(_KINDS):
+            for kind in range(either(sizes, _KINDS, _AUDITED_KINDS)):
                 out.values[cell] = shared.part_of(sizes, reading, kind)[column]
                 cell += field
             out.tallies[cell] = visits
@@ -124,23 +127,26 @@ class Stream(NamedTuple):
 def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool) -> None:
     """Close the open round, take it through every block that runs, and perhaps read them."""
     layout, _, gathered, mixture, band, watch, round, reading = stream
-    rounds.close(layout.sizes, gathered, round)
+    sizes = layout.sizes
+    rounds.close(sizes, gathered, round)
     if round[VISITS] > 0:
+        either(sizes, audit_block.pass_over, audit_block.weigh)(mixture, round)
         if layout.has_estimate:
-            forecast_block.take_round(mixture, round, gathered[FIRST_TIME], may_end_period)
+            take_round = either(sizes, forecast_block.take_round, audit_estimate.take_round)
+            take_round(mixture, round, gathered[FIRST_TIME], may_end_period)
         if layout.has_band:
-            band_block.take_round(band, round, may_end_period)
+            either(sizes, band_block.take_round, audit_block.take_round)(band, round, may_end_period)
         if layout.sizes.has_limits:
-            alerts.take_round(watch, round)
+            either(sizes, alerts.take_round, audit_block.watch_round)(watch, round)
     if is_read:
         for slot in range(layout.sizes.reading_size):
             reading[slot] = np.nan
         reading[shared.READ_VISITS] = gathered[OPEN + VISITS_BEFORE]
         now = until - gathered[FIRST_TIME] if until > gathered[OPEN + TIME] else round[TIME]
         if layout.has_estimate:
-            forecast_block.read(mixture, now, reading)
+            either(sizes, forecast_block.read, audit_estimate.read)(mixture, now, reading)
         if layout.has_band:
-            band_block.read(band, now, reading)
+            either(sizes, band_block.read, audit_block.read)(band, now, reading)
         if layout.sizes.has_limits:
             alerts.read(watch, reading)
 
@@ -208,7 +214,8 @@ def _advance(
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.alerts_model)
         copy(stored, state, layout.alerts_state)
-    mixture = forecast_block.mixture_of(sizes, tail(model, layout.forecast_model), state)
+    mixture_of = either(sizes, forecast_block.mixture_of, parts_of)
+    mixture = mixture_of(sizes, tail(model, layout.forecast_model), state)
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
     band = band_block.band_of(
         sizes, layout.motion, *parts, window, memo, len(work) > layout.work_size
@@ -298,9 +305,8 @@ def step(
     work, cells = room[: layout.work_size], room[layout.work_size :]
     signals, times = cells[:2].view(np.float32), cells[2 : 2 + 2 * is_timed]
     signals[row], cells[2 + row] = signal, time
-    events = Events(
-        signals, times, cells[4:], cells[6:], cells[8:], cells[10:], cells[12:], cells[14:]
-    )
+    usual = cells[4:], cells[6:], cells[8:], cells[10:], cells[12:], cells[14:]
+    events = Events(signals, times, *usual, cells[16:], cells[18:])
     levels = (len(state) - layout.segments) // layout.segment_size
     if gathered[OPEN + VISITS_BEFORE] + gathered[OPEN + VISITS] + events.count[row] >= 16 << levels:
         return NEEDS_ROOM

@@ -38,7 +38,7 @@ class Windows(Streams):
                 "window=theory.Assumptions(...) or --window paper."
             )
         extras = options["extras"]
-        if options["per_row"] or options["sums"] or extras != Extras(watched=extras.watched):
+        if options["per_row"] or options["sums"] or extras != Extras(watched=extras.watched, judge=extras.judge):
             raise DriftbandError(
                 "A window takes no guess and slip per row, sums of actions, cycle or alerts. "
                 "Leave out the window to use them."
@@ -56,7 +56,7 @@ class Windows(Streams):
     ) -> Readings | None:
         """As for `Streams`."""
         self._length(events.time)
-        self._batch = batch = arrange(streams, events, self.model.sizes.signals)
+        self._batch = batch = arrange(streams, events, self.model.sizes)
         if not history:
             return None
         firsts, order, rows = batch.rounds()

@@ -64,6 +64,12 @@ def take_round(band: Band, round: np.ndarray, may_end_period: bool) -> None:
         carried.mind_gap(band, now)
     _count(band, round, band.newest)
     _count(band, round, band.whole)
+    end_round(band, now, before, after, may_end_period)
+
+
+@inlined
+def end_round(band: Band, now: float, before: int, after: int, may_end_period: bool) -> None:
+    """Evaluate and regroup the windows, once a round's visits are in the sums."""
     ends_period = may_end_period and before ^ after >= shared.period(before)
     if band.motion.has_drift:
         carried.tighten(band, now, before, after, ends_period)

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from driftband.kernels.band import audited
 from driftband.kernels.band import layout as slot
 from driftband.kernels.band.ladder import TYPICAL_COST, segment_of, start_of, visits_of
 from driftband.kernels.band.layout import COUNT, LEVELS, TOTALS, Band
+from driftband.kernels.layout import either
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import SLOTS, WIDTH, least, lesser, load, pack
 from driftband.kernels.runtime.memory import tail
@@ -40,14 +42,16 @@ _TILTS = pack(
 
 
 @inlined
-def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int) -> float:
-    """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
+def mean_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    """An upper bound on a score's mean, or its complement's, at risk exp(−`cost`).
 
-    It allows for the slack in `band.window`.
+    It is over `band.window`, and allows for the slack there.
 
     Short streams ask about the same few first windows again and again. A memo
     remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
+    count, total = band.window[COUNT], band.window[TOTALS + score]
+    total = count - total if is_complement else total
     memo, entry, total = band.memo, 0, min(total + band.window[slot.SLACK], count)
     if level == 0 and count < _MEMO_COUNTS and band.has_memo and total == int(total):
         if memo[MEMO_SIZE - 1] == 0:
@@ -117,17 +121,17 @@ def bound_sums(
     band: Band, share: float, grid: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
 ) -> None:
     """Bound each target's average over `band.window`, on this share of the risk and grid of λ."""
-    count, cost = band.window[COUNT], cost_of(band, share)
+    cost, ceiling_of = cost_of(band, share), either(band.sizes, mean_ceiling, audited.ceiling)
     low_cost = cost + band.model[slot.FALLS_FREELY] * _FREE_SIDE_COST
     high_cost = cost + band.model[slot.RISES_FREELY] * _FREE_SIDE_COST
     for target in range(band.sizes.targets):
         lower[target], upper[target] = 0.0, 1.0
     for score in range(band.sizes.scores):
-        target, total = target_of(band, score), band.window[TOTALS + score]
+        target = target_of(band, score)
         low_base, low_gap, high_base, high_gap = lines(band, score, is_plain)
         if low_gap > 0:
-            floor = 1 - mean_ceiling(band, count - total, count, low_cost, grid)
+            floor = 1 - ceiling_of(band, score, True, low_cost, grid)
             lower[target] = max(lower[target], (floor - low_base) / low_gap)
         if high_gap > 0:
-            ceiling = mean_ceiling(band, total, count, high_cost, grid)
+            ceiling = ceiling_of(band, score, False, high_cost, grid)
             upper[target] = min(upper[target], (ceiling - high_base) / high_gap)

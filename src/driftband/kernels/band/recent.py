@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftband.kernels import layout as shared
-from driftband.kernels.band import ladder
+from driftband.kernels.band import audited, ladder
 from driftband.kernels.band.bounds import bound_window
 from driftband.kernels.band.layout import COUNT, LEVELS, RECENT_LEVEL, SINCE, SUMS, TOTALS, Band
 from driftband.kernels.runtime.jit import inlined, pasted
@@ -24,14 +24,21 @@ def shortest_level(visits: int) -> int:
 def choose_level(band: Band) -> None:
     """Lepski's rule: note the last level at which all windows so far share a plausible mean."""
     visits, longest = int(band.whole[COUNT]), LEVELS
+    is_audited = shared.either(band.sizes, False, True)
     for score in range(band.sizes.scores):
         count, total, low, high = band.newest[COUNT], band.newest[TOTALS + score], 0.0, 1.0
+        variance, weights = audited.scatter(band, band.newest, score) if is_audited else (0.0, 0.0)
         for level in range(shortest_level(visits), longest):
             sums = tail(ladder.segment_of(band, level), SUMS)
             count += sums[COUNT]
             total += sums[TOTALS + score]
             mean = (total + 1) / (count + 2)
-            radius = (_AGREEMENT * math.sqrt((total + 1) * (1 - mean)) + 2) / (count + 2)
+            radius = _AGREEMENT * math.sqrt((total + 1) * (1 - mean)) + 2
+            if is_audited:
+                more = audited.scatter(band, sums, score)
+                variance, weights = variance + more[0], weights + more[1]
+                radius = _AGREEMENT * math.sqrt(variance) + 2 * (weights + 1) / (count + 1)
+            radius /= count + 2
             low, high = max(low, mean - radius), min(high, mean + radius)
             if low > high or ladder.start_of(level, visits) == 0:
                 longest = level + (low <= high)

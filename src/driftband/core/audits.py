@@ -1,0 +1,114 @@
+"""Audited streams, as NumPy sees them: their model, their states, and what these can refute."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from driftband.core.channel import Matrix
+from driftband.core.judge import MAX_AUDITED_LABELS, Judge
+from driftband.errors import DriftbandError
+from driftband.kernels.audit import regimes
+from driftband.kernels.audit.evidence import DOUBT
+
+#: The log likelihood ratio at which stated chances are refused.
+_REFUTED = 25.0
+_LATE_SHARE = 1 / 3  # of a stream, at its end, whose audits may not be in yet
+ZERO_CHANCE = (
+    "is the chance of an audit on a row that has a truth. Give the chance that the row had of "
+    "being audited; or if it was picked by hand, leave its truth blank."
+)
+NO_CHANCE = (
+    "is no chance of an audit. Every row needs its chance, audited or not. Fill it in, or leave "
+    "out audit_rate."
+)
+
+
+class ContradictedChancesError(DriftbandError):
+    """The audits cannot have been drawn with their stated chances, in one `stream` or in all."""
+
+    def __init__(self, problem: str, stream: int | None = None) -> None:
+        super().__init__(problem)
+        self.stream = stream
+
+
+def refuse_large(judge: Judge, actions: int) -> None:
+    """Every signal is counted against every action."""
+    if (most := max(len(judge.says) - 1, actions)) > MAX_AUDITED_LABELS:
+        raise DriftbandError(
+            f"With audits, the limit is {MAX_AUDITED_LABELS} signals and as many actions, and "
+            f"there are {most:,}. Merge the rare ones, or scale a score to lie between 0 and 1."
+        )
+
+
+def pack(model: np.void, judge: Judge, members: Matrix) -> None:
+    """Fill in the model. `members` marks the actions in each action and sum."""
+    actions = members.shape[1]
+    model["is_stated"], model["dynamics"] = judge.is_stated, regimes.dynamics()
+    model["members"], model["leanings"] = members, members @ judge.leanings(actions)
+    model["names"] = members @ np.equal.outer(np.arange(actions), judge.says)
+
+
+def checks(states: np.ndarray, segments: np.ndarray) -> Iterator[tuple[str, bool]]:
+    """What every state satisfies, besides having no huge number."""
+    own, latest = states["audits"], states["rounds"]["open"]
+    for cells in (latest["cells"], *(own[name] for name in ("block", "bets", "pending", "recent"))):
+        is_sound = (cells["audits"] <= cells["rows"] * (1 + 1e-9)).all()
+        yield "audits", is_sound and all((cells[name] >= 0).all() for name in cells.dtype.names)
+    yield "visits", (latest["cells"]["rows"].sum(axis=1) == latest["visits"]).all()
+    yield "visits", (own["block"]["rows"].sum(axis=1) <= own["held"]["count"]).all()
+    yield "visits", not latest["weighed"]["count"].any()
+    for sums in (own["held"], states["band"]["whole"], states["band"]["newest"], segments["sums"]):
+        yield "evidence", all(np.isfinite(sums[name]).all() for name in sums.dtype.names)
+        yield "variances", (sums["variances"] >= 0).all() and (sums["weights"] >= 0).all()
+    yield "flags", np.isin(own["flagging"], (0, 1)).all()
+    yield "weights", (own["banks"]["regimes"]["weight"] >= 0).all()
+
+
+def refuse_contradictions(
+    judge: Judge, tallies: np.ndarray, open_cells: tuple[np.ndarray, ...], streams: np.ndarray
+) -> None:
+    """Raise a `ContradictedChancesError` if these streams' audits belie their stated chances.
+
+    `tallies` and the cells that they do not count yet are by [stream, signal].
+    """
+    expected, found = tallies["expected"], tallies["found"]
+    recent = [sum(cells[name] for cells in open_cells) for name in ("expected", "audits")]
+    in_all = expected + recent[0], found + recent[1]
+    is_short = recent[1] < recent[0]
+    late = (
+        tallies[name] + is_short * own
+        for name, own in zip(("short_expected", "short_found"), recent, strict=True)
+    )
+    rest = [whole - part for whole, part in zip(in_all, late, strict=True)]
+    is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~in_all[1].any(axis=1, keepdims=True)
+    expected, found = np.where(is_excused, rest, in_all)
+    has_recovered = tallies["shortfall"] < tallies["most_shortfall"] - DOUBT
+    faults = {
+        "": _deviance(expected, found),
+        ", and in one stretch far more": tallies["most_excess"],
+        ", and in one stretch far fewer": tallies["most_shortfall"] * has_recovered,
+    }
+    for how, evidence in faults.items():
+        if evidence.max(initial=0) > _REFUTED:
+            place, signal = np.unravel_index(evidence.argmax(), evidence.shape)
+            counts = (each[place, signal] for each in in_all)
+            raise ContradictedChancesError(_fault(judge, signal, *counts, how), streams[place])
+    if (evidence := _deviance(expected.sum(axis=0), found.sum(axis=0))).max() > _REFUTED:
+        counts = (each[:, evidence.argmax()].sum() for each in in_all)
+        raise ContradictedChancesError(_fault(judge, evidence.argmax(), *counts, ""))
+
+
+def _deviance(expected: Any, found: Any) -> Matrix:
+    """Chernoff's exponent for a count of independent draws."""
+    expected, found = np.maximum(expected, 1e-9), np.maximum(found, 1e-9)
+    return found * np.log(found / expected) - found + expected
+
+
+def _fault(judge: Judge, signal: Any, expected: float, found: float, how: str) -> str:
+    return (
+        f"The log contradicts audit_rate. Of the rows whose signal is {judge.names[signal]}, the "
+        f"stated chances would audit about {expected:,.0f}, but {found:,.0f} have a truth"
+        f"{how and f'{how} than stated'}. Give each row's real chance as a column, with 0 where no "
+        "audit could happen; or leave out audit_rate, to use each signal's own share."
+    )

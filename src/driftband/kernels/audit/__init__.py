@@ -1,0 +1,1 @@
+"""Streams in which some rows are audited. docs/audits-proof.md has the method."""
