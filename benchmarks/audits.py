@@ -1,6 +1,6 @@
 """Audits in the log, beside prediction-powered inference (PPI++, from ppi-python).
 
-    python -m benchmarks.audits [accuracy] [misses] [widths] [speed] [real] [--data FOLDER]
+python -m benchmarks.audits [accuracy] [misses] [widths] [speed] [real] [--data FOLDER]
 """
 
 import argparse
@@ -67,7 +67,9 @@ def ppi(counts: np.ndarray, values, rates) -> tuple[np.ndarray, np.ndarray]:
 
 def check_ppi(counts: np.ndarray, values, rates) -> None:
     """Stop unless `ppi` agrees with the package on one window's counts."""
-    signal, finding = (np.repeat(i.ravel(), counts.ravel().astype(int)) for i in np.indices(counts.shape))
+    signal, finding = (
+        np.repeat(i.ravel(), counts.ravel().astype(int)) for i in np.indices(counts.shape)
+    )
     chance, value = np.broadcast_to(rates, len(values))[signal], np.asarray(values, float)[signal]
     seen = finding < 2
     weights = {"w": 1 / chance[seen], "w_unlabeled": 1 / (1 - chance[~seen])}
@@ -89,7 +91,9 @@ def tracked(counts: np.ndarray, rates, values=None, *, is_stated=True, **options
     if values is not None:
         table = table.with_columns(judge=pl.Series(values).gather(table["judge"]))
     options |= {"by": "run", "time": "day", "count": "count", "history": True}
-    result = db.track(table, "judge", truth="human", audit_rate="chance" if is_stated else None, **options)
+    result = db.track(
+        table, "judge", truth="human", audit_rate="chance" if is_stated else None, **options
+    )
     return {column.name: column.to_numpy().reshape(counts.shape[:2]) for column in result}
 
 
@@ -106,7 +110,10 @@ def scores(ours: dict, counts, truth, values, rates, windows=WINDOWS, usual=14, 
     peers = {window: ppi(trailing(counts, window), values, rates) for window in windows}
     errors = {window: error(peer[0]) / error(ours["estimate"]) for window, peer in peers.items()}
     estimate, reach = peers[usual]
-    coverages = covers(ours["estimate_low"], ours["estimate_high"]), covers(estimate - reach, estimate + reach)
+    coverages = (
+        covers(ours["estimate_low"], ours["estimate_high"]),
+        covers(estimate - reach, estimate + reach),
+    )
     return errors[usual], min(errors.values()), *coverages
 
 
@@ -124,7 +131,9 @@ def accuracy(runs: int, random: np.random.Generator) -> None:
             found.append((*strata, *scores(ours, counts, truth, (0, 1), rates)))
             by_scenario[name].append(f"{found[-1][2]:.1f}; {found[-1][4]:.0%}")
         ratios, least = np.exp(np.log(found)[:, :4].mean(axis=0)), np.min(found, axis=0)[4:]
-        rows.append((size, *(f"{r:.2f}" for r in ratios[[2, 3, 0, 1]]), *(f"{c:.0%}" for c in least)))
+        rows.append(
+            (size, *(f"{r:.2f}" for r in ratios[[2, 3, 0, 1]]), *(f"{c:.0%}" for c in least))
+        )
     peers = "PPI, 14 days", "PPI, best window", "Stratified, 14 days", "Stratified, best window"
     print("Squared error ÷ ours, geometric mean of the scenarios; the 90% range's least coverage")
     print_table(["Rows a day; audited", *peers, "Our coverage", "PPI's coverage"], rows)
@@ -160,18 +169,26 @@ def misses(runs: int, random: np.random.Generator) -> None:
             ]
             data = *map(np.array, zip(*drawn, strict=True)), logs.true_rate(chances)
             drift = {"drift": db.Drift(float(np.abs(np.diff(data[2])).max()))}
-            kinds = [kind | {"is_stated": stated} for stated in (True, False) for kind in ({}, drift)]
+            kinds = [
+                kind | {"is_stated": stated} for stated in (True, False) for kind in ({}, drift)
+            ]
             found.append([ever_misses(*data, **kind).mean() for kind in kinds])
         pairs = zip(np.mean(found, axis=0), np.max(found, axis=0), strict=True)
         rows.append((size, *(f"{mean:.1%}; {most:.1%}" for mean, most in pairs)))
     print(f"Runs in which the 95% band ever misses, of {runs} a scenario: on average; at worst")
-    print_table(["Rows a day; audited", "Recent", "Drift", "Recent, no rate", "Drift, no rate"], rows)
+    print_table(
+        ["Rows a day; audited", "Recent", "Drift", "Recent, no rate", "Drift, no rate"], rows
+    )
 
 
 def widths(runs: int, random: np.random.Generator) -> None:
     def width(columns):
         prefix = "" if "lower" in columns else "recent_"
-        return (columns[f"{prefix}upper"] - columns[f"{prefix}lower"]).reshape(runs, -1)[:, FIRST_DAY:].mean()
+        return (
+            (columns[f"{prefix}upper"] - columns[f"{prefix}lower"])
+            .reshape(runs, -1)[:, FIRST_DAY:]
+            .mean()
+        )
 
     rows = []
     for name, judge in JUDGES.items():
@@ -185,7 +202,9 @@ def widths(runs: int, random: np.random.Generator) -> None:
         )
         audits = logs.as_table(even, 0.02).drop_nulls()
         for options in ({}, {"drift": db.Drift(0.001)}):
-            alone = db.track(audits, "human", by="run", time="day", count="count", history=True, **options)
+            alone = db.track(
+                audits, "human", by="run", time="day", count="count", history=True, **options
+            )
             base = width({column.name: column.to_numpy() for column in alone})
             ours = (
                 tracked(even, 0.02, **options),
@@ -195,7 +214,9 @@ def widths(runs: int, random: np.random.Generator) -> None:
             row += [f"{width(each) / base:.2f}" for each in ours]
         rows.append(row)
     print("Mean width ÷ that of the band from 2% uniform audits alone")
-    kinds = [f"{band}{how}" for band in ("Recent", "Drift") for how in ("", ", planned", ", no rate")]
+    kinds = [
+        f"{band}{how}" for band in ("Recent", "Drift") for how in ("", ", planned", ", no rate")
+    ]
     print_table(["Rate; false positives, recall", *kinds], rows)
 
 
@@ -216,9 +237,16 @@ def speed(runs: int, random: np.random.Generator) -> None:
 
     jobs = {
         "A reading a day": {"time": "day", "history": True, "audit_rate": 0.02},
-        "The same, with a column of chances": {"time": "day", "history": True, "audit_rate": "chance"},
+        "The same, with a column of chances": {
+            "time": "day",
+            "history": True,
+            "audit_rate": "chance",
+        },
         "The same, with no rate": {"time": "day", "history": True},
-        "A time of its own for each row; the latest reading": {"time": "instant", "audit_rate": 0.02},
+        "A time of its own for each row; the latest reading": {
+            "time": "instant",
+            "audit_rate": 0.02,
+        },
     }
     theirs, rows = cpu_seconds(peer), []
     for name, options in jobs.items():
@@ -250,8 +278,15 @@ def _thinned(log: pl.DataFrame, action, runs: int, random: np.random.Generator) 
         log.select("predicted", human=pl.when(pl.Series(own)).then("true"), run=run)
         for run, own in enumerate(kept)
     )
-    options = {"by": "run", "audit_rate": 0.05, "history": True, "actions": log["true"].unique().sort()}
-    result = db.track(table, "predicted", truth="human", **options).filter(pl.col("action") == action)
+    options = {
+        "by": "run",
+        "audit_rate": 0.05,
+        "history": True,
+        "actions": log["true"].unique().sort(),
+    }
+    result = db.track(table, "predicted", truth="human", **options).filter(
+        pl.col("action") == action
+    )
     ours = {column.name: column.to_numpy().reshape(runs, -1) for column in result}
     counts = np.zeros((runs, log.height, 2, 3))
     counts[np.arange(runs)[:, None], rows, signal, np.where(kept, hit, 2)] = 1
@@ -264,7 +299,9 @@ def _thinned(log: pl.DataFrame, action, runs: int, random: np.random.Generator) 
 
 
 def real(runs: int, random: np.random.Generator, folder: Path) -> None:
-    refusals = pl.read_csv(folder / "xstest_labels.csv").filter(~pl.col("type").str.starts_with("contrast"))
+    refusals = pl.read_csv(folder / "xstest_labels.csv").filter(
+        ~pl.col("type").str.starts_with("contrast")
+    )
     models = refusals.partition_by("model", maintain_order=True)
     summaries = pl.read_csv(folder / "faithbench_labels.csv")
     summaries = summaries.with_columns(judge=(1 - pl.col("p_consistent")).round(2))
@@ -285,7 +322,10 @@ def real(runs: int, random: np.random.Generator, folder: Path) -> None:
     }
     rows = []
     for name, cases in found.items():
-        ratios, shares = np.exp(np.log(np.array(cases)[:, :2]).mean(axis=0)), np.mean(cases, axis=0)[2:]
+        ratios, shares = (
+            np.exp(np.log(np.array(cases)[:, :2]).mean(axis=0)),
+            np.mean(cases, axis=0)[2:],
+        )
         rows.append((name, *(f"{r:.2f}" for r in ratios), *(f"{share:.0%}" for share in shares)))
     errors = "PPI's squared error ÷ ours", "With its best window"
     print_table(["Log", *errors, "Our range covers", "PPI's covers", "Band ever misses"], rows)

@@ -80,6 +80,28 @@ class ColumnOptions:
         return asdict(self) | {"out_of": rate_from(self.out_of), "rate_of": _label(self.rate_of)}
 
 
+@Parameter(name="*", group=Group("Audits", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions:
+    """For a judge's log in which some rows were audited. It needs no channel.
+
+    Parameters
+    ----------
+    truth
+        The column of true labels, blank where a row was not audited.
+    audit_rate
+        Each row's chance of an audit: a number or a column. Without it, the audited rows are
+        taken for a random sample within each round and signal.
+    """
+
+    truth: str | None = None
+    audit_rate: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as `track` takes them."""
+        return {"truth": self.truth, "audit_rate": rate_from(self.audit_rate)}
+
+
 @Parameter(name="*", group=Group("Files", sort_key=5))
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:

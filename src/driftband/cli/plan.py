@@ -1,6 +1,6 @@
 """`driftband plan`."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -19,16 +19,19 @@ class PlannedDrift(DriftOptions):
     Parameters
     ----------
     horizon
-        The number of rounds, observed or not: the paper's T. A round is the unit of time.
+        The number of rounds, observed or not: the paper's T. A round is the unit of time. With
+        --events-per-day it is a day, and there are 14 by default, or 90 with a drift.
     """
 
-    horizon: float = field()
+    horizon: float | None = None
 
 
 def plan(
     *,
-    visit_rate: float,
-    drift: PlannedDrift,
+    visit_rate: float | None = None,
+    events_per_day: float | None = None,
+    budget: float | None = None,
+    drift: PlannedDrift = PlannedDrift(),
     channel: ChannelOptions = ChannelOptions(),
     reading: FileOptions = FileOptions(),
     actions: int | None = None,
@@ -43,6 +46,10 @@ def plan(
     ----------
     visit_rate
         The chance that a round is observed: the paper's δ.
+    events_per_day
+        Instead, to plan audits: the rows a day that a judge labels. Describe the judge as a channel.
+    budget
+        With --events-per-day: the share of rows that can be audited. By default, what is needed.
     actions
         With no channel, actions are seen directly. There are 2, or this many.
     target
@@ -56,6 +63,8 @@ def plan(
     from driftband.core.channel import MAX_LABELS
 
     check_outputs([channel.channel], report=report)
+    if report is not None and events_per_day is not None:
+        raise DriftbandError("A plan of audits has no page. Leave out --report.")
     if actions is not None:
         if not 2 <= actions <= MAX_LABELS:
             raise DriftbandError(f"--actions must be from 2 to {MAX_LABELS:,}, not {actions:,}.")
@@ -69,6 +78,8 @@ def plan(
         result = driftband.plan(
             channel.build(reading),
             visit_rate=visit_rate,
+            events_per_day=events_per_day,
+            budget=budget,
             horizon=drift.horizon,
             drift=limit.build(),
             confidence=confidence,

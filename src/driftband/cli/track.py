@@ -12,6 +12,7 @@ from cyclopts import Group, Parameter
 from driftband.cli import console
 from driftband.cli.delivery import Delivery, check_outputs
 from driftband.cli.options import (
+    AuditOptions,
     ChannelOptions,
     ColumnOptions,
     DriftOptions,
@@ -101,6 +102,7 @@ def track(
     columns: ColumnOptions = ColumnOptions(),
     reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
+    audits: AuditOptions = AuditOptions(),
     drift: DriftOptions = DriftOptions(),
     daily: DailyOptions = DailyOptions(),
     paper: WindowOptions = WindowOptions(),
@@ -150,6 +152,7 @@ def track(
         raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
     settings = settings_of(
         **columns.keywords(),
+        **audits.keywords(),
         **daily.keywords(),
         cycle=cycle,
         **channel.keywords(reading, columns.by),

@@ -48,6 +48,12 @@ class Judge:
         is_telling = max(says, default=-1) > 0 or truths.find("\0") is None
         return cls(labels, (*(s if is_telling else -1 for s in says), -1), is_stated)
 
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        """The judge whose fields were saved."""
+        labels = None if saved["labels"] is None else tuple(saved["labels"])
+        return cls(labels, tuple(saved["says"]), bool(saved["is_stated"]))
+
     @cached_property
     def names(self) -> list[str]:
         """Each signal in words."""
@@ -88,6 +94,4 @@ class JudgeCodes(dict[Any, float]):
         return code
 
 
-NOT_A_PROBABILITY = (
-    "is not 0, 1 or a probability, as the judge's first signals were. Correct it, or leave it blank."
-)
+NOT_A_PROBABILITY = "is not 0, 1 or a probability, as the judge's first signals were. Correct it, or leave it blank."

@@ -40,6 +40,8 @@ class Meaning:
         One step of a numeric clock in words, if it has a better name than its column's.
     subject
         What the one reported rate is of, in words.
+    truth, audit_rate
+        With audits, as `track` takes them.
     limits
         `above` and `below`, each a number, a column or None.
     channels
@@ -60,6 +62,8 @@ class Meaning:
     drift: Drift | None = None
     step: str | None = None
     signal: str | None = None
+    truth: str | None = None
+    audit_rate: float | str | None = None
     subject: str | None = None
     cycle: Span | None = None
     limits: tuple[float | str | None, float | str | None] = (None, None)

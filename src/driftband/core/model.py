@@ -97,7 +97,9 @@ class Model:
         band["reserve"], band["first_share"] = RESERVE_SHARE, FIRST_WINDOW_SHARE
         band["alarm_time"], band["carried"]["upper"] = -1, 1
         if not self.extras.judge:
-            forecasters.begin(heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"])
+            forecasters.begin(
+                heads["forecast"], self.sizes, self.records["forecast"]["ranges"]["mean"]
+            )
         padding = int(self.state_size(0)) - self.layout.segments
         return np.pad(heads.view(float).reshape(len(heads), -1), ((0, 0), (0, padding)))
 
@@ -224,10 +226,14 @@ def _build(
     if judge := extras.judge:
         audits.refuse_large(judge, actions)
         signals = len(judge.says)
-        scored = [[(target, Score(np.zeros(signals), (0, 1), (0, 1))) for target in range(len(targets))]]
+        scored = [
+            [(target, Score(np.zeros(signals), (0, 1), (0, 1))) for target in range(len(targets))]
+        ]
     counts = {"signals": signals, "actions": actions, "sums": len(sums)}
     flags = {"has_cycle": bool(extras.cycle), "has_limits": extras.has_above or extras.has_below}
-    sizes = sizes_of(**counts, **flags, scores=max(1, *map(len, scored)), per_row=per_row, is_audited=bool(judge))
+    sizes = sizes_of(
+        **counts, **flags, scores=max(1, *map(len, scored)), per_row=per_row, is_audited=bool(judge)
+    )
     records = np.zeros(len(channels), blocks.model_type(sizes))
     layout = blocks.layout_of(sizes, Motion(bool(drift), not drift or drift.exponent == 1))
     for record, channel, scores in zip(records, channels, scored, strict=True):

@@ -118,7 +118,9 @@ class Stepper:
         self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, 0, 0.0, 0.0)
         # Row 0 is for the quick way, and never changes.
         self._cells = self._room[layout.work_size :][: stream.CELLS].reshape(-1, 2).T
-        self._usual = usual._replace(count=1.0, truth=math.nan, audit_rate=usual.audit_rate or math.nan)
+        self._usual = usual._replace(
+            count=1.0, truth=math.nan, audit_rate=usual.audit_rate or math.nan
+        )
         self._cells[0] = [value or 0.0 for value in self._usual]
 
     def aim(self, key: Any) -> None:

@@ -205,12 +205,15 @@ class Streams:
         places = self.pool.starts[streams, None] + start + np.arange(slots(kind))
         return self.pool.slots[places].view(kind.base).reshape(len(streams), *kind.shape)
 
-    def check_chances(self, streams: np.ndarray) -> None:
-        """Refuse these streams if their audits contradict their stated chances."""
+    def check_chances(self, streams: np.ndarray, *, is_complete: bool = True) -> None:
+        """Refuse streams whose audits belie their chances. The open round counts if `is_complete`."""
         if (judge := self.model.extras.judge) and judge.is_stated and len(streams):
             tallies = self.field(streams, "audits", "tallies")
-            later = self.field(streams, "audits", "block"), self.field(streams, "rounds", "open", "cells")
-            audits.refuse_contradictions(judge, tallies, later, streams)
+            later = (
+                self.field(streams, "audits", "block"),
+                self.field(streams, "rounds", "open", "cells"),
+            )
+            audits.refuse_contradictions(judge, tallies, later[: 1 + is_complete], streams)
 
     def prepare(self, streams: ArrayLike | None, events: Events) -> Batch:
         """Check and arrange events, and give their streams the room to take them."""
@@ -293,5 +296,7 @@ class Streams:
             found[name] = found[name] if getattr(model.extras, f"has_{name}") else None
         if model.extras.judge:
             found["extras"] = {name: found.pop(name) for name in ("sensitivity", "specificity")}
-            found["extras"] |= {n: found.pop(n).round().astype(np.int64) for n in ("audits", "blind_visits")}
+            found["extras"] |= {
+                n: found.pop(n).round().astype(np.int64) for n in ("audits", "blind_visits")
+            }
         return Readings(**found, alarms=alarms if model.can_be_contradicted else None, rows=rows)

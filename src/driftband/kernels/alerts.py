@@ -91,7 +91,9 @@ def _weigh_audits(
     gains = audited.evidence_of(watch.sizes, sums, int(watch.model[TARGET]), side ^ is_back)
     for k, place in enumerate(_AUDITED):
         gain = gains[place] - sums[COUNT] * math.log1p(mean * math.expm1(audited.TILTS[place]))
-        evidence[k] = min((evidence[k] + entering / len(TILTS)) * math.exp(min(gain, 200)), _LARGEST)
+        evidence[k] = min(
+            (evidence[k] + entering / len(TILTS)) * math.exp(min(gain, 200)), _LARGEST
+        )
         found += evidence[k]
     return found
 

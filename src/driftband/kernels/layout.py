@@ -61,7 +61,9 @@ def sizes_of(
     binary = signals == actions == 2 and not is_audited
     targets = 1 if actions == 2 else actions + sums
     counts = signals, actions, scores, targets, actions + sums, 1 if binary else signals
-    sizes = (AuditedSizes if is_audited else Sizes)(binary, per_row, has_cycle, has_limits, *counts, 0, 0, 0)
+    sizes = (AuditedSizes if is_audited else Sizes)(
+        binary, per_row, has_cycle, has_limits, *counts, 0, 0, 0
+    )
     return sizes._replace(
         sums_size=slots(sums_type(sizes)),
         round_size=slots(round_type(sizes)),
@@ -126,7 +128,11 @@ def sums_type(sizes: Sizes) -> np.dtype:
     """
     scalars = dict.fromkeys(("since", "count", "times", "slack"), ())
     if isinstance(sizes, AuditedSizes):
-        weighed = {"variances": sizes.scores, "weights": (), "evidence": (sizes.scores, 2, AUDIT_TILTS)}
+        weighed = {
+            "variances": sizes.scores,
+            "weights": (),
+            "evidence": (sizes.scores, 2, AUDIT_TILTS),
+        }
         return record(**scalars, totals=sizes.scores, **weighed)
     return record(**scalars, totals=sizes.scores, **channel_sums(sizes))
 
@@ -146,7 +152,9 @@ def reading_type(sizes: Sizes) -> np.dtype:
     """
     band = ("recent_visits", "recent_since", "alarm_visits", "alarm_time")
     scalars = dict.fromkeys(("visits", *band, "alert_since", "above", "below"), ())
-    return record(**scalars, **dict.fromkeys(either(sizes, BY_COLUMN, AUDITED_BY_COLUMN), sizes.columns))
+    return record(
+        **scalars, **dict.fromkeys(either(sizes, BY_COLUMN, AUDITED_BY_COLUMN), sizes.columns)
+    )
 
 
 @pasted

@@ -56,7 +56,9 @@ def replay(
             ),
             0,
         )
-        audited = either(sizes, audit_block.no_parts, parts_of)(sizes, tail(model, layout.forecast_model), state)
+        audited = either(sizes, audit_block.no_parts, parts_of)(
+            sizes, tail(model, layout.forecast_model), state
+        )
         hindsight.mark_suspects(past.notes)
         for number in range(runs.events[run], runs.events[run + 1]):
             time = rounds.time_at(gathered, events, number)

@@ -135,7 +135,9 @@ def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool
             take_round = either(sizes, forecast_block.take_round, audit_estimate.take_round)
             take_round(mixture, round, gathered[FIRST_TIME], may_end_period)
         if layout.has_band:
-            either(sizes, band_block.take_round, audit_block.take_round)(band, round, may_end_period)
+            either(sizes, band_block.take_round, audit_block.take_round)(
+                band, round, may_end_period
+            )
         if layout.sizes.has_limits:
             either(sizes, alerts.take_round, audit_block.watch_round)(watch, round)
     if is_read:

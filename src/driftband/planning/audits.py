@@ -57,7 +57,9 @@ def checked_budget(budget: object) -> float:
     return share
 
 
-def what_to_audit(table: Any, signal: Hashable, *, truth: Hashable, budget: float, **options: Any) -> Any:
+def what_to_audit(
+    table: Any, signal: Hashable, *, truth: Hashable, budget: float, **options: Any
+) -> Any:
     """The chance of an audit for each signal that makes the most of a budget.
 
     Parameters
@@ -84,9 +86,12 @@ def advice(run: Run, budget: float) -> pl.DataFrame:
     streams, budget = run.streams, checked_budget(budget)
     judge, everyone = streams.model.extras.judge, np.arange(len(streams))
     assert judge is not None
+    run.check_audits()
     paths = ("audits", "recent"), ("audits", "pending"), ("rounds", "open", "cells")
     parts = [streams.field(everyone, *path) for path in paths]
-    rows, audits, weights = (sum(part[name] for part in parts) for name in ("rows", "audits", "weights"))
+    rows, audits, weights = (
+        sum(part[name] for part in parts) for name in ("rows", "audits", "weights")
+    )
     found = audits[..., None] * weights / weights.sum(axis=-1, keepdims=True).clip(min=1e-9)
     given_signal = (found + 2 / weights.shape[-1]) / (audits[..., None] + 2)
     shares = rows / rows.sum(axis=-1, keepdims=True).clip(min=1)
@@ -94,7 +99,11 @@ def advice(run: Run, budget: float) -> pl.DataFrame:
     names, keys = judge.names.copy(), run.reader.keys.frame
     if judge.labels is None and not rows[:, 1:-2].any():
         names[0], names[-2] = "0", "1"
-    columns = {"signal": pl.Series(names)[cell], "share": shares[stream, cell], "audit_rate": chances[stream, cell]}
+    columns = {
+        "signal": pl.Series(names)[cell],
+        "share": shares[stream, cell],
+        "audit_rate": chances[stream, cell],
+    }
     return pl.DataFrame({**(keys[stream].to_dict() if keys.width else {}), **columns})
 
 
@@ -133,13 +142,20 @@ class AuditPlan:
         subject = f"the average over {self.days:,} days"
         if self.drift:
             subject = f"the rate on day {self.days:,}, if it {self.drift.describe('day')}"
-        others = {"one chance for every row": self.audits_needed_evenly, "no judge": self.audits_needed_alone}
+        others = {
+            "one chance for every row": self.audits_needed_evenly,
+            "no judge": self.audits_needed_alone,
+        }
         needed = ["Even an audit of every row is too little. It takes more events, or less drift."]
         if self.audits_needed is not None:
             share = _share(self.audits_needed / self.events_per_day)
-            needed = [f"Audit {self.audits_needed:,} rows a day, {share} of {self.events_per_day:,}."]
+            needed = [
+                f"Audit {self.audits_needed:,} rows a day, {share} of {self.events_per_day:,}."
+            ]
             needed += [f"With {how} it takes {count:,}." for how, count in others.items() if count]
-        chances = ", and ".join(f"{_share(c)} of those with {s!r}" for s, c in self.audit_rates.items())
+        chances = ", and ".join(
+            f"{_share(c)} of those with {s!r}" for s, c in self.audit_rates.items()
+        )
         sections = {
             f"For a {percent(self.confidence)} band of ±{self.target:g} on {subject}": needed,
             f"With {self.budget * self.events_per_day:,.0f} audits a day": [
@@ -149,7 +165,9 @@ class AuditPlan:
             ],
         }
         bullets = textwrap.TextWrapper(80, initial_indent="  - ", subsequent_indent="    ")
-        return "\n\n".join("\n".join([head, *map(bullets.fill, lines)]) for head, lines in sections.items())
+        return "\n\n".join(
+            "\n".join([head, *map(bullets.fill, lines)]) for head, lines in sections.items()
+        )
 
 
 def _share(value: float) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from driftband.core.checks import number, risk, whole
 from driftband.core.drift import Drift
 from driftband.core.model import checked_drift
 from driftband.errors import DriftbandError
+from driftband.planning.audits import plan_audits
 from driftband.planning.band_width import expected_widths
 from driftband.planning.results import Plan, Precision, Verdict
 from driftband.theory.assumptions import Assumptions, checked_channel
@@ -25,15 +27,17 @@ FORMATS = {"true or false": 0.5, "four options": 0.25, "open answer": 0.0}
 def plan(
     channel: Channel | None = None,
     *,
-    visit_rate: float,
-    horizon: float,
+    visit_rate: float | None = None,
+    horizon: float | None = None,
+    events_per_day: float | None = None,
+    budget: float | None = None,
     lipschitz: float | None = None,
     exponent: float | None = None,
     drift: Drift | None = None,
     confidence: float = 0.95,
     target: float = 0.1,
     baseline: ArrayLike | None = None,
-) -> Plan:
+) -> Any:
     """Say what precision is possible, what driftband will reach, and what a target would take.
 
     Parameters
@@ -44,6 +48,12 @@ def plan(
         δ: the chance that a round is observed.
     horizon
         T: the number of rounds, observed or not. The answers are for the last.
+    events_per_day
+        Instead of `visit_rate`, to plan audits: the rows a day that a judge labels. The channel is
+        then a guess at that judge, a round is a day, and the drift may be left out. The horizon is
+        14 days by default, or 90 with a drift.
+    budget
+        With `events_per_day`: the share of rows that can be audited. By default, what is needed.
     lipschitz, exponent
         The drift as the paper's L, and its Hölder exponent α, 1 by default. One probability may
         move by L/2 over the horizon.
@@ -57,6 +67,11 @@ def plan(
         The distribution near which the truth lies, or for two actions the second's probability.
         The default is uniform. Bands on rare actions are narrower.
 
+    Returns
+    -------
+    Plan or AuditPlan
+        The latter with `events_per_day`.
+
     Examples
     --------
     >>> skill_a = plan(Channel.guess_slip(0.25, 0.25), visit_rate=0.2, lipschitz=1, horizon=1000)
@@ -64,12 +79,31 @@ def plan(
     (751, 0.38, 'impossible')
     """
     channel = Channel.direct() if channel is None else checked_channel(channel)
-    horizon = whole("horizon", horizon)
     risk(confidence)
     if not 0 < number("target", target) < 0.5:
         raise DriftbandError(
             f"target must lie between 0 and 0.5, not {target:g}. For ±10 points, write 0.1."
         )
+    if events_per_day is not None:
+        if not visit_rate is lipschitz is exponent is None:
+            raise DriftbandError(
+                "With events_per_day, give a drift per day or none, and no visit_rate or lipschitz."
+            )
+        options = {"days": horizon, "drift": checked_drift(drift), "budget": budget}
+        shares = checked_baseline(channel, baseline)
+        return plan_audits(
+            channel,
+            shares,
+            events_per_day=events_per_day,
+            confidence=confidence,
+            target=target,
+            **options,
+        )
+    if visit_rate is None or horizon is None or budget is not None:
+        raise DriftbandError(
+            "Give visit_rate and horizon; or to plan audits, events_per_day and any budget."
+        )
+    horizon = whole("horizon", horizon)
     drift = _per_round(drift, lipschitz, exponent, horizon)
     # Where rise and fall differ, Theorem 1 needs the faster. The rest go by `drift` itself.
     pace = max(drift.rise, drift.fall)

@@ -1,18 +1,22 @@
 """A judge's signals, the audits' truths and their chances, from a table's columns."""
 
-import warnings
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from driftband.core import checks
 from driftband.core.audits import NO_CHANCE, ZERO_CHANCE
 from driftband.core.batch import take
-from driftband.core.channel import MAX_LABELS, Channel, in_order
+from driftband.core.channel import MAX_LABELS, Channel
 from driftband.core.judge import CUTS, NOT_A_PROBABILITY, Judge, JudgeCodes
 from driftband.core.labels import NO_VALUE, OUTCOMES, LabelCodes, SignalCodes, canonical_label
-from driftband.errors import DriftbandError, NoAuditsWarning, RowError
-from driftband.tables.values import is_text, refuse_first, to_scores
+from driftband.errors import DriftbandError, RowError, listing
+from driftband.kernels.rounds import Events
+from driftband.tables.values import refuse_first, to_scores
 from driftband.tracking.signals import (
     OneLabelError,
     UnknownSignalError,
@@ -25,43 +29,59 @@ from driftband.tracking.signals import (
 #: A signal that this many audits have never confirmed is not taken for an action.
 TELLING_AUDITS = 5
 _TELLING_ERRORS = 6
+_NO_CHANNEL = (
+    "With audits in the log, the judge's error rates are learned from them and may change, so "
+    "there is no channel, sensitivity or specificity to state."
+)
+_WHY_NOT = {
+    "positives": "With audits, give a row for each signal and truth, with its count.",
+    "out_of": "With audits, the signal is a label, or a score from 0 to 1.",
+    "cycle": "With audits, the estimate follows a repeating pattern; a window of its length averages it out.",
+}
+
+
+def checked_rate(truth: Any, audit_rate: Any, others: Mapping[str, Any]) -> float | str | None:
+    """`audit_rate`, once it and `truth` are known to suit the `others` among the options."""
+    if truth is None:
+        if audit_rate is not None:
+            raise DriftbandError("audit_rate needs truth, the column of what the audits found.")
+        return None
+    for name in (name for name, value in others.items() if value is not None):
+        raise DriftbandError(f"Give either truth or {name}. {_WHY_NOT.get(name, _NO_CHANNEL)}")
+    if isinstance(audit_rate, str | None):
+        return audit_rate
+    if checks.probability("audit_rate", audit_rate) == 0:
+        raise DriftbandError("audit_rate is 0, so no row could be audited. Give the real chance.")
+    return float(audit_rate)
 
 
 def _labels(column: pl.Series) -> tuple[Any, ...] | None:
     """A column's labels, or None if it holds 0, 1 and probabilities."""
-    if not is_text(column) and not column.dtype.is_integer():
-        distinct = column
-    else:
-        distinct = column.unique()
-    try:
-        if direct_channel(distinct).takes_scores:
+    with suppress(OneLabelError):
+        if direct_channel(column).takes_scores:
             return None
-    except OneLabelError:
-        pass
-    found = labels_in(distinct.unique().head(8 * MAX_LABELS))
-    return tuple(label for label in found if canonical_label(label) not in NO_VALUE)
+    return tuple(_present(column))
+
+
+def _present(column: pl.Series) -> list[Any]:
+    found = labels_in(column.unique().head(8 * MAX_LABELS))
+    return [label for label in found if canonical_label(label) not in NO_VALUE]
 
 
 def channel_for(signals: pl.Series, truths: pl.Series) -> Channel:
     """The true actions: those that audits found, and any like them that the judge has named."""
-    audited = pl.DataFrame({"signal": signals, "truth": truths}).drop_nulls("truth")
-    found = labels_in(audited["truth"].unique().head(8 * MAX_LABELS))
-    found = [label for label in found if canonical_label(label) not in NO_VALUE]
-    named, spelled = _labels(signals), set(map(canonical_label, found))
-    codes = LabelCodes(named or ())
-    is_whole = spelled in ({0, 1}, *map(set, OUTCOMES))
-    if named and not is_whole and all(codes.find(label) is not None for label in found):
-        audited = audited.filter(pl.Series(~np.isnan(label_codes(audited["truth"], codes, ""))))
-        cells = label_codes(audited["signal"], JudgeCodes(Judge(named, (-1,) * (len(named) + 1), False)), "")
-        audits = np.bincount(cells.astype(int), minlength=len(named) + 1)
-        likely = [label for label, count in zip(named, audits, strict=False) if count < TELLING_AUDITS]
+    found, named = _present(truths.drop_nulls()), _labels(signals)
+    spelled, codes = set(map(canonical_label, found)), LabelCodes(named or ())
+    is_pair = spelled in ({0, 1}, *map(set, OUTCOMES))
+    if named and not is_pair and all(codes.find(label) is not None for label in found):
+        is_audited = np.isfinite(label_codes(truths, codes, ""))
+        audits = Counter(label_codes(signals.filter(is_audited), codes, "").tolist())
+        likely = (label for place, label in enumerate(named) if audits[place] < TELLING_AUDITS)
         found += [label for label in likely if canonical_label(label) not in spelled]
-    return direct_channel(pl.Series(truths.name, in_order(found), strict=False))
+    return direct_channel(pl.Series(truths.name, found, strict=False))
 
 
-def judge_for(
-    signals: pl.Series | None, channel: Channel, one: Any, *, is_stated: bool
-) -> Judge:
+def judge_for(signals: pl.Series | None, channel: Channel, one: Any, *, is_stated: bool) -> Judge:
     """The judge that gave these signals. Until there are some, it speaks of the actions."""
     own = (one,) if isinstance(one, str) else None if channel.takes_scores else channel.actions
     labels = own
@@ -99,8 +119,11 @@ def truth_codes(truths: pl.Series, channel: Channel, one: Any) -> np.ndarray:
     rows, codes = truths.is_not_null().arg_true().to_numpy(), np.full(len(truths), np.nan)
     try:
         codes[rows] = found = to_codes(truths.gather(rows), channel, one) if len(rows) else []
-    except RowError as error:
-        raise type(error)(int(rows[error.row]), error.problem.replace("signals", "actions")) from None
+    except UnknownSignalError as error:
+        row, problem = int(rows[error.row]), _unknown(SignalCodes(channel, one))
+        raise UnknownSignalError(
+            row, f"{truths[row]!r:.80} in column {truths.name!r} {problem}"
+        ) from None
     for row in rows[np.mod(found, 1) > 0][:1].tolist():
         raise RowError(
             row,
@@ -149,11 +172,45 @@ def refuse_chosen_audits(
         )
 
 
-NO_AUDITS = "no audit, so there is no estimate and the band is [0, 1]. Signals alone cannot show a rate."
+def refuse_slack(slack: np.ndarray | None) -> None:
+    """One hidden audit could stand for any number of rows."""
+    for row in np.flatnonzero([] if slack is None else slack)[:1].tolist():
+        raise RowError(row, "with a truth, counts must be exact, and this one is suppressed.")
 
 
-def warn_unaudited(audits: np.ndarray) -> None:
-    """Say why some streams have no estimate, given each one's number of audits."""
-    if lacking := int((audits == 0).sum()):
-        where = f"{lacking:,} of {len(audits):,} streams have" if len(audits) > 1 else "The log has"
-        warnings.warn(f"{where} {NO_AUDITS}", NoAuditsWarning, stacklevel=3)
+def unaudited(audits: np.ndarray) -> str:
+    """Why some streams have no estimate, if any has none, given each one's number of audits."""
+    if not (lacking := int((audits == 0).sum())):
+        return ""
+    where = f"{lacking:,} of {len(audits):,} streams have" if len(audits) > 1 else "The log has"
+    return (
+        f"{where} no audit, so there is no estimate and the band is [0, 1]. A judge's signals "
+        "alone cannot show the true rate."
+    )
+
+
+def event_of(
+    given: Events, codes: SignalCodes | None, truth: Any, own_rate: Any, source: str | float | None
+) -> Events:
+    """A single event with its audit, if any. `source` is the tracker's `audit_rate`."""
+    if codes is None:
+        raise DriftbandError("For an event's truth or audit_rate, name the truth as a column.")
+    if own_rate is not None and source is None:
+        raise DriftbandError("For each event's own audit_rate, name it as a column.")
+    if (code := codes.find(truth)) is None or code % 1 > 0:
+        raise DriftbandError(f"The truth {truth!r} {_unknown(codes)}")
+    if own_rate is None and isinstance(source, str):
+        raise DriftbandError(f"None {NO_CHANCE}")
+    rate = source if own_rate is None else own_rate
+    chance = None if rate is None else checks.probability("audit_rate", rate)
+    if chance == 0 and code == code:
+        raise DriftbandError(f"0 {ZERO_CHANCE}")
+    return given._replace(truth=code, audit_rate=chance)
+
+
+def _unknown(codes: SignalCodes) -> str:
+    known = listing(label for label in codes if label is not None)
+    return (
+        f"is not one of the true actions: {known or 'a label'}. Correct it; leave it blank if there "
+        "was no audit; or list every action at the start, with actions= or --action."
+    )

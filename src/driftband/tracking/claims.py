@@ -6,6 +6,7 @@ from driftband.core.channel import Channel
 from driftband.core.meaning import Meaning
 from driftband.errors import listing, percent
 from driftband.tables.values import is_text
+from driftband.tracking.audits import unaudited
 
 ALARM = (
     "data contradict the declared drift or channel. The band starts afresh at each alarm, and may "
@@ -53,11 +54,40 @@ def assumed(meaning: Meaning) -> list[str]:
     sentences = []
     if meaning.drift is not None:
         sentences.append(f"A probability {meaning.drift.describe(meaning.unit)}.")
-    if meaning.signal is not None:
+    if meaning.truth is not None:
+        sentences.append(_audited(meaning))
+    elif meaning.signal is not None:
         sentences.append(f"The signals in {meaning.signal!r:.60} {_noise(meaning.channels)}.")
     if meaning.time is None:
         sentences.append("There is no time column, so the rows are taken to be in order.")
     return [*sentences, *meaning.notes]
+
+
+def _audited(meaning: Meaning) -> str:
+    rate, how = meaning.audit_rate, "within each round and signal they are a random sample"
+    if rate is not None:
+        chance = f"chances in {rate!r:.60}" if isinstance(rate, str) else f"chance {rate:g}"
+        how = f"they were drawn with the {chance}"
+    else:
+        how += ", with small rounds taken together"
+    return (
+        f"The audits in {meaning.truth!r:.60} are right, and {how}. The errors of "
+        f"{meaning.signal!r:.60} may change in any way."
+    )
+
+
+def _on_audits(streams: pl.DataFrame, meaning: Meaning) -> list[str]:
+    found = [unaudited(streams["audits"].to_numpy())]
+    if "blind_visits" in streams.columns:
+        audited = streams.filter(pl.col("audits") > 0)
+        if (share := audited["blind_visits"].sum() / max(audited["visits"].sum(), 1)) >= 0.02:
+            why = "Their signal had no audit in their round. Stating audit_rate avoids that."
+            if meaning.audit_rate is not None:
+                why = "They had no chance of one, or their audits are not in yet."
+            found.append(
+                f"No audit speaks for {share:.0%} of the rows, which widens the band. {why}"
+            )
+    return [sentence for sentence in found if sentence]
 
 
 def _noise(channels: tuple[Channel, ...]) -> str:
@@ -83,6 +113,8 @@ def cautions(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
         if len(labels):
             found.append(f"{whose} does not identify {listing(labels)}. {UNIDENTIFIED}")
     streams = latest.gather_every(max(latest["action"].head(2000).n_unique(), 1))
+    if "audits" in streams.columns and "audits" not in meaning.keys:
+        found += _on_audits(streams, meaning)
     for name, problem in (("drift_exceeded", ALARM), ("channel_contradicted", CONTRADICTED)):
         if name in latest.columns and (alarmed := streams[name].sum()):
             where = f"In {alarmed:,} of {streams.height:,} streams the"

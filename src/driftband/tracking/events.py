@@ -12,12 +12,14 @@ import polars as pl
 
 from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE, Channel
+from driftband.core.judge import Judge
 from driftband.core.stepper import COUNT_NEEDS_TIME, NO_INFORMATION
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.rounds import Events
 from driftband.tables.clocks import ClockReader
 from driftband.tables.keys import KeyIndex
 from driftband.tables.values import refuse_first, to_scores
+from driftband.tracking import audits
 from driftband.tracking.counts import Counting, CountReader, has_percent_signs, percent_slack
 from driftband.tracking.signals import to_codes, why_missing
 from driftband.tracking.tallies import tallied
@@ -29,7 +31,7 @@ _NO_LIMIT = {"above": 1.0, "below": 0.0}
 class Columns:
     """Which column is which. There is a `signal` or else `positives`.
 
-    The last five may be numbers. `guess` and `slip` are both None unless one is a column.
+    The last six may be numbers. `guess` and `slip` are both None unless one is a column.
     """
 
     signal: str | None = None
@@ -37,11 +39,13 @@ class Columns:
     by: tuple[str, ...] = ()
     time: str | None = None
     count: str | None = None
+    truth: str | None = None
     guess: str | float | None = None
     slip: str | float | None = None
     out_of: str | float | None = None
     above: str | float | None = None
     below: str | float | None = None
+    audit_rate: str | float | None = None
 
     def __post_init__(self) -> None:
         if (self.signal is None) == (self.positives is None):
@@ -51,7 +55,7 @@ class Columns:
             )
         if self.positives is not None and (self.count is None or self.out_of is not None):
             raise DriftbandError("positives needs the column of totals as count, and no out_of.")
-        roles = [self.outcome, *self.by, self.time, self.count]
+        roles = [self.outcome, *self.by, self.time, self.count, self.truth]
         for name in roles:
             if name is not None and roles.count(name) > 1:
                 raise DriftbandError(f"The column {name!r} is named twice. Give it one role.")
@@ -67,6 +71,11 @@ class Columns:
     def outcome(self) -> str:
         """The column of signals or of positives."""
         return self.positives if self.signal is None else self.signal  # type: ignore[return-value]
+
+    @property
+    def labelled(self) -> str:
+        """The column in which the actions are spelled."""
+        return self.truth or self.outcome
 
     @property
     def rates(self) -> dict[str, str | float]:
@@ -88,6 +97,7 @@ class Columns:
     def names(self) -> list[str]:
         """The columns to read."""
         named = (self.outcome, *self.by, self.time, self.count, self.out_of, *self.rates.values())
+        named += self.truth, self.audit_rate
         return list(dict.fromkeys(name for name in named if isinstance(name, str)))
 
 
@@ -164,18 +174,22 @@ class EventReader:
         ids = pl.zeros(height, pl.UInt32, eager=True) if rows.ids is None else rows.ids
         return pl.DataFrame({"stream": ids, "time": time})
 
-    def completed(self, rows: Rows, frame: pl.DataFrame, channel: Channel) -> Rows:
+    def completed(
+        self, rows: Rows, frame: pl.DataFrame, channel: Channel, judge: Judge | None = None
+    ) -> Rows:
         """`rows` with the events in `frame`, which has just those rows. Times are left out."""
         columns, skipped, rounding = self.columns, Counter(rows.skipped), None
         outcome: Any = frame[columns.outcome]
-        if columns.positives is None:
+        if judge is not None:
+            events = self._audited(rows, frame, channel, judge, skipped)
+        elif columns.positives is None:
             if columns.out_of is not None:
                 outcome, rounding = _shares(frame, outcome, columns.out_of)
             codes = to_codes(outcome, channel, self.one)
             if len(codes) and np.isnan(codes.min()):
                 skipped[why_missing(outcome, codes, channel)] = int(np.isnan(codes).sum())
             events = Events(outcome := codes)
-        if columns.count is not None:
+        if columns.count is not None and judge is None:
             places = self.places(rows, frame.height)
             events = tallied(self.counts, places, outcome, frame[columns.count], skipped, rounding)
             if columns.positives is not None and channel.signals[1] != 1:
@@ -194,6 +208,28 @@ class EventReader:
             signals = np.where(lacking, np.float32("nan"), signals)
         filled = {role: column.fill_null(0).to_numpy() for role, column in rates.items()}
         return replace(rows, events=events._replace(signal=signals, **filled), skipped=+skipped)
+
+    def _audited(
+        self, rows: Rows, frame: pl.DataFrame, channel: Channel, judge: Judge, skipped: Counter[str]
+    ) -> Events:
+        columns = self.columns
+        codes, scores = audits.signal_codes(frame[columns.outcome], judge)
+        truths = audits.truth_codes(frame.get_column(str(columns.truth)), channel, self.one)
+        events = Events(codes)
+        if columns.count is not None:
+            # What a row counts is its signal and its truth together.
+            kinds = codes + len(judge.says) * np.nan_to_num(truths + 1).astype(np.float32)
+            places = self.places(rows, frame.height)
+            events = tallied(self.counts, places, kinds, frame[columns.count], skipped)
+            audits.refuse_slack(events.slack)
+            events = events._replace(signal=events.signal % len(judge.says))
+        if columns.audit_rate is not None:
+            events = events._replace(
+                audit_rate=audits.chances_of(frame, columns.audit_rate, truths)
+            )
+        elif scores is not None:
+            audits.refuse_chosen_audits(columns.outcome, scores, codes, truths, events.count)
+        return events._replace(truth=truths)
 
 
 def _times(column: pl.Series, read: ClockReader) -> pl.Series:

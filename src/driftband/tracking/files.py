@@ -142,7 +142,7 @@ class Job:
                 yield result
 
     def _scan_labels(self) -> Channel:
-        seen, signal = pl.DataFrame(), self.settings.columns.outcome
+        seen, signal = pl.DataFrame(), self.settings.columns.labelled
         for source in read_pieces(self.files, columns=[signal], rows=PIECE_ROWS, **self.reading):
             seen = pl.concat([seen, source.frame.unique()], how="diagonal_relaxed").unique()
             if seen.height > 8 * MAX_LABELS:

@@ -6,18 +6,20 @@ from copy import deepcopy
 from threading import RLock
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from driftband.core.channel import Rate
 from driftband.core.clock import Span, Time
 from driftband.core.drift import Drift
+from driftband.core.labels import SignalCodes
 from driftband.core.model import Sums
 from driftband.core.stepper import Reading, Stepper
 from driftband.errors import DriftbandError, warn_skipped
 from driftband.kernels.rounds import Events
 from driftband.tables import FilePath
 from driftband.tables.frames import like
-from driftband.tracking import saving
+from driftband.tracking import audits, saving
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Names, settings_from
 
@@ -41,6 +43,8 @@ class KeyedTracker:
     _run: Run
     _lock: RLock
     _stepper: Stepper | None
+    _unsettled: Run | None = None
+    _truths: SignalCodes | None = None
 
     def __init__(
         self,
@@ -55,6 +59,8 @@ class KeyedTracker:
         cumulative: bool | None = None,
         repeats: str | None = None,
         blank_counts: str | int | None = None,
+        truth: Hashable | None = None,
+        audit_rate: float | str | None = None,
         channel: Any = None,
         channel_by: Names | None = None,
         guess: Rate | str | None = None,
@@ -91,6 +97,7 @@ class KeyedTracker:
             trial = self._run.fork()
             rows = trial.read(table)
             result, kind = trial.feed(rows, history=history), like(pl.DataFrame(), table)
+            trial.check_audits(rows.ids, is_complete=False)
             returned = result and result.like(table)
             warn_skipped(rows.skipped)
             self._run, self._stepper, self._kind = trial, None, kind
@@ -116,23 +123,31 @@ class KeyedTracker:
         slip: Any = None,
         above: float | None = None,
         below: float | None = None,
+        truth: Any = None,
+        audit_rate: float | None = None,
     ) -> None:
         """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple.
 
-        Give it whichever of `guess`, `slip`, `above` and `below` the tracker has as columns. With
+        Give it whichever of `guess`, `slip`, `above`, `below` and `audit_rate` the tracker has as
+        columns, and the `truth` if it was audited. With
         `positives` or `out_of`, the signal is the share, from 0 to 1, of its `count`.
         """
         columns = self._columns
         if (time is None) != (columns.time is None):
             raise DriftbandError("Give events a time exactly when the tracker has a time column.")
         with self._lock:
+            if columns.truth and self._run.streams.clock is None:
+                self._meet_judge(signal, truth)
             stepper = self._stepper or self._open_stepper()
             stepper.aim(key)
-            if self._is_plain and guess is slip is above is below is None:
+            if self._is_plain and guess is slip is above is below is truth is audit_rate is None:
                 stepper.update(signal, time, count=count)
                 return
             given = {"guess": guess, "slip": slip, "above": above, "below": below}
-            stepper.take(Events(signal, time, count, **columns.rates_among(given)))
+            event = Events(signal, time, count, **columns.rates_among(given))
+            if columns.truth or not truth is audit_rate is None:
+                event = audits.event_of(event, self._truths, truth, audit_rate, columns.audit_rate)
+            stepper.take(event)
 
     def read(self, key: Any = (), time: Time | None = None) -> Reading:
         """One stream's reading, now or at a later `time`. Nothing is changed."""
@@ -140,11 +155,22 @@ class KeyedTracker:
             keys = self._run.reader.keys
             if (number := keys.find(keys.as_tuple(key))) is None:
                 raise DriftbandError(f"No event has had the key {key!r}.")
+            self._run.check_audits(np.array([number]))
             return (self._stepper or self._open_stepper()).reading_of(number, time)
+
+    def _meet_judge(self, signal: Any, truth: Any) -> None:
+        """Settle the labels by a first event, afresh each time, as an earlier one was refused."""
+        self._unsettled = self._unsettled or self._run
+        trial, columns = self._unsettled.fork(), self._columns
+        trial.meet_judge(pl.Series(columns.outcome, [signal]), pl.Series(columns.truth, [truth]))
+        self._run, self._stepper = trial, None
 
     def _open_stepper(self) -> Stepper:
         run, rates = self._run, self._columns.rates
         usual = Events(None, **rates) if self._is_plain else Events(None)
+        if self._columns.truth:
+            self._truths = SignalCodes(run.streams.model.channels[0], run.reader.one)
+            usual = usual._replace(audit_rate=self._columns.audit_rate) if self._is_plain else usual
         self._stepper = stepper = Stepper(run.streams, run.admit, usual, run.reader.one)
         return stepper
 

@@ -12,6 +12,7 @@ from driftband.errors import DriftbandError, RowError
 from driftband.tables.frames import match_columns, to_polars
 from driftband.tables.keys import as_text, tidy
 from driftband.tables.values import is_text
+from driftband.tracking.audits import TELLING_AUDITS
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings
 from driftband.tracking.signals import direct_channel
@@ -49,7 +50,11 @@ class Spread:
         labels = {str(label): label for label in table.columns}
         names = match_columns(labels, columns.names).values()
         table = table[[labels[name] for name in dict.fromkeys(names)]]
-        if settings.channels is None:
+        if columns.truth is not None:
+            pair = [columns.outcome, columns.truth]
+            parts = [dask.delayed(_kinds)(part, pair) for part in table.to_delayed()]
+            self.run.meet_judge(*pl.concat(dask.compute(*parts), how="vertical_relaxed"))
+        elif settings.channels is None:
             parts = [dask.delayed(_distinct)(part, columns.outcome) for part in table.to_delayed()]
             values = pl.concat(dask.compute(*parts), how="vertical_relaxed")
             self.run.use(direct_channel(values.to_series()))
@@ -110,6 +115,12 @@ def _distinct(part: Any, signal: str) -> pl.DataFrame:
     return pl.concat([values.head(8 * MAX_LABELS), values.min(), values.max()])
 
 
+def _kinds(part: Any, names: list[str]) -> pl.DataFrame:
+    """Enough rows of each signal and truth to settle the labels."""
+    rows = to_polars(part, names).select(names).group_by(names).head(TELLING_AUDITS)
+    return rows.group_by(names[1]).head(8 * MAX_LABELS * TELLING_AUDITS).select(names)
+
+
 def _survey(number: int, part: Any, given: _Opaque) -> Any:
     """A partition's skipped rows, its order of dates and a usable row; or else its error."""
     run = Run(given.settings)
@@ -134,6 +145,7 @@ def _track(part: Any, given: _Opaque, history: bool, look_back: bool) -> Any:
     run = Run(given.settings)
     rows = run.read(to_polars(part, [*run.settings.columns.names, _PLACE]).sort(_PLACE), (_PLACE,))
     if result := run.feed(rows, history=history, look_back=look_back):
+        run.check_audits()
         table = result.table
     else:
         firsts = [0] if rows.ids is None else pl.Series(rows.ids).arg_unique()

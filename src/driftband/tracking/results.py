@@ -76,8 +76,9 @@ def result_table(
     If the channel `is_partial`, it does not identify every label, and a column says which.
     """
     rows, columns = len(readings.visits), reading_columns(readings, as_times)
-    if is_partial:
+    if is_partial or "audits" in columns:
         columns |= {n: c.fill_nan(None) for n, c in columns.items() if n.startswith("estimate")}
+    if is_partial:
         columns["identified"] = columns["estimate"].is_not_null().alias("identified")
     action: Any = pl.lit(labels[0], pl.Int64 if isinstance(labels[0], int) else None).alias(
         "action"

@@ -9,9 +9,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from driftband.core.audits import ContradictedChancesError
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock, Time, span_ticks, start_clock
 from driftband.core.hindsight import look_back as looked_back
+from driftband.core.judge import Judge
 from driftband.core.meaning import Meaning, band_for
 from driftband.core.model import Extras
 from driftband.core.streams import Readings, Streams
@@ -20,8 +22,9 @@ from driftband.kernels.rounds import Events
 from driftband.tables.clocks import to_clock
 from driftband.tables.frames import to_polars
 from driftband.tables.ticks import clock_of, from_ticks, to_ticks
-from driftband.tracking import misreadings
-from driftband.tracking.channels import KeyedChannels, keyed_channels
+from driftband.tracking import audits, misreadings
+from driftband.tracking.audited_windows import AuditedWindows
+from driftband.tracking.channels import KeyedChannels, describe_key, keyed_channels
 from driftband.tracking.events import EventReader, Rows
 from driftband.tracking.results import Result, result_table
 from driftband.tracking.settings import Settings
@@ -80,13 +83,49 @@ class Run:
             "only": only,
             "extras": Extras(settings.cycle, only or 0, *limits),
         }
+        if columns.truth is not None:
+            return self._audited_streams(Channel.direct(actions), options)
         if settings.window is None:
             return Streams(channels.channels, **options)
         return Windows(channels.channels, settings.window, **options)
 
+    def _audited_streams(self, channel: Channel, options: dict[str, Any]) -> Streams:
+        judge, window = self.settings.judge or self._judge_for(None, channel), self.settings.window
+        options["extras"] = options["extras"]._replace(judge=judge)
+        if window is None:
+            return Streams(channel, **options)
+        return AuditedWindows([channel], window, **options)
+
+    def _judge_for(self, signals: pl.Series | None, channel: Channel) -> Judge:
+        is_stated = self.settings.columns.audit_rate is not None
+        return audits.judge_for(signals, channel, self.reader.one, is_stated=is_stated)
+
+    def meet_judge(self, signals: pl.Series, truths: pl.Series) -> None:
+        """With audits, before any event: settle the true actions and the judge's signals."""
+        if self.settings.channels is None:
+            self.use(audits.channel_for(signals, truths))
+        elif self.settings.recodes:
+            refuse_absent(truths, self.settings.rate_of)
+        judge = self.settings.judge or self._judge_for(signals, self.streams.model.channels[0])
+        self.settings = replace(self.settings, judge=judge)
+        self.streams = self._streams_for(self.channels)
+
+    def check_audits(self, streams: np.ndarray | None = None, *, is_complete: bool = True) -> None:
+        """Refuse stated chances that these streams, or any, contradict."""
+        if self.settings.columns.audit_rate is None:
+            return
+        chosen = np.arange(len(self.streams)) if streams is None else np.unique(streams)
+        try:
+            self.streams.check_chances(chosen, is_complete=is_complete)
+        except ContradictedChancesError as error:
+            if error.stream is None or not self.settings.columns.by:
+                raise
+            key = describe_key(self.reader.keys.frame.row(int(error.stream), named=True))
+            raise ContradictedChancesError(f"For {key}: {error}") from None
+
     def use(self, channel: Channel) -> None:
         """Settle the labels that tables have shown, before any event."""
-        misreadings.refuse_numbers(channel, self.settings.columns.outcome)
+        misreadings.refuse_numbers(channel, self.settings.columns.labelled)
         if not channel.takes_scores:
             self._refuse_uneven_drift(channel.actions)
         self.settings = replace(self.settings, channels=keyed_channels(channel, ()))
@@ -115,7 +154,10 @@ class Run:
         with rows.locating():
             if is_first := self.streams.clock is None:
                 self._settle_signals(rows, frame)
-            rows = self.reader.completed(rows, frame, channel := self.channels.channels[0])
+            model = self.streams.model
+            rows = self.reader.completed(
+                rows, frame, channel := model.channels[0], model.extras.judge
+            )
             codes, counts = rows.events.signal, rows.events.count
             misreadings.refuse_other_signals(channel, codes, are_shares=counts is not None)
             if is_first and len(self.channels.channels) == 1:
@@ -128,6 +170,9 @@ class Run:
     def _settle_signals(self, rows: Rows, frame: pl.DataFrame) -> None:
         """Before the first events: find out what the signals are, or refuse to guess."""
         settings, columns = self.settings, self.settings.columns
+        if columns.truth is not None:
+            self.meet_judge(frame[columns.outcome], frame[columns.truth])
+            return
         if columns.signal is None or columns.out_of is not None:
             return
         signals, is_binary = frame[columns.signal], self.channels.channels[0].takes_scores
@@ -233,6 +278,7 @@ class Run:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
         name, streams, keys = self.settings.columns.time, self.streams, self.reader.keys.frame
         until = self._ticks_of(self.settings.at if time is None else time)
+        self.check_audits()
         readings = streams.read(time=until)
         if name is not None:
             ticks = streams.times(np.arange(len(streams)))
@@ -269,6 +315,8 @@ class Run:
             confidence=settings.confidence,
             drift=settings.drift,
             signal=columns.outcome,
+            truth=columns.truth,
+            audit_rate=columns.audit_rate,
             subject=self._subject(),
             cycle=settings.cycle,
             limits=(columns.above, columns.below),
@@ -287,8 +335,8 @@ class Run:
             )
             return f"{columns.signal!r} out of {most}"
         if self.rate_of is None and len(reported) == 1:
-            return f"1 (or true, or yes) in {columns.signal!r}"
-        return None if self.rate_of is None else f"{self.rate_of!r} in {columns.signal!r}"
+            return f"1 (or true, or yes) in {columns.labelled!r}"
+        return None if self.rate_of is None else f"{self.rate_of!r} in {columns.labelled!r}"
 
 
 def _needs_one(what: str, labels: Sequence[Any]) -> str:

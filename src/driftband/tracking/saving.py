@@ -13,6 +13,7 @@ from driftband.core import format_1
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock, Span, span_ticks
 from driftband.core.drift import Drift
+from driftband.core.judge import Judge
 from driftband.core.labels import canonical_label, loose_name
 from driftband.core.snapshot import restore, snapshot
 from driftband.errors import DriftbandError, RowError, listing, refusing_damage
@@ -42,6 +43,9 @@ def save(run: Run, path: FilePath) -> None:
         "rate_of": settings.rate_of,
         "recodes": settings.recodes,
         "word": run.word,
+        "judge": run.streams.model.extras.judge
+        and settings.channels
+        and asdict(run.streams.model.extras.judge),
         "spans": {name: _span_to(getattr(settings, name)) for name in _SPANS},
         "clock": clock and asdict(clock),
         "dates": reader.dates.to_dict(),
@@ -70,11 +74,13 @@ def load(path: FilePath) -> Run:
         if "channels" in header and header["columns"]["guess"] is None:
             found = tuple(map(Channel.from_dict, header["channels"]))
             channels = KeyedChannels(tables.get("channel_keys", pl.DataFrame()), found)
+        judge = header.get("judge")
         drift = header["drift"] and Drift.from_dict(header["drift"])
         options = {name: header[name] for name in ("confidence", "sums")} | header["counting"]
         options |= header["columns"] | {name: _span_from(header["spans"][name]) for name in _SPANS}
         settings = replace(
-            settings_of(**options, channel=channels, drift=drift),
+            settings_of(**options, channel=None if judge else channels, drift=drift),
+            **({"channels": channels, "judge": Judge.from_dict(judge)} if judge else {}),
             dates=ClockReader.from_dict(header["dates"]),
             **{name: header[name] for name in ("rate_of", "recodes")},
         )

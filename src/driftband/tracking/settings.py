@@ -10,11 +10,13 @@ from driftband.core import checks
 from driftband.core.channel import Channel, Rate
 from driftband.core.clock import Span, as_span
 from driftband.core.drift import Drift
+from driftband.core.judge import Judge
 from driftband.core.labels import LabelCodes
 from driftband.core.model import Sums, checked_drift
 from driftband.errors import DriftbandError, listing
 from driftband.tables.clocks import ClockReader
 from driftband.theory.assumptions import Assumptions
+from driftband.tracking import audits
 from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.counts import Counting
 from driftband.tracking.events import Columns
@@ -27,6 +29,7 @@ _RESULT_COLUMNS = {
     *("drift_exceeded", "last_alarm", "channel_contradicted"),
 }
 _WINDOW_COLUMNS = {"radius", "window", "window_visits"}
+_AUDIT_COLUMNS = {"sensitivity", "specificity", "audits", "blind_visits"}
 _ALERT_COLUMNS = {"alert", "alert_since", "p_above", "p_below"}
 
 
@@ -42,6 +45,8 @@ class Settings:
         Whether that label is a signal, which counts as 1, rather than one of a channel's actions.
     has_labels
         Whether the user has said that the signals are labels, and not amounts.
+    judge
+        With a truth: the signals, once they are seen. The channel then lists the true actions.
     """
 
     columns: Columns
@@ -58,6 +63,7 @@ class Settings:
     settle: Span | None
     at: Any
     window: Window | None
+    judge: Judge | None = None
 
 
 def as_names(columns: Names | None) -> tuple[str, ...]:
@@ -84,6 +90,8 @@ def settings_of(
     cumulative: bool | None = None,
     repeats: str | None = None,
     blank_counts: str | int | None = None,
+    truth: Hashable | None = None,
+    audit_rate: float | str | None = None,
     channel: Any = None,
     channel_by: Names | None = None,
     guess: Rate | str | None = None,
@@ -104,6 +112,7 @@ def settings_of(
 ) -> Settings:
     """Check the options that `track` describes."""
     names: dict[str, Any] = {"signal": signal, "positives": positives, "time": time, "count": count}
+    names["truth"] = truth
     for role, name in names.items():
         if not isinstance(name, str | int | None):
             raise DriftbandError(f"{role} must be the name of one column, not {name!r:.60}.")
@@ -111,6 +120,8 @@ def settings_of(
     for option, value in (("cycle", cycle), ("settle", settle), ("at", at)):
         if value is not None and time is None:
             raise DriftbandError(f"{option} needs the time of each event. Name a time column.")
+    others = {"channel": channel, "guess": guess, "slip": slip, "positives": positives}
+    audit_rate = audits.checked_rate(truth, audit_rate, others | {"out_of": out_of, "cycle": cycle})
     if (guess is None) != (slip is None):
         raise DriftbandError("Give both a guess and a slip; either may be 0.")
     if (channel is not None) + (guess is not None) + (actions is not None) > 1:
@@ -129,9 +140,10 @@ def settings_of(
         raise DriftbandError(f"below={below:g} is over above={above:g}, so every rate would alert.")
     if not isinstance(out_of, str | None) and not 0 < checks.number("out_of", out_of) < math.inf:
         raise DriftbandError(f"out_of must be a positive number or a column, not {out_of!r}.")
-    columns = Columns(**names, by=as_names(by), out_of=out_of)
+    columns = Columns(**names, by=as_names(by), out_of=out_of, audit_rate=audit_rate)
     taken = _RESULT_COLUMNS if window is None else _RESULT_COLUMNS | _WINDOW_COLUMNS
     taken = taken if above is below is None else taken | _ALERT_COLUMNS
+    taken = taken if truth is None else taken | _AUDIT_COLUMNS
     for name in taken & {*columns.by, columns.time}:
         raise DriftbandError(f"The result has its own column named {name!r}. Rename yours.")
     are_amounts = not (positives is out_of is None)

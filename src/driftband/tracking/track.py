@@ -1,5 +1,6 @@
 """`track`: a table in, estimates and certified bands out."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -7,7 +8,8 @@ from driftband.core.channel import Rate
 from driftband.core.clock import Span, Time
 from driftband.core.drift import Drift
 from driftband.core.model import Sums
-from driftband.errors import warn_skipped
+from driftband.errors import NoAuditsWarning, warn_skipped
+from driftband.tracking.audits import unaudited
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Names, Window, settings_from
 
@@ -25,6 +27,8 @@ def track(
     cumulative: bool | None = None,
     repeats: str | None = None,
     blank_counts: str | int | None = None,
+    truth: Hashable | None = None,
+    audit_rate: float | str | None = None,
     channel: Any = None,
     channel_by: Names | None = None,
     guess: Rate | str | None = None,
@@ -73,6 +77,12 @@ def track(
         they are added, unless they look like copies.
     blank_counts
         What a blank count beside others means: a limit such as ``"<5"``, 0, or ``"skip"``.
+    truth
+        Instead of a channel: the column of true actions, blank where a row was not audited. The
+        signal is then any judge's label or probability, and every row is a visit.
+    audit_rate
+        Each row's chance of an audit: a number or a column. Without it, the audited rows are
+        taken for a random sample within each round and signal.
     channel
         A `Channel`; or one per key, as a dict or a table. By default actions are seen directly.
     channel_by
@@ -115,12 +125,15 @@ def track(
         `drift_exceeded` and `last_alarm`. Without: `recent_lower`, `recent_upper`,
         `recent_visits`, `recent_since` and `channel_contradicted`. With a limit: `alert`,
         `alert_since`, and `p_above` or `p_below`. With a rank-deficient channel: `identified`.
+        With a truth: the judge's `sensitivity` and `specificity`, `audits` and `blind_visits`.
         A 0/1 channel reports action 1 alone.
 
     Warns
     -----
     SkippedRowsWarning
         Once, if rows lack a signal, a key, a time or a count.
+    NoAuditsWarning
+        Once, if there is a truth and some streams have no audit.
 
     Examples
     --------
@@ -140,4 +153,9 @@ def track(
     run = Run(settings)
     result = run.feed(run.read(table), history=history, look_back=look_back) or run.latest()
     warn_skipped(run.skipped)
+    if settings.columns.truth is not None:
+        latest = run.latest() if history or look_back else result
+        audits = latest.table["audits"].gather_every(len(run.streams.reported))
+        if problem := unaudited(audits.to_numpy()):
+            warnings.warn(problem, NoAuditsWarning, stacklevel=2)
     return result.like(table)

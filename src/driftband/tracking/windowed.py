@@ -38,7 +38,11 @@ class Windows(Streams):
                 "window=theory.Assumptions(...) or --window paper."
             )
         extras = options["extras"]
-        if options["per_row"] or options["sums"] or extras != Extras(watched=extras.watched, judge=extras.judge):
+        if (
+            options["per_row"]
+            or options["sums"]
+            or extras != Extras(watched=extras.watched, judge=extras.judge)
+        ):
             raise DriftbandError(
                 "A window takes no guess and slip per row, sums of actions, cycle or alerts. "
                 "Leave out the window to use them."

@@ -7,12 +7,11 @@ import numpy as np
 from driftband.kernels import alerts
 from driftband.kernels import layout as shared
 from driftband.kernels.audit import evidence
-from driftband.kernels.layout import Sizes, weighed_of
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band import carried, ladder
 from driftband.kernels.band.layout import COUNT, LAST_TIME, SINCE, Band
+from driftband.kernels.layout import Sizes, weighed_of
 from driftband.kernels.runtime.jit import inlined, subroutine
-
 
 weigh = evidence.take_round
 

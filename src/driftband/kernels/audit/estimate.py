@@ -63,7 +63,9 @@ def read(audited: Audited, now: float, reading: np.ndarray) -> None:
         shared.part_of(sizes, reading, shared.ESTIMATE_HIGH)[column] = 1.0
         for kind in range(len(slot.READY) if state[slot.TAKEN_AUDITS] > 0 else 0):
             place = kind if kind < _SENSITIVITY else shared.SENSITIVITY + kind - _SENSITIVITY
-            shared.part_of(sizes, reading, place)[column] = audited.ready[kind * sizes.columns + column]
+            shared.part_of(sizes, reading, place)[column] = audited.ready[
+                kind * sizes.columns + column
+            ]
 
 
 @subroutine

@@ -7,7 +7,15 @@ import numpy as np
 from driftband.kernels import layout as shared
 from driftband.kernels.audit import cells
 from driftband.kernels.audit import layout as slot
-from driftband.kernels.audit.cells import AUDITS, ELIGIBLE, EXPECTED, MAX_WEIGHT, ROWS, WEIGHTS, cell_of
+from driftband.kernels.audit.cells import (
+    AUDITS,
+    ELIGIBLE,
+    EXPECTED,
+    MAX_WEIGHT,
+    ROWS,
+    WEIGHTS,
+    cell_of,
+)
 from driftband.kernels.audit.layout import Audited
 from driftband.kernels.band.audited import TILTS, evidence_of, variances_of
 from driftband.kernels.band.layout import COUNT, SINCE, TIMES, TOTALS
@@ -63,7 +71,10 @@ def _chances_differ(sizes: Sizes, block: np.ndarray, own: np.ndarray) -> bool:
     """Whether some signal's least chance is not the block's. A row's bet rests on its own round's."""
     differ = False
     for signal in range(sizes.signals):
-        old, new = cell_of(sizes, block, signal)[MAX_WEIGHT], cell_of(sizes, own, signal)[MAX_WEIGHT]
+        old, new = (
+            cell_of(sizes, block, signal)[MAX_WEIGHT],
+            cell_of(sizes, own, signal)[MAX_WEIGHT],
+        )
         differ |= (old != new) & (old > 0) & (new > 0)
     return differ
 
@@ -98,7 +109,9 @@ def _weigh(audited: Audited) -> None:
     sizes, state, block = audited.sizes, audited.state, audited.block
     rows, found = cells.total(sizes, block, ROWS), cells.total(sizes, block, AUDITS)
     trust, unbroken = 0.0 if _tally(audited) else 1.0, 1 - state[slot.MOST_QUIET_ROWS] / rows
-    if not audited.model[slot.IS_STATED] and found * unbroken ** (found - 1) < _CLUMPED * (found > 0):
+    if not audited.model[slot.IS_STATED] and found * unbroken ** (found - 1) < _CLUMPED * (
+        found > 0
+    ):
         trust = unbroken
     for signal in range(sizes.signals):
         cell = cell_of(sizes, block, signal)
@@ -165,7 +178,10 @@ def _weigh_target(audited: Audited, target: int, trust: float) -> None:
     column, rates, gains, mixed = sizes.columns - sizes.targets + target, local(), local(), local()
     members = tail(audited.members, column * sizes.actions)
     for signal in range(sizes.signals):
-        cell, leaning = cell_of(sizes, audited.block, signal), audited.leanings[column * sizes.signals + signal]
+        cell, leaning = (
+            cell_of(sizes, audited.block, signal),
+            audited.leanings[column * sizes.signals + signal],
+        )
         rate = cells.hit_rate(sizes, cell_of(sizes, audited.bets, signal), members, leaning)
         rates[signal] = rate = min(max(rate, 1 - _SURE), _SURE)
         # The total and its variance only choose among windows.
@@ -206,7 +222,11 @@ def _add_up(audited: Audited, members: np.ndarray, rates: np.ndarray, gains: np.
 
 @inlined
 def _gain(
-    tilt: float, cell: np.ndarray, rate: float, hits: tuple[float, float], misses: tuple[float, float]
+    tilt: float,
+    cell: np.ndarray,
+    rate: float,
+    hits: tuple[float, float],
+    misses: tuple[float, float],
 ) -> float:
     """A cell's ln F, or less. `hits` and `misses` are their sums of weights and of squares."""
     scale = _scale(cell)

@@ -76,7 +76,9 @@ def forecast(belief: np.ndarray, of_flags: float, of_rate: float) -> tuple[float
 
 
 @inlined
-def observe(belief: np.ndarray, of_flags: float, of_rate: float, miss: float, spread: float) -> None:
+def observe(
+    belief: np.ndarray, of_flags: float, of_rate: float, miss: float, spread: float
+) -> None:
     """Kalman's update, for such a sum that was `miss` above its forecast, of variance `spread`."""
     shared = local()
     for i in range(_PARTS):
