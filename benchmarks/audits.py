@@ -13,6 +13,7 @@ from ppi_py import ppi_mean_ci
 import driftband as db
 from benchmarks import audit_logs as logs
 from benchmarks.timing import cpu_seconds, print_table
+from driftband.planning.audits import best_chances
 
 FIRST_DAY = 14  # that is scored
 WINDOWS = (1, 2, 3, 5, 7, 10, 14, 21, 30, 45, 60, 90, 180)
@@ -193,9 +194,8 @@ def widths(runs: int, random: np.random.Generator) -> None:
     rows = []
     for name, judge in JUDGES.items():
         chances, row = logs.joint(*judge), [name]
-        channel = db.Channel.guess_slip(judge[1], 1 - judge[2])
-        plan = db.plan(channel, events_per_day=3000, baseline=judge[0], budget=0.02)
-        best = tuple(plan.audit_rates.values())
+        shares = chances[0].sum(axis=1)
+        best = best_chances(shares, chances[0] / shares[:, None], 0.02)
         even, aimed = (
             np.array([logs.draw(chances, 3000, rates, random) for _ in range(runs)])
             for rates in ((0.02, 0.02), best)

@@ -47,7 +47,7 @@ def plan(
     visit_rate
         The chance that a round is observed: the paper's δ.
     events_per_day
-        Instead, to plan audits: the rows a day that a judge labels. Describe the judge as a channel.
+        Instead, to plan audits: the rows a day that a judge labels. Give it as a channel.
     budget
         With --events-per-day: the share of rows that can be audited. By default, what is needed.
     actions

@@ -61,14 +61,15 @@ def checks(states: np.ndarray, segments: np.ndarray) -> Iterator[tuple[str, bool
     for sums in (own["held"], states["band"]["whole"], states["band"]["newest"], segments["sums"]):
         yield "evidence", all(np.isfinite(sums[name]).all() for name in sums.dtype.names)
         yield "variances", (sums["variances"] >= 0).all() and (sums["weights"] >= 0).all()
+    yield "scales", (np.abs(states["band"]["scales"]) < 2000).all()
     yield "flags", np.isin(own["flagging"], (0, 1)).all()
     yield "weights", (own["banks"]["regimes"]["weight"] >= 0).all()
 
 
 def refuse_contradictions(
-    judge: Judge, tallies: np.ndarray, open_cells: tuple[np.ndarray, ...], streams: np.ndarray
+    judge: Judge, tallies: np.ndarray, open_cells: list[np.ndarray], *, may_be_late: bool
 ) -> None:
-    """Raise a `ContradictedChancesError` if these streams' audits belie their stated chances.
+    """Raise a `ContradictedChancesError` if some streams' audits belie their stated chances.
 
     `tallies` and the cells that they do not count yet are by [stream, signal].
     """
@@ -82,7 +83,7 @@ def refuse_contradictions(
     )
     rest = [whole - part for whole, part in zip(in_all, late, strict=True)]
     is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~in_all[1].any(axis=1, keepdims=True)
-    expected, found = np.where(is_excused, rest, in_all)
+    expected, found = np.where(is_excused | may_be_late, rest, in_all)
     has_recovered = tallies["shortfall"] < tallies["most_shortfall"] - DOUBT
     faults = {
         "": _deviance(expected, found),
@@ -93,7 +94,7 @@ def refuse_contradictions(
         if evidence.max(initial=0) > _REFUTED:
             place, signal = np.unravel_index(evidence.argmax(), evidence.shape)
             counts = (each[place, signal] for each in in_all)
-            raise ContradictedChancesError(_fault(judge, signal, *counts, how), streams[place])
+            raise ContradictedChancesError(_fault(judge, signal, *counts, how), int(place))
     if (evidence := _deviance(expected.sum(axis=0), found.sum(axis=0))).max() > _REFUTED:
         counts = (each[:, evidence.argmax()].sum() for each in in_all)
         raise ContradictedChancesError(_fault(judge, evidence.argmax(), *counts, ""))

@@ -106,7 +106,8 @@ def _checked(given: Events, sizes: Sizes) -> Events:
     )
     limits += (0, MAX_VISITS), (0, 1), (0, 1), (0, sizes.actions - 1), (0, 1)
     for name, values, (low, high) in zip(Events._fields, events, limits, strict=True):
-        if len(values) and not low <= values.min() <= values.max() <= high:
+        least, most = (np.fmin, np.fmax) if name == "truth" else (np.minimum, np.maximum)
+        if len(values) and not low <= least.reduce(values) <= most.reduce(values) <= high:
             faulty = (values < low) | (values > high) | (np.isnan(values) & (name not in _MAY_LACK))
             for row in np.flatnonzero(faulty)[:1].tolist():
                 raise RowError(row, f"the {name} {values[row]:g} is not from {low:g} to {high:g}.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from driftband.errors import DriftbandError
 #: A probability is one of the signals between these cuts, the upper one excluded.
 CUTS = np.array([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97], np.float32)
 MAX_AUDITED_LABELS = 64
+NOT_A_PROBABILITY = "is not 0, 1 or a probability, as earlier signals were. Correct or empty it."
 _SURENESS = 0.9  # the first guess at how often a label is right
 
 
@@ -60,7 +62,7 @@ class Judge:
         if self.labels is not None:
             return [*map(str, self.labels), "other or missing"]
         ends = [f"{cut:.2g}" for cut in (0, *CUTS, 1)]
-        return [*map(" to ".join, zip(ends, ends[1:], strict=False)), "missing"]
+        return [*map(" to ".join, pairwise(ends)), "missing"]
 
     def leanings(self, actions: int) -> Matrix:
         """A first guess at each action's chance, by [action, signal]."""
@@ -92,6 +94,3 @@ class JudgeCodes(dict[Any, float]):
         if (code := self.find(signal)) is None:
             raise DriftbandError(f"The signal {signal!r} {NOT_A_PROBABILITY}")
         return code
-
-
-NOT_A_PROBABILITY = "is not 0, 1 or a probability, as the judge's first signals were. Correct it, or leave it blank."

@@ -71,6 +71,11 @@ class Model:
         """The records, as the kernels take them."""
         return self.records.view(float).reshape(len(self.records), -1)
 
+    @cached_property
+    def state_type(self) -> np.dtype:
+        """The record at the head of each state."""
+        return blocks.state_type(self.sizes)
+
     @property
     def scores(self) -> np.ndarray:
         """Each channel's scores, of which a state holds the sums."""
@@ -91,7 +96,7 @@ class Model:
     @cached_property
     def blanks(self) -> Matrix:
         """For each channel, the state of a stream that has had no event."""
-        heads = np.zeros(len(self.channels), blocks.state_type(self.sizes))
+        heads = np.zeros(len(self.channels), self.state_type)
         heads["rounds"]["first_time"] = np.nan
         band = heads["band"]
         band["reserve"], band["first_share"] = RESERVE_SHARE, FIRST_WINDOW_SHARE

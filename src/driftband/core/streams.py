@@ -19,7 +19,6 @@ from driftband.core.pool import Pool
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels import stream
 from driftband.kernels.band.bounds import MEMO_SIZE
-from driftband.kernels.blocks import state_type
 from driftband.kernels.layout import AUDITED_BY_COLUMN, TIME, VISITS, VISITS_BEFORE, slots
 from driftband.kernels.rounds import FIRST_TIME, OPEN, Events
 from driftband.kernels.runtime import grouping
@@ -118,6 +117,19 @@ class Streams:
         twin.pool = self.pool.fork()
         return twin
 
+    def subset(self, streams: np.ndarray) -> Self:
+        """An independent copy of some streams, numbered from 0."""
+        twin = copy(self)
+        twin.pool = self.pool.subset(streams)
+        return twin
+
+    def empty_open_rounds(self, streams: np.ndarray) -> None:
+        """Take back these streams' events at their latest times."""
+        self.pool.reserve(streams, self.pool.sizes[streams])
+        first = self.model.layout.rounds_state + OPEN
+        slots = np.arange(first + VISITS, first + self.model.sizes.round_size)
+        self.pool.slots[self.pool.starts[streams, None] + slots] = 0
+
     def emptied(self, model: Model) -> Self:
         """No streams yet, under another model with the same labels."""
         twin = copy(self)
@@ -186,8 +198,12 @@ class Streams:
 
     def times(self, streams: np.ndarray) -> np.ndarray:
         """The time that each stream has reached, or −inf if it has had no row."""
-        has_begun = ~np.isnan(self._rounds(streams, FIRST_TIME))
+        has_begun = ~np.isnan(self.first_times(streams))
         return np.where(has_begun, self._rounds(streams, OPEN + TIME), -np.inf)
+
+    def first_times(self, streams: np.ndarray) -> np.ndarray:
+        """The time of each stream's first row, or NaN."""
+        return self._rounds(streams, FIRST_TIME)
 
     def visits(self, streams: np.ndarray) -> np.ndarray:
         """Each stream's visits so far."""
@@ -198,22 +214,25 @@ class Streams:
 
     def field(self, streams: np.ndarray, *path: str) -> np.ndarray:
         """A copy of one field of these streams' states, such as ``"rounds", "open"``."""
-        kind, start = state_type(self.model.sizes), 0
+        kind, start = self.model.state_type, 0
         for name in path:
             kind, offset, *_ = (kind.fields or {})[name]
             start += offset // 8
         places = self.pool.starts[streams, None] + start + np.arange(slots(kind))
         return self.pool.slots[places].view(kind.base).reshape(len(streams), *kind.shape)
 
-    def check_chances(self, streams: np.ndarray, *, is_complete: bool = True) -> None:
-        """Refuse streams whose audits belie their chances. The open round counts if `is_complete`."""
+    def check_chances(
+        self, streams: np.ndarray, *, is_open: bool = False, may_be_late: bool = False
+    ) -> None:
+        """Refuse streams whose audits belie their stated chances.
+
+        Their latest round is left out if it `is_open`. If audits `may_be_late`, any stretch at the
+        end may lack some.
+        """
         if (judge := self.model.extras.judge) and judge.is_stated and len(streams):
-            tallies = self.field(streams, "audits", "tallies")
-            later = (
-                self.field(streams, "audits", "block"),
-                self.field(streams, "rounds", "open", "cells"),
-            )
-            audits.refuse_contradictions(judge, tallies, later[: 1 + is_complete], streams)
+            paths = ("audits", "tallies"), ("audits", "block"), ("rounds", "open", "cells")
+            tallies, *later = (self.field(streams, *path) for path in paths[: 3 - is_open])
+            audits.refuse_contradictions(judge, tallies, later, may_be_late=may_be_late)
 
     def prepare(self, streams: ArrayLike | None, events: Events) -> Batch:
         """Check and arrange events, and give their streams the room to take them."""

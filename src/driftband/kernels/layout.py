@@ -37,7 +37,7 @@ class Sizes(NamedTuple):
 
 
 class AuditedSizes(Sizes):
-    """The sizes of a stream with audits. Its signals are the judge's, and its scores its targets."""
+    """With audits, the signals are the judge's, and there is a score for each target."""
 
     __slots__ = ()
 

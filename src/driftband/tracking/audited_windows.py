@@ -25,13 +25,13 @@ class AuditedWindows(Windows):
             raise DriftbandError("Theorem 1 needs a known channel. With a truth, give a length.")
         super().__init__(channels, window, **options)
 
-    def check_chances(self, streams: np.ndarray, *, is_complete: bool = True) -> None:
+    def check_chances(self, streams: np.ndarray, **options: bool) -> None:
         """As for `Streams`, whose states these have none of."""
         batch, plain = self._batch, Streams(self.model.channels, extras=self.model.extras)
         if len(batch.streams):
             given = batch.events._make(column if len(column) else None for column in batch.events)
             plain.update(batch.streams.repeat(np.diff(batch.edges)), given)
-            plain.check_chances(streams)
+            plain.check_chances(streams, **options)
 
     def _readings_at(
         self, streams: np.ndarray, lasts: np.ndarray, order: np.ndarray | None

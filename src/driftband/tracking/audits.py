@@ -1,15 +1,15 @@
 """A judge's signals, the audits' truths and their chances, from a table's columns."""
 
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from driftband.core import checks
-from driftband.core.audits import NO_CHANCE, ZERO_CHANCE
+from driftband.core import buffers, checks
+from driftband.core.audits import NO_CHANCE, ZERO_CHANCE, ContradictedChancesError
 from driftband.core.batch import take
 from driftband.core.channel import MAX_LABELS, Channel
 from driftband.core.judge import CUTS, NOT_A_PROBABILITY, Judge, JudgeCodes
@@ -17,6 +17,7 @@ from driftband.core.labels import NO_VALUE, OUTCOMES, LabelCodes, SignalCodes, c
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.kernels.rounds import Events
 from driftband.tables.values import refuse_first, to_scores
+from driftband.tracking.channels import describe_key
 from driftband.tracking.signals import (
     OneLabelError,
     UnknownSignalError,
@@ -36,7 +37,7 @@ _NO_CHANNEL = (
 _WHY_NOT = {
     "positives": "With audits, give a row for each signal and truth, with its count.",
     "out_of": "With audits, the signal is a label, or a score from 0 to 1.",
-    "cycle": "With audits, the estimate follows a repeating pattern; a window of its length averages it out.",
+    "cycle": "With audits, a window of the cycle's length averages its pattern out.",
 }
 
 
@@ -57,6 +58,8 @@ def checked_rate(truth: Any, audit_rate: Any, others: Mapping[str, Any]) -> floa
 
 def _labels(column: pl.Series) -> tuple[Any, ...] | None:
     """A column's labels, or None if it holds 0, 1 and probabilities."""
+    if column.dtype.is_integer() and column.min() in (0, 1) and column.max() in (0, 1):
+        return None
     with suppress(OneLabelError):
         if direct_channel(column).takes_scores:
             return None
@@ -105,7 +108,9 @@ def signal_codes(signals: pl.Series, judge: Judge) -> tuple[np.ndarray, np.ndarr
         shown = f"{signals[error.row]!r:.80} in column {signals.name!r}"
         raise RowError(error.row, f"{shown} {NOT_A_PROBABILITY}") from None
     if signals.dtype.is_integer() or signals.dtype == pl.Boolean:
-        codes, scores = scores * len(CUTS), None
+        codes, scores = np.multiply(scores, len(CUTS), out=scores), None
+        if not signals.has_nulls():
+            return codes, None
     else:
         codes = np.zeros(len(scores), np.float32)
         for cut in CUTS:
@@ -116,7 +121,7 @@ def signal_codes(signals: pl.Series, judge: Judge) -> tuple[np.ndarray, np.ndarr
 
 def truth_codes(truths: pl.Series, channel: Channel, one: Any) -> np.ndarray:
     """Each row's true action as its position, or NaN where there was no audit."""
-    rows, codes = truths.is_not_null().arg_true().to_numpy(), np.full(len(truths), np.nan)
+    rows, codes = truths.is_not_null().arg_true().to_numpy(), _filled(len(truths), np.nan)
     try:
         codes[rows] = found = to_codes(truths.gather(rows), channel, one) if len(rows) else []
     except UnknownSignalError as error:
@@ -133,10 +138,16 @@ def truth_codes(truths: pl.Series, channel: Channel, one: Any) -> np.ndarray:
     return codes
 
 
+def _filled(size: int, value: float) -> np.ndarray:
+    values = buffers.empty(size)
+    values.fill(value)
+    return values
+
+
 def chances_of(frame: pl.DataFrame, source: str | float, truths: np.ndarray) -> np.ndarray:
     """Each row's stated chance of an audit."""
     if not isinstance(source, str):
-        return np.full(frame.height, source)
+        return _filled(frame.height, source)
     column, chances = frame[source], to_scores(frame[source])
     refuse_first(column, chances.is_null(), NO_CHANCE)
     if not 0 < chances.min() <= chances.max() <= 1:  # type: ignore[operator]
@@ -176,6 +187,18 @@ def refuse_slack(slack: np.ndarray | None) -> None:
     """One hidden audit could stand for any number of rows."""
     for row in np.flatnonzero([] if slack is None else slack)[:1].tolist():
         raise RowError(row, "with a truth, counts must be exact, and this one is suppressed.")
+
+
+@contextmanager
+def naming_keys(keys: pl.DataFrame, streams: np.ndarray) -> Iterator[None]:
+    """Restate an error about the chances of one of these streams, with its key."""
+    try:
+        yield
+    except ContradictedChancesError as error:
+        if error.stream is None or not keys.width:
+            raise
+        key = describe_key(keys.row(int(streams[error.stream]), named=True))
+        raise ContradictedChancesError(f"For {key}: {error}") from None
 
 
 def unaudited(audits: np.ndarray) -> str:

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from driftband.core.audits import ContradictedChancesError
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock, Time, span_ticks, start_clock
 from driftband.core.hindsight import look_back as looked_back
@@ -24,9 +23,10 @@ from driftband.tables.frames import to_polars
 from driftband.tables.ticks import clock_of, from_ticks, to_ticks
 from driftband.tracking import audits, misreadings
 from driftband.tracking.audited_windows import AuditedWindows
-from driftband.tracking.channels import KeyedChannels, describe_key, keyed_channels
+from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.events import EventReader, Rows
-from driftband.tracking.results import Result, result_table
+from driftband.tracking.ledger import Ledger
+from driftband.tracking.results import Result, quiet_since, result_table
 from driftband.tracking.settings import Settings
 from driftband.tracking.signals import direct_channel, labels_in, outcome_word, refuse_absent
 from driftband.tracking.windowed import Windows
@@ -48,6 +48,8 @@ class Run:
         The number of rows left out so far, for each reason.
     files
         A record of each file that has been taken in.
+    ledger
+        The rounds that the streams have not had yet because they may change, if any may.
     word
         The word that is read as 1, where signals such as pass and fail have a 0/1 channel.
     """
@@ -60,6 +62,25 @@ class Run:
         self.files: list[dict[str, Any]] = []
         self.word: str | None = None
         self.streams = self._streams_for(self.channels)
+        self.ledger: Ledger | None = None
+        if settings.settle is not None:
+            self.hold_back()
+
+    def hold_back(self) -> None:
+        """From now on, let the rounds within `settle` change, or with none each stream's latest."""
+        settings, columns = self.settings, self.settings.columns
+        self.reader.counts.reach = span = span_ticks(settings.settle)
+        is_wide = not (columns.positives is columns.out_of is None)
+        before, self.ledger = self.ledger, Ledger(span, settings.counting.repeats, is_wide=is_wide)
+        if before is not None:
+            self.ledger.held, self.ledger.blocks = before.held, before.blocks
+
+    def current(self, chosen: np.ndarray | None = None) -> Streams:
+        """Streams to read, which have had every round. With `chosen`, a copy of just those."""
+        if self.ledger is None:
+            return self.streams if chosen is None else self.streams.subset(chosen)
+        everyone = np.arange(len(self.streams))
+        return self.ledger.replayed(self.streams, everyone if chosen is None else chosen)
 
     @property
     def channels(self) -> KeyedChannels:
@@ -110,18 +131,23 @@ class Run:
         self.settings = replace(self.settings, judge=judge)
         self.streams = self._streams_for(self.channels)
 
-    def check_audits(self, streams: np.ndarray | None = None, *, is_complete: bool = True) -> None:
+    def check_audits(self, streams: np.ndarray | None = None) -> None:
         """Refuse stated chances that these streams, or any, contradict."""
-        if self.settings.columns.audit_rate is None:
-            return
-        chosen = np.arange(len(self.streams)) if streams is None else np.unique(streams)
-        try:
-            self.streams.check_chances(chosen, is_complete=is_complete)
-        except ContradictedChancesError as error:
-            if error.stream is None or not self.settings.columns.by:
-                raise
-            key = describe_key(self.reader.keys.frame.row(int(error.stream), named=True))
-            raise ContradictedChancesError(f"For {key}: {error}") from None
+        if self.settings.columns.audit_rate is not None:
+            chosen = np.arange(len(self.streams)) if streams is None else streams
+            current = self.streams if self.ledger is None else self.current(chosen)
+            places = chosen if self.ledger is None else np.arange(len(chosen))
+            with audits.naming_keys(self.reader.keys.frame, chosen):
+                current.check_chances(places, may_be_late=bool(self.settings.settle))
+
+    def check_closed_audits(self, ids: np.ndarray | None) -> None:
+        """The same after some rows, whose latest rounds may yet go on."""
+        if self.settings.columns.audit_rate is not None:
+            chosen = (
+                np.arange(len(self.streams)) if ids is None else np.flatnonzero(np.bincount(ids))
+            )
+            with audits.naming_keys(self.reader.keys.frame, chosen):
+                self.streams.check_chances(chosen, is_open=True)
 
     def use(self, channel: Channel) -> None:
         """Settle the labels that tables have shown, before any event."""
@@ -140,6 +166,7 @@ class Run:
         twin = copy(self)
         twin.reader, twin.streams = self.reader.fork(), self.streams.fork()
         twin.skipped, twin.files = self.skipped.copy(), self.files.copy()
+        twin.ledger = self.ledger and self.ledger.fork()
         return twin
 
     def read(self, table: Any, extra: tuple[str, ...] = ()) -> Rows:
@@ -151,19 +178,25 @@ class Run:
         if not frame.height:
             self.skipped.update(rows.skipped)
             return replace(rows, events=Events(np.zeros(0, np.float32)))
+        is_first, (clock, rows) = self.streams.clock is None, self._timed(rows)
         with rows.locating():
-            if is_first := self.streams.clock is None:
+            if is_first:
                 self._settle_signals(rows, frame)
-            model = self.streams.model
+            self.streams.clock, model = clock, self.streams.model
             rows = self.reader.completed(
                 rows, frame, channel := model.channels[0], model.extras.judge
             )
             codes, counts = rows.events.signal, rows.events.count
             misreadings.refuse_other_signals(channel, codes, are_shares=counts is not None)
-            if is_first and len(self.channels.channels) == 1:
+            if is_first and not extra and len(self.channels.channels) == 1:
                 misreadings.refuse_chosen_pairs(channel, codes, counts)
             self._enrol(rows.ids)
-        rows = self._timed(rows)
+        until = self._ticks_of(self.settings.at)
+        if until is not None and (later := int((rows.events.time > until).sum())):
+            rows = replace(
+                rows.only(rows.events.time <= until),
+                skipped=rows.skipped | {"later than at": later},
+            )
         self.skipped.update(rows.skipped)
         return rows
 
@@ -177,7 +210,7 @@ class Run:
             return
         signals, is_binary = frame[columns.signal], self.channels.channels[0].takes_scores
         if columns.count is not None and is_binary and not settings.has_labels:
-            sample = self.reader.places(rows, frame.height).with_columns(
+            sample = rows.places(frame.height).with_columns(
                 signal=signals, count=frame[columns.count]
             )
             sample = sample.filter(pl.col("stream") < misreadings.SAMPLE_STREAMS)
@@ -192,24 +225,18 @@ class Run:
             self._refuse_uneven_drift(labels_in(signals.head(1000)))
             self.word = word
 
-    def _timed(self, rows: Rows) -> Rows:
-        """Rows with their times on the clock. Those after the time to read at are left out."""
-        streams, (drift, name) = self.streams, (self.settings.drift, self.settings.columns.time)
-        if name is None:
-            streams.clock = streams.clock or start_clock("rows", 0, drift)
-            return rows
-        is_first, clock = streams.clock is None, streams.clock or clock_of(rows.frame[name], drift)
-        clock.admit(self.settings.cycle)
-        streams.clock, ticks = clock, to_ticks(rows.frame[name], clock)
-        if is_first and self.settings.cycle:
-            misreadings.refuse_short_cycle(ticks, span_ticks(self.settings.cycle))
-        events, until = rows.events._replace(time=ticks), self._ticks_of(self.settings.at)
-        if until is not None and (is_later := ticks > until).any():
-            skipped = rows.skipped | {"later than at": int(is_later.sum())}
-            signals = np.where(is_later, np.float32("nan"), events.signal)
-            events = events._replace(signal=signals, time=np.minimum(ticks, until))
-            rows = replace(rows, skipped=skipped)
-        return replace(rows, events=events)
+    def _timed(self, rows: Rows) -> tuple[Clock, Rows]:
+        """The clock, which the first rows fix, and these rows with their times on it."""
+        settings, clock = self.settings, self.streams.clock
+        if settings.columns.time is None:
+            return clock or start_clock("rows", 0, settings.drift), rows
+        times = rows.frame[settings.columns.time]
+        clock = clock or clock_of(times, settings.drift)
+        clock.admit(cycle=settings.cycle, settle=settings.settle)
+        ticks = to_ticks(times, clock)
+        if settings.cycle and self.streams.clock is None:
+            misreadings.refuse_short_cycle(ticks, span_ticks(settings.cycle))
+        return clock, replace(rows, events=rows.events._replace(time=ticks))
 
     def _ticks_of(self, time: Time | str | None) -> float | None:
         if time is None or (clock := self.streams.clock) is None:
@@ -266,6 +293,9 @@ class Run:
         with rows.locating():
             if look_back:
                 readings: Readings | None = looked_back(self.streams, rows.ids, rows.events)
+            elif self.ledger is not None and len(rows.events.signal):
+                readings = self.ledger.update(self.streams, rows, history=history)
+                self.skipped.update(+self.ledger.skipped)
             else:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
@@ -276,15 +306,18 @@ class Run:
 
     def latest(self, time: Time | str | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
-        name, streams, keys = self.settings.columns.time, self.streams, self.reader.keys.frame
+        name, streams, keys = self.settings.columns.time, self.current(), self.reader.keys.frame
         until = self._ticks_of(self.settings.at if time is None else time)
         self.check_audits()
         readings = streams.read(time=until)
-        if name is not None:
-            ticks = streams.times(np.arange(len(streams)))
-            times = self._as_times(ticks if until is None else np.full(len(ticks), until))
-            keys = pl.DataFrame([*keys, times.alias(name)])
-        return self._result(keys, readings)
+        if name is None:
+            return self._result(keys, readings)
+        ticks = streams.times(everyone := np.arange(len(streams)))
+        times = self._as_times(ticks if until is None else np.full(len(ticks), until))
+        result = self._result(pl.DataFrame([*keys, times.alias(name)]), readings)
+        firsts, is_daily = streams.first_times(everyone), times.dtype == pl.Date
+        since = quiet_since(firsts, ticks, readings.visits, until, is_daily=is_daily)
+        return replace(result, quiet_since=None if since is None else self._as_times(since))
 
     def _as_times(self, ticks: np.ndarray) -> pl.Series:
         if (clock := self.streams.clock) is None:

@@ -154,8 +154,9 @@ def track(
     result = run.feed(run.read(table), history=history, look_back=look_back) or run.latest()
     warn_skipped(run.skipped)
     if settings.columns.truth is not None:
-        latest = run.latest() if history or look_back else result
-        audits = latest.table["audits"].gather_every(len(run.streams.reported))
-        if problem := unaudited(audits.to_numpy()):
+        if history or look_back:
+            run.check_audits()
+        audits = run.streams.read().extras["audits"]
+        if problem := unaudited(audits if audits.ndim == 1 else audits[:, 0]):
             warnings.warn(problem, NoAuditsWarning, stacklevel=2)
     return result.like(table)

@@ -7,8 +7,8 @@ import numpy as np
 from driftband.kernels import alerts
 from driftband.kernels import layout as shared
 from driftband.kernels.audit import evidence
+from driftband.kernels.band import audited, carried, ladder
 from driftband.kernels.band import block as band_block
-from driftband.kernels.band import carried, ladder
 from driftband.kernels.band.layout import COUNT, LAST_TIME, SINCE, Band
 from driftband.kernels.layout import Sizes, weighed_of
 from driftband.kernels.runtime.jit import inlined, subroutine
@@ -48,6 +48,7 @@ def _take_block(band: Band, sums: np.ndarray, now: float) -> None:
         band.state[LAST_TIME] = now
     ladder.absorb(band, band.newest, sums)
     ladder.absorb(band, band.whole, sums)
+    audited.fix_scales(band, before + int(sums[COUNT]))
     band_block.end_round(band, now, before, before + int(sums[COUNT]), True)
 
 

@@ -208,7 +208,7 @@ def _follow(audited: Audited, target: Target, steps: float) -> float:
 def _weights(
     sizes: Sizes, cell: np.ndarray, past: np.ndarray, members: np.ndarray
 ) -> tuple[float, float, float]:
-    """The rows that an audit stands for, the factor that scales weights to that, and Kish's effect."""
+    """The rows that an audit stands for, what scales a weight to that, and Kish's effect."""
     audits = cell[AUDITS] + past[AUDITS]
     usual = (cell[ROWS] + past[ROWS] + 1) / (audits + 1)
     stands_for = (cell[ROWS] + _USUAL_AUDITS * usual) / (cell[AUDITS] + _USUAL_AUDITS)

@@ -68,7 +68,7 @@ def take_round(audited: Audited, round: np.ndarray) -> None:
 
 @inlined
 def _chances_differ(sizes: Sizes, block: np.ndarray, own: np.ndarray) -> bool:
-    """Whether some signal's least chance is not the block's. A row's bet rests on its own round's."""
+    """Whether a signal's least chance differs from the block's, and so would its bet."""
     differ = False
     for signal in range(sizes.signals):
         old, new = (
@@ -205,7 +205,7 @@ def _weigh_target(audited: Audited, target: int, trust: float) -> None:
 
 @subroutine
 def _add_up(audited: Audited, members: np.ndarray, rates: np.ndarray, gains: np.ndarray) -> None:
-    """The block's ln F by side and λ, when each signal's hit rate is thought to be among `rates`."""
+    """The block's ln F by side and λ, with bets on these hit `rates`, by signal."""
     sizes = audited.sizes
     for k in range(2 * len(TILTS)):
         gains[k] = 0.0

@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftband.kernels.layout import PER_ROW, PLAIN, Sizes, offsets, record, slots, sums_type
+from driftband.kernels.layout import (
+    PER_ROW,
+    PLAIN,
+    Sizes,
+    either,
+    offsets,
+    record,
+    slots,
+    sums_type,
+)
 
 LEVELS = 48
 
@@ -63,6 +72,7 @@ def state_type(sizes: Sizes) -> np.dtype:
         whole=sums_type(sizes),  # the first window
         newest=sums_type(sizes),  # those that are in no segment yet
         carried=np.dtype((CARRIED, sizes.targets)),
+        **either(sizes, {}, {"scaled_visits": (), "scales": sizes.targets}),  # see `audited`
     )
 
 
