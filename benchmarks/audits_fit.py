@@ -2,7 +2,7 @@
 
     python -m benchmarks.audits_fit [STEPS]
 
-It starts from the present constants, and prints new ones for src/driftband/kernels/audit/regimes.py.
+It starts from the present constants, and prints new ones for src/driftband/core/audit_dynamics.py.
 """
 
 import sys
@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks import audit_logs as logs
 from driftband import Channel
+from driftband.core.audit_dynamics import CONSTANTS, dynamics
 from driftband.core.judge import Judge
 from driftband.core.model import Extras
 from driftband.core.streams import Streams
-from driftband.kernels.audit import regimes
 from driftband.kernels.rounds import Events
 
 DRAWS = 2  # of each scenario
@@ -43,7 +43,7 @@ def loss(constants: dict[str, float], run, events: Events, truth: np.ndarray) ->
         Channel.direct(), only=1, extras=Extras(judge=Judge((0, 1), (0, 1, -1), False))
     )
     records = streams.model.records.copy()
-    records["audits"]["dynamics"] = regimes.dynamics(constants)
+    records["audits"]["dynamics"] = dynamics(constants)
     model = replace(streams.model, records=records).running(band=False)
     found = streams.emptied(model).update(run, events, history=True)
     estimate, low, high = (
@@ -57,15 +57,15 @@ def loss(constants: dict[str, float], run, events: Events, truth: np.ndarray) ->
 
 def fit(steps: int) -> dict[str, float]:
     """Spall's simultaneous perturbations of the logarithms, on new scenarios at each step."""
-    random, path = np.random.default_rng(0), [np.log(list(regimes.CONSTANTS.values()))]
+    random, path = np.random.default_rng(0), [np.log(list(CONSTANTS.values()))]
 
     def named(point):
-        found = dict(zip(regimes.CONSTANTS, np.exp(point).tolist(), strict=True))
+        found = dict(zip(CONSTANTS, np.exp(point).tolist(), strict=True))
         return found | {"forgotten": min(found["forgotten"], 0.95)}
 
     for _ in range(steps):
         data, way = batch(40, random), random.choice([-1, 0, 0, 1], len(path[0]))
-        way = way / [4 if name == "widening" else 1 for name in regimes.CONSTANTS]
+        way = way / [4 if name == "widening" else 1 for name in CONSTANTS]
         rise = loss(named(path[-1] + PROBE * way), *data) - loss(
             named(path[-1] - PROBE * way), *data
         )
@@ -78,7 +78,5 @@ def fit(steps: int) -> dict[str, float]:
 if __name__ == "__main__":
     fitted = fit(int(sys.argv[1]) if sys.argv[1:] else 500)
     unseen = batch(400, np.random.default_rng(1))
-    print(fitted)
-    print(
-        f"Loss on unseen scenarios: {loss(regimes.CONSTANTS, *unseen):.3f} before, {loss(fitted, *unseen):.3f} after"
-    )
+    before, after = (loss(constants, *unseen) for constants in (CONSTANTS, fitted))
+    print(f"{fitted}\nLoss on unseen scenarios: {before:.3f} before, {after:.3f} after")

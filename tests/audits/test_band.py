@@ -20,7 +20,11 @@ def first_windows(log, **options):
     """The recent bands that are on all the rows so far, and their days."""
     found = db.track(log, **AUDITED, history=True, **options)
     found = found.filter(pl.col("recent_visits") == pl.col("visits"))
-    return found["day"].to_numpy(), found["recent_lower"].to_numpy(), found["recent_upper"].to_numpy()
+    return (
+        found["day"].to_numpy(),
+        found["recent_lower"].to_numpy(),
+        found["recent_upper"].to_numpy(),
+    )
 
 
 def slow_band(log, chances, risk=0.05 / 2 * 0.3):
@@ -57,10 +61,14 @@ def test_a_factor_never_exceeds_its_target_on_average(rate):
     draws = np.array(list(itertools.product([False, True], repeat=5)))
 
     def factors(chosen, stated):
-        return np.exp([reference.log_factor(np.where(d, truths, np.nan), stated, rate) for d in chosen])
+        return np.exp(
+            [reference.log_factor(np.where(d, truths, np.nan), stated, rate) for d in chosen]
+        )
 
     means = [np.where(draws, chances, 1 - chances).prod(axis=1) @ factors(draws, chances)]
-    means += [factors(draws[draws.sum(1) == k], np.full(5, k / 5)).mean(axis=0) for k in range(1, 6)]
+    means += [
+        factors(draws[draws.sum(1) == k], np.full(5, k / 5)).mean(axis=0) for k in range(1, 6)
+    ]
     assert (np.array(means) <= np.exp(2 * reference.TILTS) * (1 + 1e-12)).all()
 
 
@@ -86,7 +94,8 @@ def test_the_band_holds_at_full_drift_while_the_judge_turns_and_audits_follow_th
 
 
 @pytest.mark.parametrize(
-    ("judge", "most"), [((0.15, 0.02, 0.95), 0.55), ((0.15, 0.05, 0.8), 0.8), ((0.03, 0.5, 0.5), 1.15)]
+    ("judge", "most"),
+    [((0.15, 0.02, 0.95), 0.55), ((0.15, 0.05, 0.8), 0.8), ((0.03, 0.5, 0.5), 1.15)],
 )
 def test_the_width_beside_that_of_the_audits_alone(judge, most):
     random, chances = np.random.default_rng(3), audit_logs.joint(*judge)[:60]
@@ -111,7 +120,11 @@ def test_rows_with_times_of_their_own_give_a_band_nearly_as_narrow(audit_rate):
 def test_a_jump_past_the_drift_raises_an_alarm_and_a_new_judge_does_not():
     options = AUDITED | {"audit_rate": "chance", "drift": db.Drift(1e-4)}
     jump = db.track(judged([0.1] * 30 + [0.4] * 30), **options).row(0, named=True)
-    assert jump["drift_exceeded"] and 30 <= jump["last_alarm"] < 45 and jump["lower"] < 0.4 < jump["upper"]
+    assert (
+        jump["drift_exceeded"]
+        and 30 <= jump["last_alarm"] < 45
+        and jump["lower"] < 0.4 < jump["upper"]
+    )
     changed = judged([0.1] * 60, errors=([0.05] * 30 + [0.4] * 30, 0.8))
     assert not db.track(changed, **options)["drift_exceeded"].item()
 
@@ -158,7 +171,9 @@ def test_a_window_is_on_exactly_its_own_days(audit_rate):
     log = pl.concat(judged(rates, 1000, seed=run).with_columns(run=run) for run in range(2))
     result = db.track(log, **AUDITED, by="run", audit_rate=audit_rate, window=5, history=True)
     average = pl.Series(rates).rolling_mean(5, min_samples=1).to_numpy()
-    lower, upper, estimate = (by_run(result, name, 2) for name in ("recent_lower", "recent_upper", "estimate"))
+    lower, upper, estimate = (
+        by_run(result, name, 2) for name in ("recent_lower", "recent_upper", "estimate")
+    )
     assert ((lower < average) & (average < upper)).all() and (upper - lower)[:, 4:].max() < 0.25
     assert abs(estimate - average)[:, 4:].max() < 0.05
     assert result["recent_since"].to_list() == [max(day - 4, 0) for day in range(30)] * 2
@@ -167,7 +182,9 @@ def test_a_window_is_on_exactly_its_own_days(audit_rate):
 
 def test_alerts_follow_the_truth_and_not_the_judge():
     options = AUDITED | {"audit_rate": "chance", "above": 0.2, "below": 0.05, "history": True}
-    risen = db.track(judged([0.12] * 20 + [0.35] * 20 + [0.1] * 20 + [0.0] * 40), **options)["alert"]
+    risen = db.track(judged([0.12] * 20 + [0.35] * 20 + [0.1] * 20 + [0.0] * 40), **options)[
+        "alert"
+    ]
     assert not risen[:20].any() and risen[30:40].all() and not risen[50:60].any() and risen[-1]
     random, late = np.random.default_rng(4), np.arange(audit_logs.DAYS) > 60
     chances = audit_logs.joint(0.2, 0.05 + 0.4 * late)

@@ -29,7 +29,8 @@ def test_it_beats_a_stratified_fortnight_and_its_range_covers(size, scenario, ga
     log, truth = audit_logs.as_table(counts, rates), audit_logs.true_rate(chances)[14:]
     result = db.track(log, **AUDITED, by="run", count="count", audit_rate="chance", history=True)
     estimate, low, high = (
-        result[name].to_numpy().reshape(24, -1)[:, 14:] for name in ("estimate", "estimate_low", "estimate_high")
+        result[name].to_numpy().reshape(24, -1)[:, 14:]
+        for name in ("estimate", "estimate_low", "estimate_high")
     )
     sums = counts.cumsum(axis=1)[:, 14:] - counts.cumsum(axis=1)[:, :-14]
     peer = (sums.sum(-1) * sums[..., 1] / sums[..., :2].sum(-1).clip(1)).sum(-1) / (14 * rows)
@@ -48,12 +49,17 @@ def test_the_error_rates_are_those_of_the_new_judge():
     errors = [0.03] * 40 + [0.2] * 20, [0.6] * 40 + [0.9] * 20
     result = db.track(judged([0.2] * 60, 2000, errors), **AUDITED, history=True)
     for day, expected in ((39, (0.6, 0.97)), (59, (0.9, 0.8))):
-        assert result.select("sensitivity", "specificity").row(day) == pytest.approx(expected, abs=0.04)
+        assert result.select("sensitivity", "specificity").row(day) == pytest.approx(
+            expected, abs=0.04
+        )
 
 
 def test_stated_chances_undo_a_choice_that_the_signal_does_not_show():
     """Rows with a complaint are likelier to be bad, and ten times as likely to be audited."""
-    complaints, others = judged([0.6], 6000, chances=(0.3, 0.3)), judged([0.1], 24_000, chances=(0.03, 0.03))
+    complaints, others = (
+        judged([0.6], 6000, chances=(0.3, 0.3)),
+        judged([0.1], 24_000, chances=(0.03, 0.03)),
+    )
     log = pl.concat([complaints, others]).sample(fraction=1, shuffle=True, seed=0)
     for time in (None, "day"):
         timed = log.with_columns(day=pl.int_range(pl.len()) // 1000)

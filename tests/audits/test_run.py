@@ -42,16 +42,31 @@ def test_batches_saved_pieces_and_single_events_agree(options, tmp_path):
         pieces = pickle.loads(pickle.dumps(db.KeyedTracker.load(tmp_path / "state")))
     for day, signal, truth, chance, key in LOG.iter_rows():
         chance = chance if "audit_rate" in options else None
-        events.observe(key, signal, day if "time" in options else None, truth=truth, audit_rate=chance)
+        events.observe(
+            key, signal, day if "time" in options else None, truth=truth, audit_rate=chance
+        )
     expected = whole(LOG, options)
     for tracker in (pieces, events):
         assert_frame_equal(tracker.latest(), expected, rel_tol=1e-9)
     reading = events.read(1)
-    assert (reading.audits, reading.sensitivity[1]) == pytest.approx(expected.select("audits", "sensitivity").row(1))
+    assert (reading.audits, reading.sensitivity[1]) == pytest.approx(
+        expected.select("audits", "sensitivity").row(1)
+    )
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from([0, 0.4, 1, None]), st.sampled_from([0, 1, None]), st.sampled_from([1, 2, 7, 10**9])), min_size=1, max_size=20))
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 5),
+            st.sampled_from([0, 0.4, 1, None]),
+            st.sampled_from([0, 1, None]),
+            st.sampled_from([1, 2, 7, 10**9]),
+        ),
+        min_size=1,
+        max_size=20,
+    )
+)
 @pytest.mark.filterwarnings("ignore::driftband.NoAuditsWarning")
 def test_any_small_log_gives_ordered_readings_and_a_state_that_loads(rows):
     schema = {"day": pl.Int64, "judge": pl.Float64, "human": pl.Int64, "n": pl.Int64}
@@ -97,7 +112,9 @@ def test_dask_agrees():
     ],
 )
 def test_spellings_change_nothing(signals, truths, rate_of):
-    spelled = LOG.with_columns(judge=pl.Series(signals)[LOG["judge"]], human=pl.Series(truths).gather(LOG["human"]))
+    spelled = LOG.with_columns(
+        judge=pl.Series(signals)[LOG["judge"]], human=pl.Series(truths).gather(LOG["human"])
+    )
     found = db.track(spelled, **DAILY, rate_of=rate_of)
     assert_frame_equal(found.drop("action"), db.track(LOG, **DAILY).drop("action"), rel_tol=1e-9)
 
@@ -112,23 +129,31 @@ def test_a_row_with_no_signal_or_a_new_one_is_still_a_visit():
 def test_the_judge_names_an_action_that_no_audit_has_found_unless_audits_deny_it():
     log = three_classes(300).with_columns(pl.col("human").replace("b", None))
     assert db.track(log, **AUDITED)["action"].to_list() == ["a", "b", "c"]
-    unsure = three_classes(3000).with_columns(pl.col("judge").replace("c", "unsure"), pl.col("human").replace("c", "b"))
+    unsure = three_classes(3000).with_columns(
+        pl.col("judge").replace("c", "unsure"), pl.col("human").replace("c", "b")
+    )
     assert db.track(unsure, **AUDITED)["action"].to_list() == ["a", "b"]
 
 
-@pytest.mark.parametrize("options", [{}, {"audit_rate": 0.1}, {"drift": db.Drift(0)}, {"window": 9}])
+@pytest.mark.parametrize(
+    "options", [{}, {"audit_rate": 0.1}, {"drift": db.Drift(0)}, {"window": 9}]
+)
 def test_a_stream_with_no_audits_has_no_estimate_and_says_why(options):
     log = judged([0.2] * 9, chances=(0.1, 0.1)).with_columns(key=pl.int_range(pl.len()) % 2)
     log = log.with_columns(pl.when(key=0).then("human"))
     with pytest.warns(db.NoAuditsWarning, match="1 of 2 streams have no audit"):
         result = db.track(log, **AUDITED, by="key", time="day", **options)
-    lacking = result.select("estimate", "audits", "^(estimate_low|.*lower)$", "^(estimate_high|.*upper)$")
+    lacking = result.select(
+        "estimate", "audits", "^(estimate_low|.*lower)$", "^(estimate_high|.*upper)$"
+    )
     assert lacking.row(1) == (None, 0, 0, 0, 1, 1) and lacking["estimate"][0] > 0
 
 
 def changed(name, value, row=None):
     row = LOG["human"].is_not_null().arg_max() if row is None else row
-    return LOG.with_columns(pl.when(pl.int_range(pl.len()) == row).then(value).otherwise(name).alias(name))
+    return LOG.with_columns(
+        pl.when(pl.int_range(pl.len()) == row).then(value).otherwise(name).alias(name)
+    )
 
 
 LONG = judged([0.2] * 40)
@@ -155,7 +180,11 @@ SCATTERED = LONG.with_columns(key=pl.int_range(pl.len()) % 500)
         (LONG, {"audit_rate": 0.08}, "contradicts audit_rate.*signal is 1"),
         (LONG, {"audit_rate": 0.08, "history": True}, "contradicts audit_rate"),
         (LONG, {"audit_rate": 0.08, "window": 5}, "contradicts audit_rate"),
-        (LONG.with_columns(day=0, key=pl.lit("k")), {"audit_rate": 0.3, "by": "key"}, "For key 'k'"),
+        (
+            LONG.with_columns(day=0, key=pl.lit("k")),
+            {"audit_rate": 0.3, "by": "key"},
+            "For key 'k'",
+        ),
         (OUTAGE, {}, "in one stretch far fewer"),
         (STOPPED, {}, "contradicts audit_rate"),
         (SCATTERED, {"audit_rate": 0.08, "by": "key"}, "^The log contradicts audit_rate"),
@@ -175,12 +204,19 @@ def test_audits_that_favour_one_end_of_a_range_of_probabilities_need_their_chanc
     log = log.with_columns(pl.when(random.random(30_000) < chance).then("human"))
     with pytest.raises(db.DriftbandError, match=r"from 0\.7 to 0\.9, the audited ones have higher"):
         db.track(log, **AUDITED)
-    assert db.track(log, **AUDITED, audit_rate="chance")["estimate"][0] == pytest.approx(0.5, abs=0.03)
+    assert db.track(log, **AUDITED, audit_rate="chance")["estimate"][0] == pytest.approx(
+        0.5, abs=0.03
+    )
 
 
 def test_what_is_refused_changes_nothing():
     tracker = db.KeyedTracker(**DAILY)
-    for bad in ({"audit_rate": 0, "truth": 1}, {"audit_rate": 1.5}, {}, {"audit_rate": 0.1, "truth": 0.5}):
+    for bad in (
+        {"audit_rate": 0, "truth": 1},
+        {"audit_rate": 1.5},
+        {},
+        {"audit_rate": 0.1, "truth": 0.5},
+    ):
         with pytest.raises(db.DriftbandError):
             tracker.observe((), 0.3, 0, **bad)
     tracker.update(LOG)
@@ -191,7 +227,9 @@ def test_what_is_refused_changes_nothing():
         db.KeyedTracker(signal="judge").observe((), 1, truth=1)
 
 
-@pytest.mark.parametrize("path", [("audits", "bets", "weights"), ("audits", "held", "count"), ("audits", "flagging")])
+@pytest.mark.parametrize(
+    "path", [("audits", "bets", "weights"), ("audits", "held", "count"), ("audits", "flagging")]
+)
 def test_a_damaged_state_is_refused(path):
     tracker = db.KeyedTracker(**DAILY)
     tracker.update(LOG)
@@ -209,7 +247,9 @@ def test_the_command_goes_on_from_its_state_and_writes_a_report(tmp_path, monkey
     log = three_classes(3000)
     log.head(1500).write_csv("first.csv")
     log.tail(1500).write_csv("second.csv")
-    options = "--signal judge --truth human --audit-rate 10% --time day --state s --out out.csv".split()
+    options = (
+        "--signal judge --truth human --audit-rate 10% --time day --state s --out out.csv".split()
+    )
     main(["track", "first.csv", *options])
     main(["track", "second.csv", *options, "--report", "page.html"])
     assert_frame_equal(pl.read_csv("out.csv"), db.track(log, **AUDITED, time="day", audit_rate=0.1))

@@ -33,14 +33,22 @@ def test_the_advice_from_a_log_is_that_for_its_judge():
 def test_the_planned_audits_reach_the_target():
     plan = db.plan(JUDGE, events_per_day=1000, baseline=0.15, target=0.04, horizon=10)
     assert plan.audits_needed <= plan.audits_needed_evenly < plan.audits_needed_alone
-    chances, options = tuple(plan.audit_rates.values()), {"time": "day", "by": "run", "drift": db.Drift(0)}
-    runs = (judged([0.15] * 10, 1000, chances=chances, seed=run).with_columns(run=run) for run in range(20))
+    chances, options = (
+        tuple(plan.audit_rates.values()),
+        {"time": "day", "by": "run", "drift": db.Drift(0)},
+    )
+    runs = (
+        judged([0.15] * 10, 1000, chances=chances, seed=run).with_columns(run=run)
+        for run in range(20)
+    )
     result = db.track(pl.concat(runs), "judge", truth="human", audit_rate="chance", **options)
     assert (result["upper"] - result["lower"]).mean() == pytest.approx(0.08, rel=0.08)
 
 
 def test_the_command_says_when_no_audits_are_enough(capsys):
-    main("plan --events-per-day 20 --sensitivity 0.8 --specificity 0.95 --drift 0.07/7d --target 0.02".split())
+    main(
+        "plan --events-per-day 20 --sensitivity 0.8 --specificity 0.95 --drift 0.07/7d --target 0.02".split()
+    )
     assert "Even an audit of every row is too little" in capsys.readouterr().out
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from driftband.core.audit_dynamics import dynamics
 from driftband.core.channel import Matrix
 from driftband.core.judge import MAX_AUDITED_LABELS, Judge
 from driftband.errors import DriftbandError
-from driftband.kernels.audit import regimes
 from driftband.kernels.audit.evidence import DOUBT
 
 #: The log likelihood ratio at which stated chances are refused.
@@ -44,7 +44,7 @@ def refuse_large(judge: Judge, actions: int) -> None:
 def pack(model: np.void, judge: Judge, members: Matrix) -> None:
     """Fill in the model. `members` marks the actions in each action and sum."""
     actions = members.shape[1]
-    model["is_stated"], model["dynamics"] = judge.is_stated, regimes.dynamics()
+    model["is_stated"], model["dynamics"] = judge.is_stated, dynamics()
     model["members"], model["leanings"] = members, members @ judge.leanings(actions)
     model["names"] = members @ np.equal.outer(np.arange(actions), judge.says)
 

@@ -177,7 +177,7 @@ def refuse_chosen_audits(
         low, high = np.r_[0, CUTS, 1][place : place + 2]
         raise DriftbandError(
             f"Among the rows with {name!r} from {low:.2g} to {high:.2g}, the audited ones have "
-            f"{'higher' if gap[place] > 0 else 'lower'} values than the rest, so they are no random "
+            f"{'higher' if gap[place] > 0 else 'lower'} values, so they are no random "
             "sample. Give each row's chance of an audit, with --audit-rate (audit_rate= in "
             "Python); or use the flag by which they were chosen as the signal."
         )
@@ -234,6 +234,6 @@ def event_of(
 def _unknown(codes: SignalCodes) -> str:
     known = listing(label for label in codes if label is not None)
     return (
-        f"is not one of the true actions: {known or 'a label'}. Correct it; leave it blank if there "
-        "was no audit; or list every action at the start, with actions= or --action."
+        f"is not one of the true actions: {known or 'a label'}. Correct it; leave it blank if "
+        "there was no audit; or list every action at the start, with actions= or --action."
     )

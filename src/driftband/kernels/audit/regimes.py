@@ -5,8 +5,6 @@ flags, however many, cannot choose among the latter: only the audits can.
 """
 
 import math
-from collections.abc import Mapping
-from itertools import product
 
 import numpy as np
 
@@ -16,17 +14,6 @@ from driftband.kernels.layout import offsets, record, slots
 from driftband.kernels.runtime.jit import inlined, subroutine
 from driftband.kernels.runtime.memory import copy, local, tail
 
-#: From benchmarks/audits_fit.py. Motion is in log odds a step. They affect no bound.
-CONSTANTS = {
-    "still_prior": 3.0, "walk_prior": 1.0, "slow_walk": 0.012, "fast_walk": 0.06,
-    "slow_trend": 0.0006, "trend": 0.004, "fast_trend": 0.015, "slow_damping": 0.005,
-    "damping": 0.03, "channel_prior": 3.0, "judge_prior": 1.5, "mix_prior": 1.0,
-    "wander_prior": 1.0, "creep_prior": 0.3, "loose_prior": 0.15, "partly": 0.6,
-    "small_slip": 0.01, "slip": 0.2, "small_jump_slip": 0.01, "jump_slip": 0.4, "wander": 0.02,
-    "creep": 0.0005, "loose": 0.1, "switch": 0.005, "jump": 0.005, "jump_size": 0.4,
-    "first_slope": 30.0, "step_audits": 20.0, "memory": 1500.0, "forgotten": 0.5, "widening": 1.0,
-}  # fmt: skip
-
 #: A regime's variances: of the flags, and of the truth alone. The truth moves `as_mix` and
 #: `as_channel` times as far as it would if the truth given the signal, or the channel, were fixed.
 #: A `slip` is its further variance, in proportion to the latter move's.
@@ -35,11 +22,11 @@ REGIME = record(
     **dict.fromkeys(("own_walk", "own_trend", "slip", "jump_slip"), ()),
 )
 COUNT = 42
-_SHARED = (
+SHARED = (
     *("switch", "jump", "jump_size", "first_slope"),
     *("step_audits", "memory", "forgotten", "widening"),
 )
-DYNAMICS = record(**dict.fromkeys(_SHARED, ()), regimes=np.dtype((REGIME, COUNT)))
+DYNAMICS = record(**dict.fromkeys(SHARED, ()), regimes=np.dtype((REGIME, COUNT)))
 BANK = record(pooled=BELIEF, regimes=np.dtype((BELIEF, COUNT)))
 
 PRIOR, WALK, TREND, DAMPING, AS_MIX, AS_CHANNEL, OWN_WALK, _, SLIP, JUMP_SLIP = offsets(REGIME)
@@ -47,32 +34,6 @@ SWITCH, JUMP, JUMP_SIZE, FIRST_SLOPE, STEP_AUDITS, MEMORY, FORGOTTEN, WIDENING, 
     DYNAMICS
 )
 REGIME_SIZE, BANK_SIZE = slots(REGIME), slots(BANK)
-
-
-def dynamics(c: Mapping[str, float] = CONSTANTS) -> np.ndarray:
-    """The record of `DYNAMICS` for these constants."""
-    motions = (
-        (c["still_prior"], 0, 0, np.inf),
-        (c["walk_prior"], c["slow_walk"] ** 2, 0, np.inf),
-        (c["walk_prior"], c["fast_walk"] ** 2, 0, np.inf),
-        (1, 0, c["slow_trend"] ** 2, c["slow_damping"]),
-        (1, 0, c["trend"] ** 2, c["damping"]),
-        (0.5, 0, c["fast_trend"] ** 2, c["damping"]),
-    )
-    tight, free = (c["small_slip"], c["small_jump_slip"]), (c["slip"], c["jump_slip"])
-    links = (
-        (c["channel_prior"], 0, 1, 0, 0, *tight),  # the rate moved
-        (c["judge_prior"], 0, 0, 0, 0, 0, 0),  # the judge did
-        (c["mix_prior"], 1, 0, 0, 0, *tight),  # the mix of signals did
-        (1, 0, c["partly"], 0, 0, *free),  # some of each
-        # In the rest, the rate also moves in ways that the judge does not see.
-        (c["wander_prior"], 0, 1, c["wander"] ** 2, 0, c["small_slip"], c["jump_slip"]),
-        (c["creep_prior"], 0, c["partly"], c["wander"] ** 2, c["creep"] ** 2, *free),
-        (c["loose_prior"], 0, c["partly"], c["loose"] ** 2, 0, *free),
-    )
-    table = np.array([(a[0] * b[0], *a[1:], *b[1:]) for a, b in product(motions, links)])
-    table[:, PRIOR] /= table[:, PRIOR].sum()
-    return np.r_[[c[name] for name in _SHARED], table.ravel()].view(DYNAMICS)[0]
 
 
 @inlined
