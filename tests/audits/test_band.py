@@ -47,7 +47,7 @@ def test_the_band_is_that_of_the_proof(chances):
 def test_unequal_chances_within_a_signal_cost_little_and_never_narrow_the_band():
     random = np.random.default_rng(1)
     log = judged([0.3] * 6, chances=(1, 1)).with_columns(chance=random.uniform(0.1, 0.3, 1800))
-    log = log.with_columns(pl.when(random.random(1800) < pl.col("chance")).then("human"))
+    log = log.with_columns(pl.when(pl.col("chance") > pl.Series(random.random(1800))).then("human"))
     days, lower, upper = first_windows(log, audit_rate="chance")
     exact = [side[days] for side in slow_band(log, log["chance"].to_numpy())]
     assert (lower <= exact[0]).all() and (exact[1] <= upper).all()
@@ -114,7 +114,9 @@ def test_rows_with_times_of_their_own_give_a_band_nearly_as_narrow(audit_rate):
     history = db.track(log, "judge", truth="human", audit_rate=audit_rate, history=True)
     assert history.select(pl.lit(0.2).is_between("recent_lower", "recent_upper").all()).item()
     widths = history["recent_upper"] - history["recent_lower"]
-    assert widths.tail(5000).median() < 1.4 * (daily["recent_upper"] - daily["recent_lower"])
+    assert widths.tail(5000).median() < (1.1 if audit_rate else 1.7) * (
+        daily["recent_upper"] - daily["recent_lower"]
+    )
 
 
 def test_a_jump_past_the_drift_raises_an_alarm_and_a_new_judge_does_not():

@@ -82,7 +82,9 @@ def test_any_informative_signal_shows_a_jump_on_its_day(shown):
     random, day = np.random.default_rng(0), np.arange(31).repeat(3000)
     truth = random.random(len(day)) < np.where(day < 30, 0.1, 0.3)
     log = pl.DataFrame({"day": day, "p": random.beta(1 + 4 * truth, 5 - 4 * truth), "human": truth})
-    log = log.with_columns(pl.when(random.random(len(day)) < 0.02).then("human"), judge=shown)
+    log = log.with_columns(
+        pl.when(pl.Series(random.random(len(day)) < 0.02)).then("human"), judge=shown
+    )
     result = db.track(log, **AUDITED, audit_rate=0.02, history=True)
     assert result["estimate"][-2] == pytest.approx(0.1, abs=0.015)
     assert result["estimate"][-1] == pytest.approx(0.3, abs=0.06)

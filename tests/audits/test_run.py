@@ -201,7 +201,7 @@ def test_audits_that_favour_one_end_of_a_range_of_probabilities_need_their_chanc
     scores = random.random(30_000)
     chance = np.where(scores > 0.8, 0.2, 0.02)
     log = pl.DataFrame({"judge": scores, "human": random.random(30_000) < scores, "chance": chance})
-    log = log.with_columns(pl.when(random.random(30_000) < chance).then("human"))
+    log = log.with_columns(pl.when(pl.Series(random.random(30_000) < chance)).then("human"))
     with pytest.raises(db.DriftbandError, match=r"from 0\.7 to 0\.9, the audited ones have higher"):
         db.track(log, **AUDITED)
     assert db.track(log, **AUDITED, audit_rate="chance")["estimate"][0] == pytest.approx(

@@ -46,9 +46,7 @@ def test_the_planned_audits_reach_the_target():
 
 
 def test_the_command_says_when_no_audits_are_enough(capsys):
-    main(
-        "plan --events-per-day 20 --sensitivity 0.8 --specificity 0.95 --drift 0.07/7d --target 0.02".split()
-    )
+    main("plan --events-per-day 20 --guess 0.05 --slip 0.2 --drift 0.07/7d --target 0.02".split())
     assert "Even an audit of every row is too little" in capsys.readouterr().out
 
 

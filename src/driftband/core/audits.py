@@ -84,6 +84,7 @@ def refuse_contradictions(
     rest = [whole - part for whole, part in zip(in_all, late, strict=True)]
     is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~in_all[1].any(axis=1, keepdims=True)
     expected, found = np.where(is_excused | may_be_late, rest, in_all)
+    names = judge.names(tallies["rows"] + sum(cells["rows"] for cells in open_cells))
     has_recovered = tallies["shortfall"] < tallies["most_shortfall"] - DOUBT
     faults = {
         "": _deviance(expected, found),
@@ -94,10 +95,10 @@ def refuse_contradictions(
         if evidence.max(initial=0) > _REFUTED:
             place, signal = np.unravel_index(evidence.argmax(), evidence.shape)
             counts = (each[place, signal] for each in in_all)
-            raise ContradictedChancesError(_fault(judge, signal, *counts, how), int(place))
+            raise ContradictedChancesError(_fault(names[signal], *counts, how), int(place))
     if (evidence := _deviance(expected.sum(axis=0), found.sum(axis=0))).max() > _REFUTED:
         counts = (each[:, evidence.argmax()].sum() for each in in_all)
-        raise ContradictedChancesError(_fault(judge, evidence.argmax(), *counts, ""))
+        raise ContradictedChancesError(_fault(names[evidence.argmax()], *counts, ""))
 
 
 def _deviance(expected: Any, found: Any) -> Matrix:
@@ -106,9 +107,9 @@ def _deviance(expected: Any, found: Any) -> Matrix:
     return found * np.log(found / expected) - found + expected
 
 
-def _fault(judge: Judge, signal: Any, expected: float, found: float, how: str) -> str:
+def _fault(signal: str, expected: float, found: float, how: str) -> str:
     return (
-        f"The log contradicts audit_rate. Of the rows whose signal is {judge.names[signal]}, the "
+        f"The log contradicts audit_rate. Of the rows whose signal is {signal}, the "
         f"stated chances would audit about {expected:,.0f}, but {found:,.0f} have a truth"
         f"{how and f'{how} than stated'}. Give each row's real chance as a column, with 0 where no "
         "audit could happen; or leave out audit_rate, to use each signal's own share."

@@ -1,7 +1,6 @@
 """What is known of a judge before any audit: its signals, and which action each one names."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -37,7 +36,8 @@ class Judge:
     is_stated: bool
 
     def __post_init__(self) -> None:
-        if len(self.says) != len(self.names) or {*map(type, self.says)} != {int}:
+        signals = len(CUTS) + 1 if self.labels is None else len(self.labels)
+        if len(self.says) != signals + 1 or {*map(type, self.says)} != {int}:
             raise ValueError("the judge's signals do not match what they say")
 
     @classmethod
@@ -56,13 +56,12 @@ class Judge:
         labels = None if saved["labels"] is None else tuple(saved["labels"])
         return cls(labels, tuple(saved["says"]), bool(saved["is_stated"]))
 
-    @cached_property
-    def names(self) -> list[str]:
-        """Each signal in words."""
+    def names(self, rows: np.ndarray) -> list[str]:
+        """Each signal in words, given the `rows` that have had it, by [stream, signal]."""
         if self.labels is not None:
             return [*map(str, self.labels), "other or missing"]
-        ends = [f"{cut:.2g}" for cut in (0, *CUTS, 1)]
-        return [*map(" to ".join, pairwise(ends)), "missing"]
+        names = [*map(" to ".join, pairwise(f"{cut:.2g}" for cut in (0, *CUTS, 1))), "missing"]
+        return names if rows[:, 1:-2].any() else ["0", *names[1:-2], "1", names[-1]]
 
     def leanings(self, actions: int) -> Matrix:
         """A first guess at each action's chance, by [action, signal]."""

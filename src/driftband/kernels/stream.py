@@ -216,8 +216,9 @@ def _advance(
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.alerts_model)
         copy(stored, state, layout.alerts_state)
-    mixture_of = either(sizes, forecast_block.mixture_of, parts_of)
-    mixture = mixture_of(sizes, tail(model, layout.forecast_model), state)
+    known = tail(model, layout.forecast_model)
+    audited = either(sizes, audit_block.no_parts, parts_of)(sizes, known, state)
+    mixture = either(sizes, forecast_block.mixture_of(sizes, known, state), audited)
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
     band = band_block.band_of(
         sizes, layout.motion, *parts, window, memo, len(work) > layout.work_size

@@ -96,9 +96,7 @@ def advice(run: Run, budget: float) -> pl.DataFrame:
     given_signal = (found + 2 / weights.shape[-1]) / (audits[..., None] + 2)
     shares = rows / rows.sum(axis=-1, keepdims=True).clip(min=1)
     chances, (stream, cell) = best_chances(shares, given_signal, budget), np.nonzero(rows)
-    names, keys = judge.names.copy(), run.reader.keys.frame
-    if judge.labels is None and not rows[:, 1:-2].any():
-        names[0], names[-2] = "0", "1"
+    names, keys = judge.names(rows), run.reader.keys.frame
     columns = {
         "signal": pl.Series(names)[cell],
         "share": shares[stream, cell],

@@ -183,5 +183,5 @@ def _refuse_overlap(run: Run, rows: Rows, *, is_first: bool, history: bool) -> N
 def _hints(run: Run, rows: Rows, is_first: bool) -> list[str]:
     settings, clock = run.settings, run.streams.clock
     is_open = is_first and clock and settings.cycle is None and settings.window is None
-    found = find_cycle(rows, clock) if is_open and clock else None
+    found = find_cycle(rows, clock) if is_open and clock and not settings.judge else None
     return [found.sentence] if found else []

@@ -221,7 +221,8 @@ class KeyedTracker:
     def __setstate__(self, state: tuple[Run, Any]) -> None:
         self._run, self._kind = state
         self._columns, self._lock = self._run.settings.columns, RLock()
-        self._is_plain = not any(isinstance(rate, str) for rate in self._columns.rates.values())
+        rates = *self._columns.rates.values(), self._columns.audit_rate
+        self._is_plain = not any(isinstance(rate, str) for rate in rates)
         self._stepper = None
 
 

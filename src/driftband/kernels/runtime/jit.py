@@ -64,7 +64,15 @@ def _compile_despite_damage(compiled: Any, attempt: Callable[[Any], Any], signat
 
 def inlined(function: Function) -> Function:
     """Compile a step that only kernels call. It cannot allocate, so it counts no references."""
-    compiled = numba.njit(forceinline=True, **_INTERNAL)(function)
+    return _lightly(numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def outlined(function: Function) -> Function:
+    """A `subroutine` that lies deep among others, each of which would optimise it again."""
+    return _lightly(subroutine(function))
+
+
+def _lightly(compiled: Any) -> Any:
     if not numba.config.DISABLE_JIT:
         compiled.compile = partial(_compile_lightly, compiled.compile)
     return compiled
