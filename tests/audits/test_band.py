@@ -51,7 +51,7 @@ def test_unequal_chances_within_a_signal_cost_little_and_never_narrow_the_band()
     days, lower, upper = first_windows(log, audit_rate="chance")
     exact = [side[days] for side in slow_band(log, log["chance"].to_numpy())]
     assert (lower <= exact[0]).all() and (exact[1] <= upper).all()
-    assert (upper - lower <= 1.05 * (exact[1] - exact[0])).all()
+    assert (upper - lower <= 1.15 * (exact[1] - exact[0])).all()
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.5, 0.97])

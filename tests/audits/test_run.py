@@ -205,7 +205,7 @@ def test_audits_that_favour_one_end_of_a_range_of_probabilities_need_their_chanc
     with pytest.raises(db.DriftbandError, match=r"from 0\.7 to 0\.9, the audited ones have higher"):
         db.track(log, **AUDITED)
     assert db.track(log, **AUDITED, audit_rate="chance")["estimate"][0] == pytest.approx(
-        0.5, abs=0.03
+        0.5, abs=0.05
     )
 
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from driftband.kernels.audit.regimes import DYNAMICS, PRIOR, SHARED
 
-#: From benchmarks/audits_fit.py. Motion is in log odds a step. They affect no bound.
+#: docs/audits-proof.md says how these were chosen. Motion is in log odds a step.
 CONSTANTS = {
-    "still_prior": 2.4, "walk_prior": 0.79, "slow_walk": 0.013, "fast_walk": 0.074,
-    "slow_trend": 0.00077, "trend": 0.0064, "fast_trend": 0.0078, "slow_damping": 0.0048,
-    "damping": 0.12, "channel_prior": 9.2, "judge_prior": 2.2, "mix_prior": 2.7,
-    "wander_prior": 0.59, "creep_prior": 0.22, "loose_prior": 0.022, "partly": 0.42,
-    "small_slip": 0.008, "slip": 0.64, "small_jump_slip": 0.0041, "jump_slip": 0.33,
-    "wander": 0.048, "creep": 0.00048, "loose": 0.17, "switch": 0.0032, "jump": 0.0006,
-    "jump_size": 0.19, "first_slope": 16.0, "step_audits": 42.0, "memory": 1500.0,
-    "forgotten": 0.15, "widening": 1.0,
+    "still_prior": 2.7, "walk_prior": 0.89, "slow_walk": 0.012, "fast_walk": 0.067,
+    "slow_trend": 0.00068, "trend": 0.0051, "fast_trend": 0.011, "slow_damping": 0.0049,
+    "damping": 0.06, "channel_prior": 5.3, "judge_prior": 1.8, "mix_prior": 1.6,
+    "wander_prior": 0.77, "creep_prior": 0.26, "loose_prior": 0.057, "partly": 0.5,
+    "small_slip": 0.0089, "slip": 0.36, "small_jump_slip": 0.0064, "jump_slip": 0.36,
+    "wander": 0.031, "creep": 0.00049, "loose": 0.13, "switch": 0.004, "jump": 0.0017,
+    "jump_size": 0.28, "first_slope": 22.0, "step_audits": 29.0, "memory": 1500.0,
+    "forgotten": 0.27, "widening": 1.15,
 }  # fmt: skip
 
 

@@ -12,6 +12,7 @@ from driftband.errors import DriftbandError
 
 #: A probability is one of the signals between these cuts, the upper one excluded.
 CUTS = np.array([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97], np.float32)
+SCORES = Channel.direct()
 MAX_AUDITED_LABELS = 64
 NOT_A_PROBABILITY = "is not 0, 1 or a probability, as earlier signals were. Correct or empty it."
 _SURENESS = 0.9  # the first guess at how often a label is right
@@ -47,7 +48,7 @@ class Judge:
         codes = [truths.find(label) for label in shown]
         says = [int(code) if code is not None and code % 1 == 0 else -1 for code in codes]
         # With one label against the rest, signals in other words would all seem to deny it.
-        is_telling = max(says, default=-1) > 0 or truths.find("\0") is None
+        is_telling = any(says)
         return cls(labels, (*(s if is_telling else -1 for s in says), -1), is_stated)
 
     @classmethod
@@ -78,7 +79,7 @@ class JudgeCodes(dict[Any, float]):
 
     def __init__(self, judge: Judge) -> None:
         self._other, self._labels = float(len(judge.says) - 1), judge.labels
-        self._scores, self._known = SignalCodes(Channel.direct()), LabelCodes(judge.labels or ())
+        self._scores, self._known = SignalCodes(SCORES), LabelCodes(judge.labels or ())
         super().__init__({signal: self.of(signal) for signal in judge.labels or (0, 1)})
 
     def find(self, signal: Any) -> float | None:

@@ -12,7 +12,7 @@ from driftband.core import buffers, checks
 from driftband.core.audits import NO_CHANCE, ZERO_CHANCE, ContradictedChancesError
 from driftband.core.batch import take
 from driftband.core.channel import MAX_LABELS, Channel
-from driftband.core.judge import CUTS, NOT_A_PROBABILITY, Judge, JudgeCodes
+from driftband.core.judge import CUTS, NOT_A_PROBABILITY, SCORES, Judge, JudgeCodes
 from driftband.core.labels import NO_VALUE, OUTCOMES, LabelCodes, SignalCodes, canonical_label
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.kernels.rounds import Events
@@ -27,6 +27,7 @@ from driftband.tracking.signals import (
     to_codes,
 )
 
+Labels = tuple[Any, ...] | None
 #: A signal that this many audits have never confirmed is not taken for an action.
 TELLING_AUDITS = 5
 _TELLING_ERRORS = 6
@@ -56,7 +57,7 @@ def checked_rate(truth: Any, audit_rate: Any, others: Mapping[str, Any]) -> floa
     return float(audit_rate)
 
 
-def _labels(column: pl.Series) -> tuple[Any, ...] | None:
+def labels_of(column: pl.Series) -> Labels:
     """A column's labels, or None if it holds 0, 1 and probabilities."""
     if column.dtype.is_integer() and column.min() in (0, 1) and column.max() in (0, 1):
         return None
@@ -71,9 +72,9 @@ def _present(column: pl.Series) -> list[Any]:
     return [label for label in found if canonical_label(label) not in NO_VALUE]
 
 
-def channel_for(signals: pl.Series, truths: pl.Series) -> Channel:
-    """The true actions: those that audits found, and any like them that the judge has named."""
-    found, named = _present(truths.drop_nulls()), _labels(signals)
+def channel_for(signals: pl.Series, named: Labels, truths: pl.Series) -> Channel:
+    """The true actions: those that audits found, and any like them that the judge has `named`."""
+    found = _present(truths.drop_nulls())
     spelled, codes = set(map(canonical_label, found)), LabelCodes(named or ())
     is_pair = spelled in ({0, 1}, *map(set, OUTCOMES))
     if named and not is_pair and all(codes.find(label) is not None for label in found):
@@ -84,17 +85,27 @@ def channel_for(signals: pl.Series, truths: pl.Series) -> Channel:
     return direct_channel(pl.Series(truths.name, found, strict=False))
 
 
-def judge_for(signals: pl.Series | None, channel: Channel, one: Any, *, is_stated: bool) -> Judge:
-    """The judge that gave these signals. Until there are some, it speaks of the actions."""
+def judge_for(
+    channel: Channel,
+    one: Any,
+    signals: pl.Series | None = None,
+    labels: Labels = None,
+    *,
+    is_stated: bool,
+) -> Judge:
+    """The judge that gave these signals and `labels`. Until then, it speaks of the actions."""
     own = (one,) if isinstance(one, str) else None if channel.takes_scores else channel.actions
-    labels = own
-    if signals is not None and signals.count():
-        labels = _labels(signals)
-        is_numbered = own and all(isinstance(label, int) for label in own)
-        if labels is None and is_numbered and to_scores(signals, strict=False).is_in([0, 1]).all():
-            labels = own
-        if labels and own and any(LabelCodes(own).find(label) is not None for label in labels):
-            labels = (*own, *(label for label in labels if LabelCodes(own).find(label) is None))
+    if signals is None or not signals.count():
+        labels = own
+    elif own and labels is None:  # 0 and 1 may be the first of several numbered actions
+        is_numbered = all(isinstance(label, int) for label in own)
+        labels = (
+            own if is_numbered and to_scores(signals, strict=False).is_in([0, 1]).all() else None
+        )
+    elif own and labels is not None:
+        codes = LabelCodes(own)
+        others = tuple(label for label in labels if codes.find(label) is None)
+        labels = (*own, *others) if len(others) < max(len(labels), 2) else labels
     return Judge.of(labels, SignalCodes(channel, one), is_stated=is_stated)
 
 
@@ -103,7 +114,7 @@ def signal_codes(signals: pl.Series, judge: Judge) -> tuple[np.ndarray, np.ndarr
     if judge.labels is not None:
         return label_codes(signals, JudgeCodes(judge), ""), None  # type: ignore[arg-type]
     try:
-        scores = to_codes(signals, Channel.direct())
+        scores = to_codes(signals, SCORES)
     except UnknownSignalError as error:
         shown = f"{signals[error.row]!r:.80} in column {signals.name!r}"
         raise RowError(error.row, f"{shown} {NOT_A_PROBABILITY}") from None

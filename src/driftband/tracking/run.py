@@ -12,7 +12,6 @@ import polars as pl
 from driftband.core.channel import Channel
 from driftband.core.clock import Clock, Time, span_ticks, start_clock
 from driftband.core.hindsight import look_back as looked_back
-from driftband.core.judge import Judge
 from driftband.core.meaning import Meaning, band_for
 from driftband.core.model import Extras
 from driftband.core.streams import Readings, Streams
@@ -105,29 +104,37 @@ class Run:
             "extras": Extras(settings.cycle, only or 0, *limits),
         }
         if columns.truth is not None:
-            return self._audited_streams(Channel.direct(actions), options)
+            given = channels.channels[0]
+            is_plain = given.signals == actions
+            return self._audited_streams(given if is_plain else Channel.direct(actions), options)
         if settings.window is None:
             return Streams(channels.channels, **options)
         return Windows(channels.channels, settings.window, **options)
 
     def _audited_streams(self, channel: Channel, options: dict[str, Any]) -> Streams:
-        judge, window = self.settings.judge or self._judge_for(None, channel), self.settings.window
+        is_stated, window = self.settings.columns.audit_rate is not None, self.settings.window
+        judge = self.settings.judge or audits.judge_for(
+            channel, self.reader.one, is_stated=is_stated
+        )
         options["extras"] = options["extras"]._replace(judge=judge)
         if window is None:
             return Streams(channel, **options)
         return AuditedWindows([channel], window, **options)
 
-    def _judge_for(self, signals: pl.Series | None, channel: Channel) -> Judge:
-        is_stated = self.settings.columns.audit_rate is not None
-        return audits.judge_for(signals, channel, self.reader.one, is_stated=is_stated)
-
     def meet_judge(self, signals: pl.Series, truths: pl.Series) -> None:
         """With audits, before any event: settle the true actions and the judge's signals."""
+        if self.settings.judge is not None:
+            return
+        labels = audits.labels_of(signals)
         if self.settings.channels is None:
-            self.use(audits.channel_for(signals, truths))
+            self.use(audits.channel_for(signals, labels, truths))
         elif self.settings.recodes:
             refuse_absent(truths, self.settings.rate_of)
-        judge = self.settings.judge or self._judge_for(signals, self.streams.model.channels[0])
+        channel, is_stated = (
+            self.streams.model.channels[0],
+            self.settings.columns.audit_rate is not None,
+        )
+        judge = audits.judge_for(channel, self.reader.one, signals, labels, is_stated=is_stated)
         self.settings = replace(self.settings, judge=judge)
         self.streams = self._streams_for(self.channels)
 
