@@ -148,7 +148,7 @@ class Job:
                 yield result
 
     def _scan_labels(self) -> Channel:
-        seen, signal = pl.DataFrame(), self.settings.columns.outcome
+        seen, signal = pl.DataFrame(), self.settings.columns.labelled
         for source in read_pieces(self.files, columns=[signal], rows=PIECE_ROWS, **self.reading):
             seen = pl.concat([seen, source.frame.unique()], how="diagonal_relaxed").unique()
             if seen.height > 8 * MAX_LABELS:
@@ -183,5 +183,5 @@ def _refuse_overlap(run: Run, rows: Rows, *, is_first: bool, history: bool) -> N
 def _hints(run: Run, rows: Rows, is_first: bool) -> list[str]:
     settings, clock = run.settings, run.streams.clock
     is_open = is_first and clock and settings.cycle is None and settings.window is None
-    found = find_cycle(rows, clock) if is_open and clock else None
+    found = find_cycle(rows, clock) if is_open and clock and not settings.judge else None
     return [found.sentence] if found else []
