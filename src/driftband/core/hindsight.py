@@ -37,7 +37,7 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
         assert backward is not None
         owners = np.zeros(size, np.int64) if ids is None else ids.astype(np.int64)
         owners = owners if forward.rows is None else owners[forward.rows]
-        likely = _blended(likely, _likely(backward), owners)
+        likely = _blended(_or_else(forward, backward), _or_else(backward, forward), owners)
 
         bounds = _bounds(_again(whole, estimate=False), ids, events, forward.alarms)
         known = band[:, :, model.sizes.columns - model.sizes.targets :]
@@ -47,11 +47,20 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
         if model.sizes.actions == 2:
             band[:, :, 0] = 1 - band[:, ::-1, 1]
     found = zip(BY_COLUMN, (*likely, band[:, 0], band[:, 1]), strict=True)
-    return replace(forward, **{name: values[:, streams.reported] for name, values in found})
+    extras = {name: values[:, streams.reported] for name, values in forward.extras.items()}
+    return replace(forward, extras=extras, **{name: v[:, streams.reported] for name, v in found})
 
 
 def _likely(readings: Readings) -> Likely:
     return readings.estimate, readings.estimate_low, readings.estimate_high
+
+
+def _or_else(readings: Readings, others: Readings) -> Likely:
+    """A direction that has met no audit yet has no estimate, and takes the other's."""
+    if not (lacks := np.isnan(readings.estimate)).any():
+        return _likely(readings)
+    estimate, low, high = np.where(lacks, _likely(others), _likely(readings))
+    return estimate, low, high
 
 
 def _blended(forward: Likely, backward: Likely, owners: np.ndarray) -> Likely:

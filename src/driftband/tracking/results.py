@@ -77,6 +77,7 @@ def reading_columns(readings: Readings, as_times: Times = pl.Series) -> dict[str
         if values is not None:
             values = values.repeat(width) if values.ndim < 2 <= width else values.ravel()
             is_time, has_gaps = name in _TIMES, name in (*readings.extras, "p_above", "p_below")
+            has_gaps |= name == "estimate" and "audits" in readings.extras
             column = as_times(values) if is_time else pl.Series(values, nan_to_null=has_gaps)
             made[name] = column.alias(name)
     return made

@@ -20,7 +20,8 @@ from driftband.kernels.rounds import Events
 from driftband.tables.clocks import to_clock
 from driftband.tables.frames import to_polars
 from driftband.tables.ticks import clock_of, from_ticks, to_ticks
-from driftband.tracking import misreadings
+from driftband.tracking import audits, misreadings
+from driftband.tracking.audited_windows import AuditedWindows
 from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.events import EventReader, Rows
 from driftband.tracking.ledger import Ledger
@@ -102,13 +103,62 @@ class Run:
             "only": only,
             "extras": Extras(settings.cycle, only or 0, *limits),
         }
+        if columns.truth is not None:
+            given = channels.channels[0]
+            is_plain = given.signals == actions
+            return self._audited_streams(given if is_plain else Channel.direct(actions), options)
         if settings.window is None:
             return Streams(channels.channels, **options)
         return Windows(channels.channels, settings.window, **options)
 
+    def _audited_streams(self, channel: Channel, options: dict[str, Any]) -> Streams:
+        is_stated, window = self.settings.columns.audit_rate is not None, self.settings.window
+        judge = self.settings.judge or audits.judge_for(
+            channel, self.reader.one, is_stated=is_stated
+        )
+        options["extras"] = options["extras"]._replace(judge=judge)
+        if window is None:
+            return Streams(channel, **options)
+        return AuditedWindows([channel], window, **options)
+
+    def meet_judge(self, signals: pl.Series, truths: pl.Series) -> None:
+        """With audits, before any event: settle the true actions and the judge's signals."""
+        if self.settings.judge is not None:
+            return
+        labels = audits.labels_of(signals)
+        if self.settings.channels is None:
+            self.use(audits.channel_for(signals, labels, truths))
+        elif self.settings.recodes:
+            refuse_absent(truths, self.settings.rate_of)
+        channel, is_stated = (
+            self.streams.model.channels[0],
+            self.settings.columns.audit_rate is not None,
+        )
+        judge = audits.judge_for(channel, self.reader.one, signals, labels, is_stated=is_stated)
+        self.settings = replace(self.settings, judge=judge)
+        self.streams = self._streams_for(self.channels)
+
+    def check_audits(self, streams: np.ndarray | None = None) -> None:
+        """Refuse stated chances that these streams, or any, contradict."""
+        if self.settings.columns.audit_rate is not None:
+            chosen = np.arange(len(self.streams)) if streams is None else streams
+            current = self.streams if self.ledger is None else self.current(chosen)
+            places = chosen if self.ledger is None else np.arange(len(chosen))
+            with audits.naming_keys(self.reader.keys.frame, chosen):
+                current.check_chances(places, may_be_late=bool(self.settings.settle))
+
+    def check_closed_audits(self, ids: np.ndarray | None) -> None:
+        """The same after some rows, whose latest rounds may yet go on."""
+        if self.settings.columns.audit_rate is not None:
+            chosen = (
+                np.arange(len(self.streams)) if ids is None else np.flatnonzero(np.bincount(ids))
+            )
+            with audits.naming_keys(self.reader.keys.frame, chosen):
+                self.streams.check_chances(chosen, is_open=True)
+
     def use(self, channel: Channel) -> None:
         """Settle the labels that tables have shown, before any event."""
-        misreadings.refuse_numbers(channel, self.settings.columns.outcome)
+        misreadings.refuse_numbers(channel, self.settings.columns.labelled)
         if not channel.takes_scores:
             self._refuse_uneven_drift(channel.actions)
         self.settings = replace(self.settings, channels=keyed_channels(channel, ()))
@@ -139,8 +189,10 @@ class Run:
         with rows.locating():
             if is_first:
                 self._settle_signals(rows, frame)
-            self.streams.clock = clock
-            rows = self.reader.completed(rows, frame, channel := self.channels.channels[0])
+            self.streams.clock, model = clock, self.streams.model
+            rows = self.reader.completed(
+                rows, frame, channel := model.channels[0], model.extras.judge
+            )
             codes, counts = rows.events.signal, rows.events.count
             misreadings.refuse_other_signals(channel, codes, are_shares=counts is not None)
             if is_first and not extra and len(self.channels.channels) == 1:
@@ -158,6 +210,9 @@ class Run:
     def _settle_signals(self, rows: Rows, frame: pl.DataFrame) -> None:
         """Before the first events: find out what the signals are, or refuse to guess."""
         settings, columns = self.settings, self.settings.columns
+        if columns.truth is not None:
+            self.meet_judge(frame[columns.outcome], frame[columns.truth])
+            return
         if columns.signal is None or columns.out_of is not None:
             return
         signals, is_binary = frame[columns.signal], self.channels.channels[0].takes_scores
@@ -198,7 +253,7 @@ class Run:
                 time = to_clock(pl.Series("at", [time]), date_order=self.reader.dates.date_order)[0]
             except RowError as error:
                 raise error.at("The time to read at") from None
-        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)  # type: ignore[arg-type]
+        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)
 
     def _enrol(self, ids: np.ndarray | None) -> None:
         keys, known, channel_of = self.reader.keys, len(self.streams), None
@@ -260,6 +315,7 @@ class Run:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
         name, streams, keys = self.settings.columns.time, self.current(), self.reader.keys.frame
         until = self._ticks_of(self.settings.at if time is None else time)
+        self.check_audits()
         readings = streams.read(time=until)
         if name is None:
             return self._result(keys, readings)
@@ -299,6 +355,8 @@ class Run:
             confidence=settings.confidence,
             drift=settings.drift,
             signal=columns.outcome,
+            truth=columns.truth,
+            audit_rate=columns.audit_rate,
             subject=self._subject(),
             cycle=settings.cycle,
             limits=(columns.above, columns.below),
@@ -317,8 +375,8 @@ class Run:
             )
             return f"{columns.signal!r} out of {most}"
         if self.rate_of is None and len(reported) == 1:
-            return f"1 (or true, or yes) in {columns.signal!r}"
-        return None if self.rate_of is None else f"{self.rate_of!r} in {columns.signal!r}"
+            return f"1 (or true, or yes) in {columns.labelled!r}"
+        return None if self.rate_of is None else f"{self.rate_of!r} in {columns.labelled!r}"
 
 
 def _needs_one(what: str, labels: Sequence[Any]) -> str:
