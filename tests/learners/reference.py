@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 GRID = -4.5 + 0.22 * np.arange(48)
-SETTINGS = "spread transfer novices early late slow fast sudden settling leap".split()  # noqa: SIM905
+SETTINGS = "spread transfer novices early late slow fast sudden settling leap".split()
 
 
 def bell(mean, spread):

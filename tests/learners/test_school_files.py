@@ -23,7 +23,8 @@ Roy,Cy,d@x.org,In progress,3 March 2024  2:00 PM,-,-,-,-
 Overall average,,,,,2.67,1.17,4.00,0.00
 """
 CANVAS = """\
-name,id,section,submitted,attempt,700: Add,1,701: Take away,1,702: Explain,4,n correct,n incorrect,score
+name,id,section,submitted,attempt,700: Add,1,701: Take away,1,702: Explain,4,\
+n correct,n incorrect,score
 Ann,100,A,2024-03-01 10:00:00 UTC,1,B,1.0,C,0.0,"two
 lines",1.0,1,2,2.0
 Bo,101,A,2024-03-02 10:01:00 UTC,1,B,1.0,,0.0,,,1,0,1.0
@@ -245,6 +246,13 @@ def test_a_log_without_a_skill_or_a_student():
     with pytest.raises(DriftbandError, match=r"holds the student.*'who'"):
         learners.fit(log.rename({"student": "who"}))
     assert len(learners.analyse(log.rename({"student": "who"}), student=False).students) == 1
+
+
+@pytest.mark.parametrize("more", [{}, {"hinted": pl.lit(0)}])
+def test_a_log_under_unusual_names_is_not_taken_for_a_gradebook(more):
+    log = plain(*[(who, "sums", 1) for who in "ab" * 5], columns=("who", "what", "ok"))
+    with pytest.raises(DriftbandError, match=r"holds the result.*--correct"):
+        learners.fit(log.with_columns(**more))
 
 
 def test_the_sheet_and_the_clock_can_be_given(tmp_path, monkeypatch, capsys):

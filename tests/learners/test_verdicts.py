@@ -87,7 +87,6 @@ def test_reasons_cite_the_answers():
         "1": (UNSURE, "only 1 answer so far"),
         "110": (UNSURE, "2 of 3 right: too few to be sure"),
         "000100": ("not yet", "1 of 6 right"),
-        "1111": (UNSURE, "4 of 4 right: promising, but it needs a longer run"),
         "1" * 7: ("mastered", "7 of 7 right"),
         "0000" + "1" * 12: ("mastered", "10 of the last 10 right"),
         "1" * 40 + "010": (UNSURE, "was doing well, but only 1 of the last 3 right"),
@@ -97,6 +96,9 @@ def test_reasons_cite_the_answers():
     for record, expected in reasons.items():
         found = judged(model, record)
         assert (found["verdict"], found["reason"]) == expected
+    carried = judged(class_model("strong"), "101111")
+    assert carried["p_mastered"] > 0.8 and carried["verdict"] == UNSURE
+    assert carried["reason"] == "5 of 6 right: promising, but it needs a longer run"
 
 
 def test_a_student_who_is_improving_is_not_stuck():

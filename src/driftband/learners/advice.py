@@ -38,7 +38,7 @@ def best_item(
         events.append(roster.events[0].copy())
         met.append(roster.states[repeats[name] + REPEAT.attempts] if name in repeats else 0)
     chances = roster.parameters.forecast(np.array(events), roster.states)
-    return items[int(np.lexsort((np.abs(chances - target), met))[0])]
+    return items[int(np.lexsort((np.abs(chances - target), np.array(met)))[0])]
 
 
 def review_time(roster: Roster, student: Student, skill: Skill, last_time: float) -> float | None:

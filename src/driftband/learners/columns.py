@@ -114,7 +114,8 @@ class Columns:
     @property
     def has_retries(self) -> bool:
         """Whether an item met again is a retry. A tutor's problem can have many first attempts."""
-        return len(self.item) > 1 or "firstattempt" not in plain_name(self.correct)
+        is_stepped = len(self.item) == 1 and "firstattempt" in plain_name(self.correct)
+        return not is_stepped and self.item != self.skill
 
     def __str__(self) -> str:
         parts = {

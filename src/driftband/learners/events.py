@@ -82,7 +82,7 @@ def _piece(answers: Answers, entries: Integers, within: Within, keeps_beliefs: b
     events[:, EVENT.score], events[:, EVENT.continues] = answers.score, answers.more
     events[:, EVENT.time] = answers.in_model_units(answers.ticks)
     if answers.columns.sittings:
-        alike = [key[1:] == key[:-1] for key in (answers.student, *answers.moments)]
+        alike = [np.diff(answers.student) == 0, *(key[1:] == key[:-1] for key in answers.moments)]
         events[1:, EVENT.same_sitting] = np.logical_and.reduce(alike)
     codes = (
         np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)

@@ -234,7 +234,7 @@ class LiveLearners:
         self._has_sittings, self._time_readers = bool(model.columns.sittings), {}
 
     def _log(self) -> pl.DataFrame:
-        time = pl.when(pl.col("time").is_finite()).then("time")
+        time: pl.Expr = pl.when(pl.col("time").is_finite()).then("time")
         if self._clock_kind == "dates":
             dated = pl.Datetime("us", "UTC" if self._is_zoned else None)
             time = (time * 1e6).round().cast(pl.Int64).cast(dated)

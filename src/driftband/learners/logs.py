@@ -76,8 +76,11 @@ def read_log(
         kept = {"date_order": model.date_order, "skills": skills}
         given = {option: value for option, value in kept.items() if value is not None} | given
     fitted = model.columns if model else None
-    is_as_fitted = fitted and not fitted.source and not given.keys() & LOG_COLUMNS.keys()
-    is_as_fitted = is_as_fitted and found_in(parts[0].headers, fitted.names[:1])
+    is_as_fitted = (
+        fitted is not None
+        and not (fitted.source or given.keys() & LOG_COLUMNS.keys())
+        and found_in(parts[0].headers, fitted.names[:1])
+    )
     formats = [None if is_as_fitted else _format_of(part.headers, given) for part in parts]
     is_timed = bool(model and model.clock_kind)
     if not any(formats):
@@ -145,12 +148,10 @@ def _question_skills(naming: Naming) -> pl.DataFrame | None:
 
 def _format_of(headers: Sequence[str], naming: Naming) -> Records | Sheet | None:
     """None is a log with a row for each answer."""
+    results = as_list(naming.get("correct")) or found_in(headers, LOG_COLUMNS["correct"])
     for known in RECORDS:
         if any(len(found_in(headers, signs)) == len(signs) for signs in known.signs):
-            is_own = not naming.get("correct") or found_in(
-                [naming["correct"]], known.parts["correct"]
-            )
-            return known if is_own else None
+            return known if not results or found_in(results, known.parts["correct"]) else None
     if naming.keys() & {"correct", "skill", "skill_model", "order"}:
         return None
     for sheet in SHEETS[:-1]:
@@ -159,7 +160,6 @@ def _format_of(headers: Sequence[str], naming: Naming) -> Records | Sheet | None
     describing = found_in(headers, LOG_COLUMNS["skill"] + LOG_COLUMNS["item"]) or skill_models(
         headers
     )
-    results = found_in(headers, LOG_COLUMNS["correct"])
     # A gradebook's "score" is the total of its numbered questions.
     questions = [q.name for q in sheets.questions_in(GRADEBOOK, headers) if q.column not in results]
     if results and (describing or sum(any(map(str.isdigit, q)) for q in questions) < 2):

@@ -57,7 +57,7 @@ def merge_rows(
         follows=~pl.struct(checked).is_first_distinct() & (pl.col("row") != pl.col("answer")),
         differs=pl.col("score").ne_missing(pl.col("score").first().over(checked)),
     )
-    if entries["differs"].sum() > _REGRADED * entries["follows"].sum():
+    if entries.select(pl.col("differs").sum() > _REGRADED * pl.col("follows").sum()).item():
         return None
     if (entries["row"] == entries["answer"]).all():
         return None

@@ -217,7 +217,8 @@ class LearnerModel(SavedModel):
         """A time on the log's clock, as a column of one."""
         if at is None:
             return None
-        cell, spelling = pl.Series("at", [at]), {}
+        cell = pl.Series("at", [at])
+        spelling: dict[str, Any] = {}
         if as_text(cell).cast(pl.Float64, strict=False).count():
             unit = answers.columns.time_unit
             is_plain = answers.clock_kind == "numbers"

@@ -103,8 +103,8 @@ class Roster:
             self.states[pair : pair + SIZE.pair] = 0
             for repeat in repeats.values():
                 self.states[repeat : repeat + SIZE.repeat] = 0
-        for skill, *answer in (*entries[:place], late, *entries[place:]):
-            self.take(student, self.find_skills(skill), *answer)
+        for entry in (*entries[:place], late, *entries[place:]):
+            self.take(student, self.find_skills(entry[0]), *entry[1:])
 
     def write(
         self, student: Student, skills: tuple[Skill, ...], item: Any = None,

@@ -23,6 +23,7 @@ from driftband.tables.frames import find_column
 from driftband.tables.keys import as_text, tidy
 from driftband.tables.values import is_text, to_scores
 
+_MOST_RETAKES = 3
 _UNNAMED = re.compile(r"|column \d+|unnamed: \d+")
 
 
@@ -88,8 +89,10 @@ def unpivot(table: pl.DataFrame, sheet: Sheet, naming: Naming) -> Rearranged:
             shares = _shares(own, question, full, is_bounded=sheet.is_bounded)
             part = people.with_columns(item=pl.lit(names[-1]), correct=shares)
             parts.append(part.filter(is_student))
-    if not parts:
-        raise unclear("correct", table.columns, ", or give each question a column of marks")
+    # One column of marks, or many rows a student, is more likely a log under unusual names.
+    is_tall = not timed and len(table) > _MOST_RETAKES * people["name", "id"].n_unique()
+    if not parts or (not (sheet.is_bounded or chosen) and (len(parts) < 2 or is_tall)):
+        raise unclear("correct", table.columns, ", or name each question's column with --item")
     return Rearranged(
         log=pl.concat(parts).sort("sitting", maintain_order=True),
         times=own[timed[0]] if timed else None,

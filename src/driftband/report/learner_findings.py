@@ -53,12 +53,10 @@ def _needs(analysis: Analysis) -> list[Finding]:
     text = "{students} had much practice on a skill with no progress, in {cases}. The lowest now:"
     found += _lowest(analysis, "stuck", text)
     hardest = analysis.items.unique("item", keep="first", maintain_order=True).head(_CASES)
-    if rows := hardest.select(_named("item"), "share_right", "answers").rows():
-        told = [f"{item}: {share:.0%} right, of {counted(n, 'answer')}." for item, share, n in rows]
-    questions = [Finding("The hardest questions:", cases=told)] if rows else []
-    return (
-        found or [Finding("No student is clearly short of mastery on any skill.", "estimated")]
-    ) + questions
+    shares = hardest.select(_named("item"), "share_right", "answers").rows()
+    told = [f"{item}: {share:.0%} right, of {counted(n, 'answer')}." for item, share, n in shares]
+    found = found or [Finding("No student is clearly short of mastery on any skill.", "estimated")]
+    return [*found, Finding("The hardest questions:", cases=told)] if told else found
 
 
 def _lowest(analysis: Analysis, verdict: str, text: str) -> list[Finding]:
