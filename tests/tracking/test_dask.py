@@ -2,6 +2,8 @@ import os
 import time
 
 import dask.dataframe as dd
+import numpy as np
+import pandas as pd
 import polars as pl
 import psutil
 import pytest
@@ -106,3 +108,13 @@ def test_a_worker_killed_mid_run_changes_nothing(client, log):
     psutil.Process(pid).kill()
     assert_frame_equal(to_polars(future.result()), db.track(log, **options), check_exact=True)
     assert pid not in client.run(os.getpid).values()
+
+
+def test_running_totals_and_a_time_to_read_at_span_partitions():
+    days = pd.DataFrame({"key": [*"ab" * 30, "late"], "day": np.arange(61) // 2})
+    days = days.assign(k=3 * days["day"] + 3, n=40 * days["day"] + 40)
+    options = {"positives": "k", "count": "n", "by": "key", "time": "day", "cumulative": True}
+    with pytest.warns(db.SkippedRowsWarning) as caught:
+        found = db.track(dd.from_pandas(days, npartitions=3), **options, at=25)
+    assert caught[0].message.counts == {"later than at": 9}
+    assert found.compute()[["key", "visits"]].to_numpy().tolist() == [["a", 1040], ["b", 1040]]

@@ -12,13 +12,15 @@ import polars as pl
 
 from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE, Channel
+from driftband.core.clock import Time
 from driftband.core.judge import Judge
 from driftband.core.stepper import COUNT_NEEDS_TIME, NO_INFORMATION
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.rounds import Events
-from driftband.tables.clocks import ClockReader
+from driftband.tables.clocks import ClockReader, to_clock
 from driftband.tables.keys import KeyIndex
-from driftband.tables.values import refuse_first, to_scores
+from driftband.tables.ticks import clock_of, to_ticks
+from driftband.tables.values import refuse_first, to_numbers, to_scores
 from driftband.tracking import audits
 from driftband.tracking.counts import Counting, CountReader, has_percent_signs, percent_slack
 from driftband.tracking.signals import to_codes, why_missing
@@ -167,15 +169,18 @@ class EventReader:
         twin.keys = self.keys if self.keys.names else deepcopy(self.keys)
         return twin
 
-    def placed(self, frame: pl.DataFrame, extra: tuple[str, ...] = ()) -> Rows:
-        """The rows that have their keys and time, as yet without events."""
+    def placed(self, frame: pl.DataFrame, extra: tuple[str, ...], until: Time | str | None) -> Rows:
+        """The rows that have their keys, and a time no later than `until`. They have no events."""
         columns, known = self.columns, self.keys
         ids, self.keys, keys = known.extended(pl.DataFrame([frame[name] for name in columns.by]))
         needed = keys.to_dict()
         if columns.time is not None:
             needed[columns.time] = _times(frame[columns.time], self.dates)
         shown = pl.DataFrame([*needed.values(), *(frame[name] for name in extra)])
-        skipped, kept = _usable_rows(needed)
+        faults = {f"no {name}": _missing(column) for name, column in needed.items()}
+        if until is not None and columns.time is not None:
+            faults["later than at"] = _later(needed[columns.time], self.as_time(until))
+        skipped, kept = _usable_rows(faults)
         if kept is not None:
             shown = shown[kept]
             ids, self.keys, _ = known.extended(pl.DataFrame([shown[name] for name in columns.by]))
@@ -183,6 +188,17 @@ class EventReader:
         if columns.time and shown.height and getattr(self.time_type, "time_unit", None) != "ns":
             self.time_type = shown[columns.time].dtype
         return Rows(shown, ids, Events(None), kept, skipped)
+
+    def as_time(self, time: Time | str) -> Time:
+        """A time to read at, which may be text."""
+        if not isinstance(time, str):
+            return time
+        try:
+            return to_clock(pl.Series([time]), date_order=self.dates.date_order)[0]
+        except RowError:
+            raise DriftbandError(
+                f"Cannot read at {time!r}. Give a number, or a date such as 2024-01-31."
+            ) from None
 
     def completed(
         self, rows: Rows, frame: pl.DataFrame, channel: Channel, judge: Judge | None = None
@@ -254,7 +270,7 @@ def _times(column: pl.Series, read: ClockReader) -> pl.Series:
 
 def _shares(frame: pl.DataFrame, marks: pl.Series, most: str | float) -> tuple[pl.Series, float]:
     """Marks as shares of the most, and how far rounding may have moved those."""
-    shown, tops = to_scores(marks), to_scores(frame[most]) if isinstance(most, str) else most
+    shown, tops = to_numbers(marks), to_numbers(frame[most]) if isinstance(most, str) else most
     if isinstance(most, str):
         refuse_first(frame[most], tops <= 0, "is not a positive maximum. Correct it.")  # type: ignore[arg-type]
     elif has_percent_signs(marks):
@@ -273,14 +289,23 @@ def _rates(frame: pl.DataFrame, source: str | float) -> pl.Series:
     return rates
 
 
-def _usable_rows(needed: dict[str, pl.Series]) -> tuple[dict[str, int], np.ndarray | None]:
-    """Count the rows that lack one of these columns, and list the others if there are any such."""
+def _missing(column: pl.Series) -> pl.Series | None:
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    return column.is_null() if column.has_nulls() else None
+
+
+def _later(times: pl.Series, until: Time) -> pl.Series | None:
+    if times.null_count() == len(times):
+        return None
+    clock = clock_of(times.drop_nulls(), None)
+    return pl.Series(to_ticks(times, clock) > clock.ticks(until))
+
+
+def _usable_rows(faults: dict[str, pl.Series | None]) -> tuple[dict[str, int], np.ndarray | None]:
+    """Count rows by the first of these faults that they have, and if any has, list the others."""
     skipped: dict[str, int] = {}
     lost: pl.Series | None = None
-    for name, column in needed.items():
-        column = column.fill_nan(None) if column.dtype.is_float() else column
-        if column.has_nulls():
-            lacking = column.is_null() if lost is None else column.is_null() & ~lost
-            skipped[f"no {name}"] = int(lacking.sum())
-            lost = lacking if lost is None else lost | lacking
+    for why, rows in faults.items():
+        if rows is not None and (rows := rows if lost is None else rows & ~lost).any():
+            skipped[why], lost = int(rows.sum()), rows if lost is None else lost | rows
     return skipped, None if lost is None else (~lost).arg_true().to_numpy()

@@ -19,6 +19,7 @@ from driftband.tables.state import locked
 from driftband.tracking import saving
 from driftband.tracking.cycles import find_cycle
 from driftband.tracking.events import Rows
+from driftband.tracking.labelling import with_labels
 from driftband.tracking.repeats import Arrivals, NeedsWholeFileError
 from driftband.tracking.results import Result
 from driftband.tracking.run import Run
@@ -101,7 +102,7 @@ class Job:
             if new is not None:
                 new.begin()
             if channel is not None:
-                run.use(channel)
+                run.use(with_labels(run.settings, channel))
             sources: Iterable[Source] = read_pieces(self.files, rows=PIECE_ROWS, **options)
             if is_whole:
                 sources = [read_table(self.files, **options)]

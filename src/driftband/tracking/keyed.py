@@ -21,6 +21,7 @@ from driftband.kernels.rounds import Events
 from driftband.tables import FilePath
 from driftband.tables.frames import like
 from driftband.tracking import audits, saving
+from driftband.tracking.labelling import with_judge
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Names, settings_from
 
@@ -177,7 +178,8 @@ class KeyedTracker:
         """Settle the labels by a first event, afresh each time, as an earlier one was refused."""
         self._unsettled = self._unsettled or self._run
         trial, columns = self._unsettled.fork(), self._columns
-        trial.meet_judge(pl.Series(columns.outcome, [signal]), pl.Series(columns.truth, [truth]))
+        pair = pl.Series(columns.outcome, [signal]), pl.Series(columns.truth, [truth])
+        trial.use(with_judge(trial.settings, *pair))
         self._run, self._stepper = trial, None
 
     def _open_stepper(self) -> Stepper:

@@ -10,8 +10,7 @@ from driftband.core.channel import Channel
 from driftband.errors import DriftbandError, listing
 from driftband.tracking.counts import Counting
 
-#: These checks look at no more than so many streams and rows.
-SAMPLE_STREAMS, SAMPLE_ROWS = 100, 20_000
+_SAMPLE_STREAMS, _SAMPLE_ROWS = 100, 20_000
 _TALLY_NAME = r"positives|cases|successes|failures|errors|events|hits|count|number|(^|_)n(um)?_"
 _RUNNING_NAME = r"cum|running|to.?date|so.?far"
 _MOST_NUMBERS, _MOST_CLASSES = 20, 100
@@ -21,6 +20,11 @@ _READINGS = (
     "they are percentages or marks, give --out-of. If they are labels, list them with --action, "
     "or choose one with --rate-of. In Python these are positives=, out_of=, actions= and rate_of=."
 )
+
+
+def sampled(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows that these checks look at: the first of the first streams."""
+    return rows.filter(pl.col("stream") < _SAMPLE_STREAMS).head(_SAMPLE_ROWS)
 
 
 def refuse_numbers(channel: Channel, name: str, rows: int = 0) -> None:
@@ -199,7 +203,7 @@ def _is_designed(totals: np.ndarray) -> bool:
 
 def refuse_short_cycle(ticks: np.ndarray, cycle: float) -> None:
     """Refuse a cycle that no two of these times fall within."""
-    times = np.unique(ticks[: 50 * SAMPLE_ROWS])
+    times = np.unique(ticks[: 50 * _SAMPLE_ROWS])
     if len(times) > 2 and np.diff(times).min() >= cycle * (1 - 1e-9):
         raise DriftbandError(
             "The cycle is no longer than the time between rounds, so they cannot show its "

@@ -1,5 +1,6 @@
 """Track a Dask table: bring each key's rows into one partition, and run the usual tracker on it."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,8 @@ from driftband.tables.frames import match_columns, to_polars
 from driftband.tables.keys import as_text, tidy
 from driftband.tables.values import is_text
 from driftband.tracking.audits import TELLING_AUDITS
+from driftband.tracking.events import Rows
+from driftband.tracking.labelling import with_judge, with_labels
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings
 from driftband.tracking.signals import direct_channel
@@ -53,11 +56,12 @@ class Spread:
         if columns.truth is not None:
             pair = [columns.outcome, columns.truth]
             parts = [dask.delayed(_kinds)(part, pair) for part in table.to_delayed()]
-            self.run.meet_judge(*pl.concat(dask.compute(*parts), how="vertical_relaxed"))
+            kinds = pl.concat(dask.compute(*parts), how="vertical_relaxed")
+            self.run.use(with_judge(settings, *kinds))
         elif settings.channels is None:
             parts = [dask.delayed(_distinct)(part, columns.outcome) for part in table.to_delayed()]
             values = pl.concat(dask.compute(*parts), how="vertical_relaxed")
-            self.run.use(direct_channel(values.to_series()))
+            self.run.use(with_labels(settings, direct_channel(values.to_series())))
         self._sample = _placed(self._survey(table), columns.by)
         self._edges = [n << (_ROW_BITS + _ACTION_BITS) for n in range(table.npartitions + 1)]
         table = table.map_partitions(_placed, columns.by, meta=self._sample.iloc[:0])
@@ -66,6 +70,12 @@ class Spread:
             if columns.by
             else table.repartition(npartitions=1)
         )
+        counting = settings.counting
+        if columns.count and (self.run.skipped or counting.cumulative or counting.repeats):
+            # What becomes of a count depends on its stream's other rows, which are now together.
+            given = _Opaque(self.run.settings)
+            counts = (dask.delayed(_skipped)(part, given) for part in self.table.to_delayed())
+            self.run.skipped = sum(dask.compute(*counts), Counter())
 
     def _survey(self, table: Any) -> Any:
         """Check every partition, and give a usable row if there is one.
@@ -141,9 +151,16 @@ def _placed(part: Any, by: tuple[str, ...], partition_info: dict[str, Any] | Non
     return part.assign(**{_PLACE: (first + np.arange(len(part))) << _ACTION_BITS, _KEY: hashes})
 
 
+def _read(part: Any, run: Run) -> Rows:
+    return run.read(to_polars(part, [*run.settings.columns.names, _PLACE]).sort(_PLACE), (_PLACE,))
+
+
+def _skipped(part: Any, given: _Opaque) -> Counter[str]:
+    return Counter(_read(part, Run(given.settings)).skipped)
+
+
 def _track(part: Any, given: _Opaque, history: bool, look_back: bool) -> Any:
-    run = Run(given.settings)
-    rows = run.read(to_polars(part, [*run.settings.columns.names, _PLACE]).sort(_PLACE), (_PLACE,))
+    rows = _read(part, run := Run(given.settings))
     if result := run.feed(rows, history=history, look_back=look_back):
         run.check_audits()
         table = result.table

@@ -1,7 +1,7 @@
 """One run: from settings and some tables to results. Every way of tracking goes through this."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -9,25 +9,22 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from driftband.core.channel import Channel
 from driftband.core.clock import Clock, Time, span_ticks, start_clock
 from driftband.core.hindsight import look_back as looked_back
 from driftband.core.meaning import Meaning, band_for
-from driftband.core.model import Extras
 from driftband.core.streams import Readings, Streams
-from driftband.errors import DriftbandError, RowError, listing
+from driftband.errors import DriftbandError, RowError
 from driftband.kernels.rounds import Events
-from driftband.tables.clocks import to_clock
 from driftband.tables.frames import to_polars
 from driftband.tables.ticks import clock_of, from_ticks, to_ticks
 from driftband.tracking import audits, misreadings
-from driftband.tracking.audited_windows import AuditedWindows
-from driftband.tracking.channels import KeyedChannels, keyed_channels
+from driftband.tracking.channels import KeyedChannels
 from driftband.tracking.events import EventReader, Rows
+from driftband.tracking.labelling import from_first_rows
 from driftband.tracking.ledger import Ledger
 from driftband.tracking.results import Result, quiet_since, result_table
 from driftband.tracking.settings import Settings
-from driftband.tracking.signals import direct_channel, labels_in, outcome_word, refuse_absent
+from driftband.tracking.stream_kinds import streams_for
 from driftband.tracking.windowed import Windows
 
 _TIME_TYPES = dict.fromkeys(("rows", "numbers"), pl.Int64()) | {
@@ -49,18 +46,14 @@ class Run:
         A record of each file that has been taken in.
     ledger
         The rounds that the streams have not had yet because they may change, if any may.
-    word
-        The word that is read as 1, where signals such as pass and fail have a 0/1 channel.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        one = settings.rate_of if settings.recodes else None
-        self.reader = EventReader(settings.columns, settings.dates, settings.counting, one)
+        self.reader = EventReader(settings.columns, settings.dates, settings.counting, settings.one)
         self.skipped: Counter[str] = Counter()
         self.files: list[dict[str, Any]] = []
-        self.word: str | None = None
-        self.streams = self._streams_for(self.channels)
+        self.streams = streams_for(settings)
         self.ledger: Ledger | None = None
         if settings.settle is not None:
             self.hold_back()
@@ -83,60 +76,13 @@ class Run:
 
     @property
     def channels(self) -> KeyedChannels:
-        """The channels. Until a table has shown the labels, 0 and 1 are seen directly."""
-        return self.settings.channels or keyed_channels(Channel.direct(), ())
+        """The channels that are assumed."""
+        return self.settings.assumed
 
-    def _streams_for(self, channels: KeyedChannels) -> Streams:
-        settings, columns = self.settings, self.settings.columns
-        actions = channels.channels[0].actions
-        only = actions.index(1) if set(actions) == {0, 1} else None
-        if settings.rate_of is not None and not settings.recodes:
-            only = actions.index(settings.rate_of)
-        limits = columns.above is not None, columns.below is not None
-        if any(limits) and (only is None or (only == 0 and len(actions) == 2)):
-            raise DriftbandError(_needs_one("An alert", actions))
-        options: dict[str, Any] = {
-            "drift": settings.drift,
-            "confidence": settings.confidence,
-            "sums": settings.sums if settings.channels else None,
-            "per_row": columns.guess is not None,
-            "only": only,
-            "extras": Extras(settings.cycle, only or 0, *limits),
-        }
-        if columns.truth is not None:
-            given = channels.channels[0]
-            is_plain = given.signals == actions
-            return self._audited_streams(given if is_plain else Channel.direct(actions), options)
-        if settings.window is None:
-            return Streams(channels.channels, **options)
-        return Windows(channels.channels, settings.window, **options)
-
-    def _audited_streams(self, channel: Channel, options: dict[str, Any]) -> Streams:
-        is_stated, window = self.settings.columns.audit_rate is not None, self.settings.window
-        judge = self.settings.judge or audits.judge_for(
-            channel, self.reader.one, is_stated=is_stated
-        )
-        options["extras"] = options["extras"]._replace(judge=judge)
-        if window is None:
-            return Streams(channel, **options)
-        return AuditedWindows([channel], window, **options)
-
-    def meet_judge(self, signals: pl.Series, truths: pl.Series) -> None:
-        """With audits, before any event: settle the true actions and the judge's signals."""
-        if self.settings.judge is not None:
-            return
-        labels = audits.labels_of(signals)
-        if self.settings.channels is None:
-            self.use(audits.channel_for(signals, labels, truths))
-        elif self.settings.recodes:
-            refuse_absent(truths, self.settings.rate_of)
-        channel, is_stated = (
-            self.streams.model.channels[0],
-            self.settings.columns.audit_rate is not None,
-        )
-        judge = audits.judge_for(channel, self.reader.one, signals, labels, is_stated=is_stated)
-        self.settings = replace(self.settings, judge=judge)
-        self.streams = self._streams_for(self.channels)
+    def use(self, settings: Settings) -> None:
+        """Before any event: take settings in which the labels are settled."""
+        if settings is not self.settings:
+            self.settings, self.streams = settings, streams_for(settings)
 
     def check_audits(self, streams: np.ndarray | None = None) -> None:
         """Refuse stated chances that these streams, or any, contradict."""
@@ -156,18 +102,6 @@ class Run:
             with audits.naming_keys(self.reader.keys.frame, chosen):
                 self.streams.check_chances(chosen, is_open=True)
 
-    def use(self, channel: Channel) -> None:
-        """Settle the labels that tables have shown, before any event."""
-        misreadings.refuse_numbers(channel, self.settings.columns.labelled)
-        if not channel.takes_scores:
-            self._refuse_uneven_drift(channel.actions)
-        self.settings = replace(self.settings, channels=keyed_channels(channel, ()))
-        self.streams = self._streams_for(self.channels)
-
-    def _refuse_uneven_drift(self, labels: Sequence[Any]) -> None:
-        if (drift := self.settings.drift) and drift.rise != drift.fall:
-            raise DriftbandError(_needs_one("A separate rise and fall", labels))
-
     def fork(self) -> Self:
         """A run that can take this one's place, or be dropped without a trace."""
         twin = copy(self)
@@ -180,7 +114,7 @@ class Run:
         """Check and convert a table, and enrol its keys. The first rows fix labels and clock."""
         columns = self.settings.columns
         frame = to_polars(table, [*columns.names, *extra])
-        rows = self.reader.placed(frame, extra)
+        rows = self.reader.placed(frame, extra, self.settings.at)
         frame = frame if rows.kept is None else frame[rows.kept]
         if not frame.height:
             self.skipped.update(rows.skipped)
@@ -188,7 +122,7 @@ class Run:
         is_first, (clock, rows) = self.streams.clock is None, self._timed(rows)
         with rows.locating():
             if is_first:
-                self._settle_signals(rows, frame)
+                self.use(from_first_rows(self.settings, rows, frame))
             self.streams.clock, model = clock, self.streams.model
             rows = self.reader.completed(
                 rows, frame, channel := model.channels[0], model.extras.judge
@@ -198,39 +132,8 @@ class Run:
             if is_first and not extra and len(self.channels.channels) == 1:
                 misreadings.refuse_chosen_pairs(channel, codes, counts)
             self._enrol(rows.ids)
-        until = self._ticks_of(self.settings.at)
-        if until is not None and (later := int((rows.events.time > until).sum())):
-            rows = replace(
-                rows.only(rows.events.time <= until),
-                skipped=rows.skipped | {"later than at": later},
-            )
         self.skipped.update(rows.skipped)
         return rows
-
-    def _settle_signals(self, rows: Rows, frame: pl.DataFrame) -> None:
-        """Before the first events: find out what the signals are, or refuse to guess."""
-        settings, columns = self.settings, self.settings.columns
-        if columns.truth is not None:
-            self.meet_judge(frame[columns.outcome], frame[columns.truth])
-            return
-        if columns.signal is None or columns.out_of is not None:
-            return
-        signals, is_binary = frame[columns.signal], self.channels.channels[0].takes_scores
-        if columns.count is not None and is_binary and not settings.has_labels:
-            sample = rows.places(frame.height).with_columns(
-                signal=signals, count=frame[columns.count]
-            )
-            sample = sample.filter(pl.col("stream") < misreadings.SAMPLE_STREAMS)
-            misreadings.refuse_tallies(sample.head(misreadings.SAMPLE_ROWS), signals.name)
-        if settings.channels is None:
-            channel = direct_channel(signals)
-            misreadings.refuse_numbers(channel, signals.name, frame.height)
-            self.use(channel)
-        elif settings.recodes:
-            refuse_absent(signals, settings.rate_of)
-        elif is_binary and settings.rate_of is None and (word := outcome_word(signals)):
-            self._refuse_uneven_drift(labels_in(signals.head(1000)))
-            self.word = word
 
     def _timed(self, rows: Rows) -> tuple[Clock, Rows]:
         """The clock, which the first rows fix, and these rows with their times on it."""
@@ -248,12 +151,9 @@ class Run:
     def _ticks_of(self, time: Time | str | None) -> float | None:
         if time is None or (clock := self.streams.clock) is None:
             return None
-        if isinstance(time, str):
-            try:
-                time = to_clock(pl.Series("at", [time]), date_order=self.reader.dates.date_order)[0]
-            except RowError as error:
-                raise error.at("The time to read at") from None
-        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)
+        return (Clock("numbers") if clock.kind == "rows" else clock).ticks(
+            self.reader.as_time(time)
+        )
 
     def _enrol(self, ids: np.ndarray | None) -> None:
         keys, known, channel_of = self.reader.keys, len(self.streams), None
@@ -334,15 +234,10 @@ class Run:
     def _result(self, keys: pl.DataFrame, readings: Readings) -> Result:
         model = self.streams.model
         labels = [model.labels[column] for column in self.streams.reported]
-        labels = labels if self.rate_of is None else [self.rate_of]
+        labels = labels if self.settings.named is None else [self.settings.named]
         is_partial = not model.identified.all()
         table = result_table(keys, labels, readings, self._as_times, is_partial=is_partial)
         return Result(table, self.meaning)
-
-    @property
-    def rate_of(self) -> Any:
-        """The label that is reported alone, if the user or the signals have named one."""
-        return self.word if self.settings.rate_of is None else self.settings.rate_of
 
     @property
     def meaning(self) -> Meaning:
@@ -357,30 +252,10 @@ class Run:
             signal=columns.outcome,
             truth=columns.truth,
             audit_rate=columns.audit_rate,
-            subject=self._subject(),
+            subject=settings.subject(is_single=len(self.streams.reported) == 1),
             cycle=settings.cycle,
             limits=(columns.above, columns.below),
             channels=self.channels.channels if columns.guess is None else (),
             skipped=dict(self.skipped),
         )
         return self.streams.restated(meaning) if isinstance(self.streams, Windows) else meaning
-
-    def _subject(self) -> str | None:
-        columns, reported = self.settings.columns, self.streams.reported
-        if columns.positives is not None:
-            return f"{columns.positives!r} among {columns.count!r}"
-        if columns.out_of is not None:
-            most = (
-                repr(columns.out_of) if isinstance(columns.out_of, str) else f"{columns.out_of:g}"
-            )
-            return f"{columns.signal!r} out of {most}"
-        if self.rate_of is None and len(reported) == 1:
-            return f"1 (or true, or yes) in {columns.labelled!r}"
-        return None if self.rate_of is None else f"{self.rate_of!r} in {columns.labelled!r}"
-
-
-def _needs_one(what: str, labels: Sequence[Any]) -> str:
-    return (
-        f"{what} must be on the rate of one label. Choose it from {listing(labels, 8)}, with "
-        "--rate-of (rate_of= in Python)."
-    )

@@ -42,7 +42,7 @@ def save(run: Run, path: FilePath) -> None:
         "counting": asdict(settings.counting),
         "rate_of": settings.rate_of,
         "recodes": settings.recodes,
-        "word": run.word,
+        "word": settings.word,
         "judge": run.streams.model.extras.judge
         and settings.channels
         and asdict(run.streams.model.extras.judge),
@@ -84,10 +84,10 @@ def load(path: FilePath) -> Run:
             settings_of(**options, channel=None if judge else channels, drift=drift),
             **({"channels": channels, "judge": Judge.from_dict(judge)} if judge else {}),
             dates=ClockReader.from_dict(header["dates"]),
-            **{name: header[name] for name in ("rate_of", "recodes")},
+            **{name: header[name] for name in ("rate_of", "recodes", "word")},
         )
         run = Run(settings)
-        run.word, counts = header["word"], run.reader.counts
+        counts = run.reader.counts
         counts.numbers = {r: NumberReader(True, m) for r, m in header["decimal_marks"].items()}
         counts.totals = tables.get("totals")
         run.reader.keys = KeyIndex(run.settings.columns.by, tables.get("keys"))

@@ -45,6 +45,8 @@ class Settings:
         Whether that label is a signal, which counts as 1, rather than one of a channel's actions.
     has_labels
         Whether the user has said that the signals are labels, and not amounts.
+    word
+        The word that is read as 1, where signals such as pass and fail have a 0/1 channel.
     judge
         With a truth: the signals, once they are seen. The channel then lists the true actions.
     """
@@ -64,6 +66,32 @@ class Settings:
     at: Any
     window: Window | None
     judge: Judge | None = None
+    word: str | None = None
+
+    @property
+    def assumed(self) -> KeyedChannels:
+        """The channels. Until a table has shown the labels, 0 and 1 are seen directly."""
+        return self.channels or keyed_channels(Channel.direct(), ())
+
+    @property
+    def one(self) -> Any:
+        """The signal that counts as 1, where every other counts as 0."""
+        return self.rate_of if self.recodes else None
+
+    @property
+    def named(self) -> Any:
+        """The label that is reported alone, if the user or the signals have named one."""
+        return self.word if self.rate_of is None else self.rate_of
+
+    def subject(self, *, is_single: bool) -> str | None:
+        """What the rate is of, in words, if a single one is reported."""
+        columns, most = self.columns, self.columns.out_of
+        if columns.positives is not None:
+            return f"{columns.positives!r} among {columns.count!r}"
+        if most is not None:
+            return f"{columns.signal!r} out of {repr(most).removesuffix('.0')}"
+        label = "1 (or true, or yes)" if self.named is None else repr(self.named)
+        return f"{label} in {columns.labelled!r}" if is_single else None
 
 
 def as_names(columns: Names | None) -> tuple[str, ...]:

@@ -45,8 +45,7 @@ def tallied(
             doubt_of = (count.abs() * (rounding or 0.0)).fill_null(0)
             rows = rows.with_columns(count=count, hits=count * pl.col("signal"), doubt=doubt_of)
         is_plain = slack is None and not rounding and (sizes >= 0).fill_null(False).all()
-    sample = rows.filter(pl.col("stream") < misreadings.SAMPLE_STREAMS)
-    sample = sample.head(misreadings.SAMPLE_ROWS).with_columns(group=0)
+    sample = misreadings.sampled(rows).with_columns(group=0)
     misreadings.refuse_doubtful_counts(reader.cells(sample, is_wide=is_wide), names, reader.options)
     if is_plain and not reader.options.cumulative and reader.options.repeats != "last":
         shares = signals if isinstance(signals, np.ndarray) else _shares(hits, sizes)
