@@ -334,7 +334,7 @@ def real(runs: int, random: np.random.Generator, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["accuracy", "misses", "widths", "speed"])
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=60)
     parser.add_argument("--data", type=Path, help="the folder of real monitoring logs")
     given = parser.parse_args()
     for part in (accuracy, misses, widths, speed):

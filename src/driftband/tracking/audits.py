@@ -57,9 +57,14 @@ def checked_rate(truth: Any, audit_rate: Any, others: Mapping[str, Any]) -> floa
     return float(audit_rate)
 
 
+def _are_bits(column: pl.Series) -> bool:
+    is_whole = column.dtype.is_integer() or column.dtype == pl.Boolean
+    return is_whole and column.bitwise_or() in (0, 1)
+
+
 def labels_of(column: pl.Series) -> Labels:
     """A column's labels, or None if it holds 0, 1 and probabilities."""
-    if column.dtype.is_integer() and column.min() in (0, 1) and column.max() in (0, 1):
+    if _are_bits(column):
         return None
     with suppress(OneLabelError):
         if direct_channel(column).takes_scores:
@@ -74,6 +79,8 @@ def _present(column: pl.Series) -> list[Any]:
 
 def channel_for(signals: pl.Series, named: Labels, truths: pl.Series) -> Channel:
     """The true actions: those that audits found, and any like them that the judge has `named`."""
+    if named is None and _are_bits(truths):
+        return SCORES
     found = _present(truths.drop_nulls())
     spelled, codes = set(map(canonical_label, found)), LabelCodes(named or ())
     is_pair = spelled in ({0, 1}, *map(set, OUTCOMES))
@@ -113,34 +120,35 @@ def signal_codes(signals: pl.Series, judge: Judge) -> tuple[np.ndarray, np.ndarr
     """Each row's signal as the kernels' code, and as a probability if it is one."""
     if judge.labels is not None:
         return label_codes(signals, JudgeCodes(judge), ""), None  # type: ignore[arg-type]
+    if _are_bits(signals) and not signals.has_nulls():
+        codes = buffers.empty(len(signals), np.float32)
+        return np.multiply(signals.to_numpy(), len(CUTS), out=codes, dtype=np.float32), None
     try:
         scores = to_codes(signals, SCORES)
     except UnknownSignalError as error:
         shown = f"{signals[error.row]!r:.80} in column {signals.name!r}"
         raise RowError(error.row, f"{shown} {NOT_A_PROBABILITY}") from None
-    if signals.dtype.is_integer() or signals.dtype == pl.Boolean:
-        codes, scores = np.multiply(scores, len(CUTS), out=scores), None
-        if not signals.has_nulls():
-            return codes, None
-    else:
-        codes = np.zeros(len(scores), np.float32)
-        for cut in CUTS:
-            codes += scores >= cut
-        codes[np.isnan(scores)] = np.nan
-    return np.nan_to_num(codes, copy=False, nan=len(CUTS) + 1), scores
+    cells = np.zeros(len(scores), np.uint8)
+    for cut in CUTS:
+        cells += scores >= cut
+    cells[np.isnan(scores)] = len(CUTS) + 1
+    return cells.astype(np.float32), scores
 
 
 def truth_codes(truths: pl.Series, channel: Channel, one: Any) -> np.ndarray:
     """Each row's true action as its position, or NaN where there was no audit."""
     rows, codes = truths.is_not_null().arg_true().to_numpy(), _filled(len(truths), np.nan)
     try:
-        codes[rows] = found = to_codes(truths.gather(rows), channel, one) if len(rows) else []
+        audited = truths.gather(rows)
+        is_plain = one is None and channel.actions == (0, 1) and _are_bits(audited)
+        found = audited.to_numpy() if is_plain or not len(rows) else to_codes(audited, channel, one)
+        codes[rows] = found
     except UnknownSignalError as error:
         row, problem = int(rows[error.row]), _unknown(SignalCodes(channel, one))
         raise UnknownSignalError(
             row, f"{truths[row]!r:.80} in column {truths.name!r} {problem}"
         ) from None
-    for row in rows[np.mod(found, 1) > 0][:1].tolist():
+    for row in rows[codes[rows] % 1 > 0][:1].tolist():
         raise RowError(
             row,
             f"{truths[row]!r} in column {truths.name!r} is not one action. An audit finds a label, "
