@@ -82,12 +82,12 @@ def refuse_contradictions(
         for name, own in zip(("short_expected", "short_found"), recent, strict=True)
     )
     rest = [whole - part for whole, part in zip(in_all, late, strict=True)]
-    is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~in_all[1].any(axis=1, keepdims=True)
-    expected, found = np.where(is_excused | may_be_late, rest, in_all)
+    has_audits = in_all[1].any(axis=1, keepdims=True)
+    is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~has_audits | may_be_late
     names = judge.names(tallies["rows"] + sum(cells["rows"] for cells in open_cells))
     has_recovered = tallies["shortfall"] < tallies["most_shortfall"] - DOUBT
     faults = {
-        "": _deviance(expected, found),
+        "": _excess(*in_all) + _lack(*np.where(is_excused, rest, in_all)),
         ", and in one stretch far more": tallies["most_excess"],
         ", and in one stretch far fewer": tallies["most_shortfall"] * has_recovered,
     }
@@ -96,9 +96,21 @@ def refuse_contradictions(
             place, signal = np.unravel_index(evidence.argmax(), evidence.shape)
             counts = (each[place, signal] for each in in_all)
             raise ContradictedChancesError(_fault(names[signal], *counts, how), int(place))
-    if (evidence := _deviance(expected.sum(axis=0), found.sum(axis=0))).max() > _REFUTED:
-        counts = (each[:, evidence.argmax()].sum() for each in in_all)
-        raise ContradictedChancesError(_fault(names[evidence.argmax()], *counts, ""))
+    # Streams that are too short to show a fault may show it together.
+    is_pooled = has_audits | (in_all[0].sum(axis=1, keepdims=True) < DOUBT)
+    expected, found = (each.sum(axis=0, where=is_pooled) for each in in_all)
+    is_due = bool(found.any()) and not may_be_late
+    evidence = _excess(expected, found) + is_due * _lack((1 - _LATE_SHARE) * expected, found)
+    if evidence[signal := evidence.argmax()] > _REFUTED:
+        raise ContradictedChancesError(_fault(names[signal], expected[signal], found[signal], ""))
+
+
+def _excess(expected: Any, found: Any) -> Matrix:
+    return _deviance(expected, np.maximum(found, expected))
+
+
+def _lack(expected: Any, found: Any) -> Matrix:
+    return _deviance(expected, np.minimum(found, expected))
 
 
 def _deviance(expected: Any, found: Any) -> Matrix:

@@ -200,7 +200,9 @@ def _follow(audited: Audited, target: Target, steps: float) -> float:
         variance += share * (stands_for * unevenness * rate * (1 - rate) + beyond * beyond)
         grain += share * stands_for
     reading = base + guessed + surplus / mass
-    regimes.take_audits(bank, reading, variance / mass, grain / mass, mix, least[1])
+    regimes.take_audits(
+        bank, reading, variance / mass, model[regimes.TAILS] * grain / mass, mix, least[1]
+    )
     return jumped
 
 
@@ -270,7 +272,8 @@ def _judge(audited: Audited, target: Target, column: int, is_complement: bool) -
     sizes, ready = audited.sizes, audited.ready
     names, is_named = tail(audited.names, column * sizes.signals), False
     for signal in range(sizes.signals):
-        is_named |= names[signal] > 0
+        is_heard = audited.volumes[signal] > 0 or audited.volumes[sizes.signals - 1] == 0
+        is_named |= names[signal] > 0 and is_heard
     hits = misses = caught = cleared = 0.0
     for signal in range(sizes.signals):
         rate = 1 - target.rates[signal] if is_complement else target.rates[signal]

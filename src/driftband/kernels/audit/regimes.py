@@ -23,15 +23,15 @@ REGIME = record(
 )
 COUNT = 42
 SHARED = (
-    *("switch", "jump", "jump_size", "first_slope"),
+    *("switch", "jump", "jump_size", "first_slope", "tails"),
     *("step_audits", "memory", "forgotten", "widening"),
 )
 DYNAMICS = record(**dict.fromkeys(SHARED, ()), regimes=np.dtype((REGIME, COUNT)))
 BANK = record(pooled=BELIEF, regimes=np.dtype((BELIEF, COUNT)))
 
 PRIOR, WALK, TREND, DAMPING, AS_MIX, AS_CHANNEL, OWN_WALK, _, SLIP, JUMP_SLIP = offsets(REGIME)
-SWITCH, JUMP, JUMP_SIZE, FIRST_SLOPE, STEP_AUDITS, MEMORY, FORGOTTEN, WIDENING, REGIMES = offsets(
-    DYNAMICS
+SWITCH, JUMP, JUMP_SIZE, FIRST_SLOPE, TAILS, STEP_AUDITS, MEMORY, FORGOTTEN, WIDENING, REGIMES = (
+    offsets(DYNAMICS)
 )
 REGIME_SIZE, BANK_SIZE = slots(REGIME), slots(BANK)
 
