@@ -17,7 +17,6 @@ CONSTANTS = {
     "wander": 0.031, "creep": 0.00049, "loose": 0.13, "switch": 0.004, "jump": 0.0017,
     "jump_size": 0.28, "first_slope": 22.0, "step_audits": 29.0, "memory": 1500.0,
     "forgotten": 0.27, "widening": 1.15,
-    "tails": 0.0,
 }  # fmt: skip
 
 

@@ -49,17 +49,20 @@ def pack(model: np.void, judge: Judge, members: Matrix) -> None:
     model["names"] = members @ np.equal.outer(np.arange(actions), judge.says)
 
 
-def checks(states: np.ndarray, segments: np.ndarray) -> Iterator[tuple[str, bool]]:
+def checks(states: np.ndarray, segments: np.ndarray) -> Iterator[tuple[str, Any]]:
     """What every state satisfies, besides having no huge number."""
     own, latest = states["audits"], states["rounds"]["open"]
     for cells in (latest["cells"], *(own[name] for name in ("block", "bets", "pending", "recent"))):
         is_sound = (cells["audits"] <= cells["rows"] * (1 + 1e-9)).all()
-        yield "audits", is_sound and all((cells[name] >= 0).all() for name in cells.dtype.names)
+        yield (
+            "audits",
+            is_sound and all((cells[name] >= 0).all() for name in cells.dtype.names or ()),
+        )
     yield "visits", (latest["cells"]["rows"].sum(axis=1) == latest["visits"]).all()
     yield "visits", (own["block"]["rows"].sum(axis=1) <= own["held"]["count"]).all()
     yield "visits", not latest["weighed"]["count"].any()
     for sums in (own["held"], states["band"]["whole"], states["band"]["newest"], segments["sums"]):
-        yield "evidence", all(np.isfinite(sums[name]).all() for name in sums.dtype.names)
+        yield "evidence", all(np.isfinite(sums[name]).all() for name in sums.dtype.names or ())
         yield "variances", (sums["variances"] >= 0).all() and (sums["weights"] >= 0).all()
     yield "scales", (np.abs(states["band"]["scales"]) < 2000).all()
     yield "flags", np.isin(own["flagging"], (0, 1)).all()
@@ -73,9 +76,8 @@ def refuse_contradictions(
 
     `tallies` and the cells that they do not count yet are by [stream, signal].
     """
-    expected, found = tallies["expected"], tallies["found"]
     recent = [sum(cells[name] for cells in open_cells) for name in ("expected", "audits")]
-    in_all = expected + recent[0], found + recent[1]
+    in_all = tallies["expected"] + recent[0], tallies["found"] + recent[1]
     is_short = recent[1] < recent[0]
     late = (
         tallies[name] + is_short * own
@@ -94,8 +96,8 @@ def refuse_contradictions(
     for how, evidence in faults.items():
         if evidence.max(initial=0) > _REFUTED:
             place, signal = np.unravel_index(evidence.argmax(), evidence.shape)
-            counts = (each[place, signal] for each in in_all)
-            raise ContradictedChancesError(_fault(names[signal], *counts, how), int(place))
+            due, seen = (each[place, signal] for each in in_all)
+            raise ContradictedChancesError(_fault(names[signal], due, seen, how), int(place))
     # Streams that are too short to show a fault may show it together.
     is_pooled = has_audits | (in_all[0].sum(axis=1, keepdims=True) < DOUBT)
     expected, found = (each.sum(axis=0, where=is_pooled) for each in in_all)

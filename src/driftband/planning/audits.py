@@ -90,7 +90,7 @@ def advice(run: Run, budget: float) -> pl.DataFrame:
     paths = ("audits", "recent"), ("audits", "pending"), ("rounds", "open", "cells")
     parts = [streams.field(everyone, *path) for path in paths]
     rows, audits, weights = (
-        sum(part[name] for part in parts) for name in ("rows", "audits", "weights")
+        np.sum([part[name] for part in parts], axis=0) for name in ("rows", "audits", "weights")
     )
     found = audits[..., None] * weights / weights.sum(axis=-1, keepdims=True).clip(min=1e-9)
     given_signal = (found + 2 / weights.shape[-1]) / (audits[..., None] + 2)
@@ -220,7 +220,7 @@ def plan_audits(
 def _per_day(drift: Drift | None) -> Drift:
     if drift is None:
         return Drift(0)
-    factor = (timedelta(days=1) / drift.per) ** drift.exponent if drift.per else 1  # type: ignore[operator]
+    factor = (timedelta(days=1) / drift.per) ** drift.exponent if drift.per else 1
     return Drift(rise=drift.rise * factor, fall=drift.fall * factor, exponent=drift.exponent)
 
 

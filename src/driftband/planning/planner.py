@@ -89,7 +89,7 @@ def plan(
             raise DriftbandError(
                 "With events_per_day, give a drift per day or none, and no visit_rate or lipschitz."
             )
-        options = {"days": horizon, "drift": checked_drift(drift), "budget": budget}
+        options: dict[str, Any] = {"days": horizon, "drift": checked_drift(drift), "budget": budget}
         shares = checked_baseline(channel, baseline)
         return plan_audits(
             channel,

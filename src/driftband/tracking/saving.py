@@ -43,9 +43,7 @@ def save(run: Run, path: FilePath) -> None:
         "rate_of": settings.rate_of,
         "recodes": settings.recodes,
         "word": run.word,
-        "judge": run.streams.model.extras.judge
-        and settings.channels
-        and asdict(run.streams.model.extras.judge),
+        "judge": settings.judge and asdict(settings.judge),
         "spans": {name: _span_to(getattr(settings, name)) for name in _SPANS},
         "clock": clock and asdict(clock),
         "dates": reader.dates.to_dict(),
@@ -76,16 +74,17 @@ def load(path: FilePath) -> Run:
         if "channels" in header and header["columns"]["guess"] is None:
             found = tuple(map(Channel.from_dict, header["channels"]))
             channels = KeyedChannels(tables.get("channel_keys", pl.DataFrame()), found)
-        judge = header.get("judge")
+        judge = Judge.from_dict(header["judge"]) if header.get("judge") else None
         drift = header["drift"] and Drift.from_dict(header["drift"])
         options = {name: header[name] for name in ("confidence", "sums")} | header["counting"]
         options |= header["columns"] | {name: _span_from(header["spans"][name]) for name in _SPANS}
         settings = replace(
-            settings_of(**options, channel=None if judge else channels, drift=drift),
-            **({"channels": channels, "judge": Judge.from_dict(judge)} if judge else {}),
+            settings_of(**options, channel=None if options.get("truth") else channels, drift=drift),
             dates=ClockReader.from_dict(header["dates"]),
             **{name: header[name] for name in ("rate_of", "recodes")},
         )
+        if settings.columns.truth is not None:
+            settings = replace(settings, channels=channels or settings.channels, judge=judge)
         run = Run(settings)
         run.word, counts = header["word"], run.reader.counts
         counts.numbers = {r: NumberReader(True, m) for r, m in header["decimal_marks"].items()}

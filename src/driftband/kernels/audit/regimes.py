@@ -23,15 +23,15 @@ REGIME = record(
 )
 COUNT = 42
 SHARED = (
-    *("switch", "jump", "jump_size", "first_slope", "tails"),
+    *("switch", "jump", "jump_size", "first_slope"),
     *("step_audits", "memory", "forgotten", "widening"),
 )
 DYNAMICS = record(**dict.fromkeys(SHARED, ()), regimes=np.dtype((REGIME, COUNT)))
 BANK = record(pooled=BELIEF, regimes=np.dtype((BELIEF, COUNT)))
 
 PRIOR, WALK, TREND, DAMPING, AS_MIX, AS_CHANNEL, OWN_WALK, _, SLIP, JUMP_SLIP = offsets(REGIME)
-SWITCH, JUMP, JUMP_SIZE, FIRST_SLOPE, TAILS, STEP_AUDITS, MEMORY, FORGOTTEN, WIDENING, REGIMES = (
-    offsets(DYNAMICS)
+SWITCH, JUMP, JUMP_SIZE, FIRST_SLOPE, STEP_AUDITS, MEMORY, FORGOTTEN, WIDENING, REGIMES = offsets(
+    DYNAMICS
 )
 REGIME_SIZE, BANK_SIZE = slots(REGIME), slots(BANK)
 
@@ -130,14 +130,15 @@ def take_flags(
 
 
 @outlined
-def take_audits(
-    bank: np.ndarray, seen: float, noise: float, grain: float, mix: float, least: float
-) -> None:
-    """Take a reading of the true rate less `mix` times the flag rate, of variance `noise`."""
+def take_audits(bank: np.ndarray, seen: float, noise: float, mix: float, least: float) -> None:
+    """Take a reading of the true rate less `mix` times the flag rate, of variance `noise`.
+
+    Heavier tails would discount the few audits that find a rare action, and so bias the rate.
+    """
     for start in range(SIZE, BANK_SIZE, SIZE):
         belief = tail(bank, start)
         expected, variance = gaussian.forecast(belief, -mix, 1.0)
-        belief[WEIGHT] *= _fit(seen - expected, variance + noise, grain)
+        belief[WEIGHT] *= _fit(seen - expected, variance + noise, 0.0)
         gaussian.observe(belief, -mix, 1.0, seen - expected, variance + noise)
     _settle(bank, RATE, least)
 

@@ -42,16 +42,14 @@ _TILTS = pack(
 
 
 @inlined
-def mean_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
-    """An upper bound on a score's mean, or its complement's, at risk exp(−`cost`).
+def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int) -> float:
+    """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
 
-    It is over `band.window`, and allows for the slack there.
+    It allows for the slack in `band.window`.
 
     Short streams ask about the same few first windows again and again. A memo
     remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
-    count, total = band.window[COUNT], band.window[TOTALS + score]
-    total = count - total if is_complement else total
     memo, entry, total = band.memo, 0, min(total + band.window[slot.SLACK], count)
     if level == 0 and count < _MEMO_COUNTS and band.has_memo and total == int(total):
         if memo[MEMO_SIZE - 1] == 0:
@@ -71,6 +69,13 @@ def mean_ceiling(band: Band, score: int, is_complement: bool, cost: float, level
     if entry:
         memo[entry] = ceiling
     return ceiling
+
+
+@inlined
+def score_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    """`mean_ceiling` over `band.window`, for a score or its complement."""
+    count, total = band.window[COUNT], band.window[TOTALS + score]
+    return mean_ceiling(band, count - total if is_complement else total, count, cost, level)
 
 
 @inlined
@@ -121,7 +126,7 @@ def bound_sums(
     band: Band, share: float, grid: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
 ) -> None:
     """Bound each target's average over `band.window`, on this share of the risk and grid of λ."""
-    cost, ceiling_of = cost_of(band, share), either(band.sizes, mean_ceiling, audited.ceiling)
+    cost, ceiling_of = cost_of(band, share), either(band.sizes, score_ceiling, audited.ceiling)
     low_cost = cost + band.model[slot.FALLS_FREELY] * _FREE_SIDE_COST
     high_cost = cost + band.model[slot.RISES_FREELY] * _FREE_SIDE_COST
     for target in range(band.sizes.targets):
