@@ -131,7 +131,7 @@ def _checks(
         yield "times", sums is latest or _within(sums["since"] + 1, time + 1)
         if is_audited:  # a weighted total may exceed its count
             del most["totals"]
-        for name in (most.keys() - ({"totals"} if is_audited else set())) & {*sums.dtype.names}:
+        for name in most.keys() & set(sums.dtype.names or ()):
             yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
     if is_audited:
         closed = closed - forecast["held"]["count"]
