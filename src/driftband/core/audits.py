@@ -49,17 +49,20 @@ def pack(model: np.void, judge: Judge, members: Matrix) -> None:
     model["names"] = members @ np.equal.outer(np.arange(actions), judge.says)
 
 
-def checks(states: np.ndarray, segments: np.ndarray) -> Iterator[tuple[str, bool]]:
+def checks(states: np.ndarray, segments: np.ndarray) -> Iterator[tuple[str, Any]]:
     """What every state satisfies, besides having no huge number."""
     own, latest = states["audits"], states["rounds"]["open"]
     for cells in (latest["cells"], *(own[name] for name in ("block", "bets", "pending", "recent"))):
         is_sound = (cells["audits"] <= cells["rows"] * (1 + 1e-9)).all()
-        yield "audits", is_sound and all((cells[name] >= 0).all() for name in cells.dtype.names)
+        yield (
+            "audits",
+            is_sound and all((cells[name] >= 0).all() for name in cells.dtype.names or ()),
+        )
     yield "visits", (latest["cells"]["rows"].sum(axis=1) == latest["visits"]).all()
     yield "visits", (own["block"]["rows"].sum(axis=1) <= own["held"]["count"]).all()
     yield "visits", not latest["weighed"]["count"].any()
     for sums in (own["held"], states["band"]["whole"], states["band"]["newest"], segments["sums"]):
-        yield "evidence", all(np.isfinite(sums[name]).all() for name in sums.dtype.names)
+        yield "evidence", all(np.isfinite(sums[name]).all() for name in sums.dtype.names or ())
         yield "variances", (sums["variances"] >= 0).all() and (sums["weights"] >= 0).all()
     yield "scales", (np.abs(states["band"]["scales"]) < 2000).all()
     yield "flags", np.isin(own["flagging"], (0, 1)).all()
@@ -73,32 +76,43 @@ def refuse_contradictions(
 
     `tallies` and the cells that they do not count yet are by [stream, signal].
     """
-    expected, found = tallies["expected"], tallies["found"]
     recent = [sum(cells[name] for cells in open_cells) for name in ("expected", "audits")]
-    in_all = expected + recent[0], found + recent[1]
+    in_all = tallies["expected"] + recent[0], tallies["found"] + recent[1]
     is_short = recent[1] < recent[0]
     late = (
         tallies[name] + is_short * own
         for name, own in zip(("short_expected", "short_found"), recent, strict=True)
     )
     rest = [whole - part for whole, part in zip(in_all, late, strict=True)]
-    is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~in_all[1].any(axis=1, keepdims=True)
-    expected, found = np.where(is_excused | may_be_late, rest, in_all)
+    has_audits = in_all[1].any(axis=1, keepdims=True)
+    is_excused = (rest[0] >= (1 - _LATE_SHARE) * in_all[0]) | ~has_audits | may_be_late
     names = judge.names(tallies["rows"] + sum(cells["rows"] for cells in open_cells))
     has_recovered = tallies["shortfall"] < tallies["most_shortfall"] - DOUBT
     faults = {
-        "": _deviance(expected, found),
+        "": _excess(*in_all) + _lack(*np.where(is_excused, rest, in_all)),
         ", and in one stretch far more": tallies["most_excess"],
         ", and in one stretch far fewer": tallies["most_shortfall"] * has_recovered,
     }
     for how, evidence in faults.items():
         if evidence.max(initial=0) > _REFUTED:
             place, signal = np.unravel_index(evidence.argmax(), evidence.shape)
-            counts = (each[place, signal] for each in in_all)
-            raise ContradictedChancesError(_fault(names[signal], *counts, how), int(place))
-    if (evidence := _deviance(expected.sum(axis=0), found.sum(axis=0))).max() > _REFUTED:
-        counts = (each[:, evidence.argmax()].sum() for each in in_all)
-        raise ContradictedChancesError(_fault(names[evidence.argmax()], *counts, ""))
+            due, seen = (each[place, signal] for each in in_all)
+            raise ContradictedChancesError(_fault(names[signal], due, seen, how), int(place))
+    # Streams that are too short to show a fault may show it together.
+    is_pooled = has_audits | (in_all[0].sum(axis=1, keepdims=True) < DOUBT)
+    expected, found = (each.sum(axis=0, where=is_pooled) for each in in_all)
+    is_due = bool(found.any()) and not may_be_late
+    evidence = _excess(expected, found) + is_due * _lack((1 - _LATE_SHARE) * expected, found)
+    if evidence[signal := evidence.argmax()] > _REFUTED:
+        raise ContradictedChancesError(_fault(names[signal], expected[signal], found[signal], ""))
+
+
+def _excess(expected: Any, found: Any) -> Matrix:
+    return _deviance(expected, np.maximum(found, expected))
+
+
+def _lack(expected: Any, found: Any) -> Matrix:
+    return _deviance(expected, np.minimum(found, expected))
 
 
 def _deviance(expected: Any, found: Any) -> Matrix:

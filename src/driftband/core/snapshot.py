@@ -129,7 +129,9 @@ def _checks(
         most = {"times": count * time, "totals": count, "bases": count, "gaps": count, "max_gap": 1}
         yield "slack", _within(sums["slack"], _LARGEST)
         yield "times", sums is latest or _within(sums["since"] + 1, time + 1)
-        for name in (most.keys() - ({"totals"} if is_audited else set())) & {*sums.dtype.names}:
+        if is_audited:  # a weighted total may exceed its count
+            del most["totals"]
+        for name in most.keys() & set(sums.dtype.names or ()):
             yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
     if is_audited:
         closed = closed - forecast["held"]["count"]
