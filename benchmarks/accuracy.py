@@ -1,20 +1,24 @@
-"""Squared error of the estimate, beside the best sliding window in hindsight and ADWIN.
+"""The estimate and its likely range on simulated paths, beside the best windows in hindsight.
 
 Run as ``python -m benchmarks.accuracy``.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 import driftband as db
+from benchmarks import paths
 from benchmarks.timing import print_table
 
 RUNS = {300: 60, 5_000: 12, 50_000: 4}
-NOISY = db.Channel.guess_slip(guess=0.2, slip=0.1)
+DIRECT, NOISY = db.Channel.direct(), db.Channel.guess_slip(guess=0.2, slip=0.1)
+LIKELY = ["estimate", "estimate_low", "estimate_high"]
 
 
-def paths(rounds, random):
-    """Nine paths for a probability."""
+def classic(rounds, random):
+    """Nine fixed paths, of shapes like those that the constants were fitted on."""
     u = np.arange(1, rounds + 1) / rounds
     walk = 0.4 + np.cumsum(random.normal(0, 0.6 / np.sqrt(rounds), rounds))
     return {
@@ -30,71 +34,111 @@ def paths(rounds, random):
     }
 
 
+def held_out(rounds, random):
+    """A path of each family that the constants were not fitted on."""
+    ends = random.uniform([0.05, 0.55], [0.35, 0.9], (len(paths.HELD_OUT), 2))
+    return {
+        family.__name__: low + (high - low) * paths.shape_of(family, rounds, random)
+        for family, (low, high) in zip(paths.HELD_OUT, ends, strict=True)
+    }
+
+
 def onto_simplex(rows):
+    if rows.shape[1] == 2:
+        return rows.clip(0, 1)
     partial_sums = np.cumsum(-np.sort(-rows, axis=1), axis=1) - 1
     shift = (partial_sums / np.arange(1, rows.shape[1] + 1)).max(axis=1, keepdims=True)
     return np.maximum(rows - shift, 0)
 
 
-def error(rates, truth, channel):
-    """Mean squared error of signal rates, once corrected for the channel."""
-    return np.mean((onto_simplex(rates @ channel.pseudoinverse.T) - truth) ** 2)
+def wilson(rate, visits):
+    """Wilson's 90% interval."""
+    z = 1.645**2 / visits
+    half = np.sqrt(z * rate * (1 - rate) + z**2 / 4)
+    return (rate + z / 2 - half) / (1 + z), (rate + z / 2 + half) / (1 + z)
 
 
-def best_window_error(signals, truth, channel, ends):
-    """The least error of any window, chosen afresh for this very run."""
-    sums = np.cumsum(
-        np.vstack([0 * channel.matrix[:, 0], np.eye(len(channel.signals))[signals]]), axis=0
-    )
-    errors = []
-    for window in np.unique(np.geomspace(1, len(ends), 50).round().astype(int)):
-        starts = np.maximum(ends - window * ends[0], 0)
-        errors.append(error((sums[ends] - sums[starts]) / (ends - starts)[:, None], truth, channel))
-    return min(errors)
+def interval_scores(low, high, truth):
+    """The width, plus 20 times any miss."""
+    return high - low + 20 * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0))
 
 
-def adwin_error(signals, truth, channel, ends):
+class Scores(NamedTuple):
+    """Means over the rounds of a run."""
+
+    error: float
+    interval: float
+    covered: float
+    look_back_error: float
+    look_back_covered: float
+    window_error: float
+    window_interval: float
+    adwin_error: float
+
+
+def _adwin(signals, channel):
     from river.drift import ADWIN
 
-    def follow(values):
-        detector = ADWIN()
-        return np.array([detector.update(value) or detector.estimation for value in values])
-
-    binary = len(channel.signals) == 2
-    rates = [follow((signals == s).astype(float).tolist()) for s in channel.signals[binary:]]
-    return error(
-        np.column_stack([1 - rates[0], rates[0]] if binary else rates)[ends - 1], truth, channel
-    )
+    detector = ADWIN()
+    rate = np.array([detector.update(value) or detector.estimation for value in signals.tolist()])
+    return onto_simplex(np.column_stack([1 - rate, rate]) @ channel.pseudoinverse.T)
 
 
-def errors_on(path, channel, scale, per_round, random, peers):
+def _windows(signals, channel, ends):
+    """For each of 40 sliding windows: the estimate, and Wilson's interval through the channel."""
+    matrix = channel.matrix
+    sums = np.cumsum(np.vstack([0 * matrix[:, 0], np.eye(len(matrix))[signals]]), axis=0)
+    base, gap = matrix.min(axis=1), np.ptp(matrix, axis=1)
+    for window in np.unique(np.geomspace(1, ends[-1] / ends[0], 40).round().astype(int)):
+        starts = np.maximum(ends - window * ends[0], 0)
+        visits = (ends - starts)[:, None]
+        rates = (sums[ends] - sums[starts]) / visits
+        ends_of_range = (((end - base) / gap).clip(0, 1) for end in wilson(rates, visits))
+        yield onto_simplex(rates @ channel.pseudoinverse.T), *ends_of_range
+
+
+def scores_on(path, channel, scale, per_round, random, *, in_full):
     size = len(channel.actions)
     first, last = np.eye(2) if size == 2 else random.dirichlet(np.full(size, 0.5), 2)
     truth = first + scale * path[:, None] * (last - first)
     log = db.simulate(len(path), path=truth, channel=channel, seed=int(random.integers(2**31)))
     log = log.with_columns(time=(pl.col("time") - 1) // per_round)
-    ends = np.arange(per_round, len(path) + 1, per_round)
-    history = db.track(log, "signal", time="time", channel=channel, history=True)
-    estimate = history["estimate"].to_numpy().reshape(len(ends), -1)
+    # After the first 500 rounds, every tenth stands for ten.
+    rounds, signals = len(path) // per_round, log["signal"].to_numpy()
+    scored = np.r_[: min(rounds, 500), 509:rounds:10]
+    ends, weights = (scored + 1) * per_round, np.diff(scored, prepend=-1)
     truth = truth[ends - 1]
-    ours = np.mean((estimate - truth[:, -estimate.shape[1] :]) ** 2)
-    return [ours, *(peer(log["signal"].to_numpy(), truth, channel, ends) for peer in peers)]
+
+    def judge(estimate, low, high):
+        true = truth[:, -estimate.shape[1] :]
+        is_inside = (low <= true) & (true <= high)
+        found = (estimate - true) ** 2, interval_scores(low, high, true), is_inside
+        return np.average(np.mean(found, axis=2), axis=1, weights=weights)
+
+    def ours(**options):
+        history = db.track(log, "signal", time="time", channel=channel, history=True, **options)
+        return judge(*(history[name].to_numpy().reshape(rounds, -1)[scored] for name in LIKELY))
+
+    windows = np.min([judge(*window) for window in _windows(signals, channel, ends)], axis=0)
+    back, adwin = [np.nan] * 2, np.nan
+    if in_full and size == 2:
+        back, adwin = ours(look_back=True)[::2], judge(*[_adwin(signals, channel)[ends - 1]] * 3)[0]
+    return Scores(*ours(), *back, *windows[:2], adwin)
 
 
-def ratios(channel, scale=1.0, per_round=1, runs=RUNS, peers=(best_window_error, adwin_error)):
-    """Our error ÷ each peer's, by length, path and peer."""
+def measure(family, channel, scale=1.0, per_round=1, *, runs=RUNS, in_full=False):
+    """`Scores` whose fields are means over the runs, by length and path."""
     random, table = np.random.default_rng(0), []
     for rounds, repeats in runs.items():
-        errors = [
+        found = [
             [
-                errors_on(path, channel, scale, per_round, random, peers)
-                for path in paths(rounds, random).values()
+                scores_on(path, channel, scale, per_round, random, in_full=in_full)
+                for path in family(rounds, random).values()
             ]
-            for _ in range(repeats)
+            for _ in range(repeats if len(channel.actions) == 2 else -(-repeats // 2))
         ]
-        means = np.mean(errors, axis=0)
-        table.append(means[:, :1] / means[:, 1:])
-    return np.array(table)
+        table.append(np.mean(found, axis=0))
+    return Scores(*np.moveaxis(table, 2, 0))
 
 
 def geometric_mean(values, axis=None):
@@ -102,36 +146,50 @@ def geometric_mean(values, axis=None):
 
 
 CASES = {
-    "Two actions, direct": (db.Channel.direct(),),
+    "Two actions, direct": (DIRECT,),
     "Guess 0.2, slip 0.1": (NOISY,),
-    "Rare: the same paths × 0.05": (db.Channel.direct(), 0.05),
-    "Rounds of 10 events": (db.Channel.direct(), 1.0, 10),
+    "Rare: the same paths × 0.05": (DIRECT, 0.05),
+    "Rounds of 10 events": (DIRECT, 1.0, 10),
     "3 actions": (db.Channel.direct(range(3)),),
     "5 actions, 70% truthful": (db.Channel.randomized_response(0.7, actions=range(5)),),
     "10 actions": (db.Channel.direct(range(10)),),
 }
 
-if __name__ == "__main__":
-    results = {name: ratios(*case) for name, case in CASES.items()}
+
+def _row(name, found):
+    errors = found.error / found.window_error
+    ratios = *geometric_mean(errors, 1), geometric_mean(errors)
+    interval = geometric_mean(found.interval / found.window_interval)
+    covered = found.covered.mean(), found.covered.min()
+    return [name, *(f"{r:.2f}" for r in (*ratios, interval)), *(f"{c:.0%}" for c in covered)]
+
+
+def main():
     lengths = [f"T = {rounds:,}" for rounds in RUNS]
-    print_table(
-        ["Ours ÷ best window's", *lengths, "All", "ADWIN's ÷ ours"],
-        (
-            [
-                name,
-                *(
-                    f"{r:.2f}"
-                    for r in [
-                        *geometric_mean(table[..., 0], 1),
-                        geometric_mean(table[..., 0]),
-                        1 / geometric_mean(table[..., 1]),
+    for family in (held_out, classic):
+        options = {"in_full": family is held_out}
+        results = {name: measure(family, *case, **options) for name, case in CASES.items()}
+        header = [family.__name__, *lengths, "All", "Interval score", "Covers", "At worst"]
+        print_table(header, (_row(*pair) for pair in results.items()))
+        direct = results["Two actions, direct"]
+        by_path = zip(
+            family(99, np.random.default_rng()), (direct.error / direct.window_error).T, strict=True
+        )
+        print_table(["Path", *lengths], ([n, *(f"{r:.2f}" for r in row)] for n, row in by_path))
+        if family is held_out:
+            print_table(
+                ["", "ADWIN's error ÷ ours", "The look back's ÷ ours", "The look back covers"],
+                (
+                    [
+                        name,
+                        f"{geometric_mean(found.adwin_error / found.error):.2f}",
+                        f"{geometric_mean(found.look_back_error / found.error):.2f}",
+                        f"{found.look_back_covered.mean():.0%}",
                     ]
+                    for name, found in list(results.items())[:4]
                 ),
-            ]
-            for name, table in results.items()
-        ),
-    )
-    by_path = zip(
-        paths(8, np.random.default_rng()), results["Two actions, direct"][..., 0].T, strict=True
-    )
-    print_table(["Path", *lengths], ([name, *(f"{r:.2f}" for r in row)] for name, row in by_path))
+            )
+
+
+if __name__ == "__main__":
+    main()

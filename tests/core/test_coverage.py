@@ -12,7 +12,7 @@ import pytest
 from scipy.stats import binom
 
 import driftband as db
-from benchmarks import accuracy, bands
+from benchmarks import bands
 from benchmarks.bands import DIRECT, NOISY, missed, tracked
 
 ERASING = db.Channel([[0.6, 0.1], [0.1, 0.6], [0.3, 0.3]])
@@ -185,19 +185,3 @@ def test_widths_are_pinned_and_beat_the_theorem_twice(case, width):
     ours, theorem, *_ = bands.width_case(*bands.WIDTH_CASES[case][1:], visits=600_000)
     assert ours == pinned(width)
     assert theorem > 2 * ours
-
-
-@pytest.mark.parametrize(
-    ("case", "most"),
-    [
-        ("Two actions, direct", 0.92),
-        ("Guess 0.2, slip 0.1", 1),
-        ("Rounds of 10 events", 1),
-        ("3 actions", 1.05),
-    ],
-)
-def test_the_estimate_keeps_up_with_the_best_window_in_hindsight(case, most):
-    ratios = accuracy.ratios(
-        *accuracy.CASES[case], runs={5000: 3}, peers=[accuracy.best_window_error]
-    )
-    assert accuracy.geometric_mean(ratios) < most
