@@ -27,7 +27,7 @@ from driftband.kernels.runtime.memory import copy, local, tail
 NUDGE = 0.02  # of a constant, for a derivative
 RANGE_WEIGHT = 0.5
 # The interval score of a 90% range has 20. Paths differ, so more keeps the hardest ones covered.
-MISS_PRICE = 30
+MISS_PRICE = 34
 _UNMOVED = defaultdict(set)  # by constant, the groups that it has no bearing on
 
 
@@ -73,7 +73,7 @@ PLAIN_SLOTS = shared.slots(layout.state_type(shared.PLAIN))
 
 def _rate_path(size, random):
     shape = paths.shape_of(random.choice(paths.FITTING), size, random)
-    if random.random() < 0.22:
+    if random.random() < 0.25:
         path = log_uniform(random, 0.01, 0.15) * (random.uniform(0.03, 0.4) + shape) / 1.2
         return "rare", path
     width = random.triangular(0.1, 0.8, 0.9)
@@ -179,10 +179,10 @@ class Group:
 
 #: Kinds of stream: the actions, and how many in a hundred.
 KINDS = [
-    [("single", 2, 56)],
-    [("counts", 2, 24)],
-    [("cycle", 2, 9)],
-    *([("single", n, 2.5), ("counts", n, 1.2)] for n in (3, 5, 10)),
+    [("single", 2, 62)],
+    [("counts", 2, 22)],
+    [("cycle", 2, 6)],
+    *([("single", n, 2.2), ("counts", n, 1.1)] for n in (3, 5, 10)),
 ]
 
 
@@ -271,7 +271,7 @@ def improved(vector, sample, caution):
     curvature = (changes @ changes.T).astype(float)
     curvature += np.diag(caution + 0.005 * np.diag(curvature))
     step = -np.linalg.solve(curvature, changes @ (first / root).astype(np.float32))
-    tried = [vector + length * step for length in (0, 0.5, 1, 2)]
+    tried = [vector + length * step for length in (0, 0.7, 1.5, 3)]
     losses = [sample.loss(sample.readings(to_constants(each))) for each in tried]
     print("Loss by length of step:", np.round(np.array(losses) - losses[0], 4), flush=True)
     return tried[np.nanargmin(losses)]

@@ -116,7 +116,7 @@ def take_counts(
     )
     misfit = (1.0 / tail + freedom) * log(1.0 + tail * deviance) + log(spread) * freedom
     likelihood = exp((least(misfit) - misfit) * (tuning.temper / 2))
-    weights = (load(state, WEIGHTS) + LEAST_WEIGHT) * greater(likelihood, 1e-9)
+    weights = load(state, WEIGHTS) * likelihood + LEAST_WEIGHT
     store(state, WEIGHTS, weights * (1 / total(weights)))
 
     excess = deviance * (1 / freedom)

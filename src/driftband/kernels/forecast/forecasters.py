@@ -86,9 +86,9 @@ def predict(mixture: Mixture, signal: int, own: Lanes) -> tuple[Lanes, Lanes]:
         known = tail(mixture.model, slot.RANGES + slot.RANGE_SIZE * signal)
         low, high, prior, doubt = known[slot.LEAST], known[slot.MOST], known[slot.MEAN], 1.0
         most = tuning.margin_of_many * (high - low) / sizes.signals
-    drawn = pace * (1 - mixture.tallies[slot.LARGENESS])
-    pull = lesser(drawn * (load(tuning.pull, 0) + pace * load(tuning.quick_pull, 0)), 0.5)
-    spring = lesser(drawn * pace * load(tuning.spring, 0), 0.1)
+    drawn = pace * pace * (1 - mixture.tallies[slot.LARGENESS])
+    pull = lesser(drawn * load(tuning.pull, 0), 0.5)
+    spring = lesser(drawn * load(tuning.spring, 0), 0.1)
     level, slope = load(forecast, LEVEL), load(forecast, SLOPE)
     rest = load(tuning.doubt, 0) * (doubt * (centre - prior)) + (anchor - centre)
     margin = own * most

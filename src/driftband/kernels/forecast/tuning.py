@@ -1,8 +1,9 @@
 """The sixteen forecasters' settings, worked out from the fitted constants.
 
-Four are averages with memories from short to long, one never forgets, and eleven also follow a
-trend. A setting that differs between them is a sum of the `_SHAPES`, usually on a log scale. Where
-there is a `large_` one, it takes over as rounds grow. None of them affects a bound.
+They form two teams. The first expects jumps: four averages with memories from short to long, one
+that never forgets, and three that also follow a trend. The other eight expect a smooth path, and
+all follow a trend. A setting that differs between them is a sum of the first few `_SHAPES`, on a
+log scale. Where there is a `large_` one, it takes over as rounds grow. None affects a bound.
 """
 
 import re
@@ -22,22 +23,12 @@ Constants = Mapping[str, Any]
 _IN_LOGS = re.compile("memory|leaving|entering")
 _AVERAGES = 4
 _LANE = np.arange(WIDTH)
-_IS_LASTING, _HAS_TREND, _IS_ODD = _LANE == _AVERAGES, _LANE > _AVERAGES, _LANE % 2
+_IS_LASTING, _HAS_TREND, _IS_SMOOTH = _LANE == _AVERAGES, _LANE > _AVERAGES, _LANE >= WIDTH // 2
+_KINDS = np.array([~_HAS_TREND, _HAS_TREND & ~_IS_SMOOTH, _IS_SMOOTH])
 # From −1 for the shortest memory of its kind to 1 for the longest.
-_LENGTH = np.r_[np.linspace(-1, 1, _AVERAGES), 1, np.linspace(-1, 1, WIDTH - _AVERAGES - 1)]
-_SHAPES = np.array(
-    [
-        np.ones(WIDTH),
-        _LENGTH,
-        _HAS_TREND,
-        _HAS_TREND * _LENGTH,
-        _LENGTH**2,
-        _IS_LASTING,
-        _HAS_TREND * _LENGTH**2,
-        _HAS_TREND * _IS_ODD,
-    ]
-)
-_TREND_SHAPES = np.array([np.ones(WIDTH), _LENGTH, _IS_ODD, _LENGTH**2, _IS_ODD * _LENGTH])
+_LENGTH = np.r_[np.linspace(-1, 1, _AVERAGES), 1, -0.6, 0.1, 0.8, np.linspace(-1, 1, WIDTH // 2)]
+_SHAPES = np.vstack([_KINDS, _KINDS * _LENGTH, _IS_LASTING, _KINDS[::2] * _LENGTH**2])
+_TREND_SHAPES = _SHAPES[[1, 2, 4, 5, 8]]
 _OF_TRENDS = re.compile("trend|damping|spring")
 # These two start near 0 and 1, for rare actions.
 _EXTREMES = [_AVERAGES - 1, _AVERAGES - 2]
@@ -60,9 +51,8 @@ def tuning_of(constants: Constants) -> np.recarray:
     vectors["memory"] = vectors["memory"] + 100 * _IS_LASTING
     for name in ("trend", "large_trend", "spring"):
         vectors[name] *= _HAS_TREND
-    vectors["pull"] *= ~_HAS_TREND
     # How far each lane's pull is toward the prior mean, rather than the stream's own.
-    doubts = constants["trend_doubt"] * _IS_ODD, constants["level_doubt"]
+    doubts = constants["trend_doubt"] * (_LANE % 2), constants["level_doubt"]
     waves = constants["pattern"] ** 2 / np.maximum(_HARMONICS, 1) ** constants["pattern_decay"]
     waves[_HARMONICS % 7 == 0] *= constants["pattern_of_weeks"]
     vectors |= {

@@ -72,6 +72,11 @@ def total(lanes: Lanes) -> float:
     return float(lanes.sum())
 
 
+def halves(lanes: Lanes) -> Lanes:
+    """In each lane, the sum over its half of the vector."""
+    return lanes.reshape(2, -1).sum(axis=1).repeat(WIDTH // 2)
+
+
 def mean(lanes: Lanes, weights: Lanes) -> float:
     """The weighted mean over lanes."""
     return float((lanes * weights).sum() / weights.sum())
@@ -245,6 +250,7 @@ _lanewise(operator.truediv, ir.IRBuilder.fdiv)
 _lanewise(lesser, _choose("<"))
 _lanewise(greater, _choose(">"))
 _unary(total, types.float64, _fold(ir.IRBuilder.fadd))
+_unary(halves, _LANES, lambda builder, v: _halved(builder, ir.IRBuilder.fadd, v, (4, 2, 1)))
 _unary(least, types.float64, _fold(_choose("<")))
 _unary(size, _LANES, _llvm("fabs"))
 _unary(octave, _LANES, lambda builder, vector: builder.sitofp(_octaves(builder, vector), _VECTOR))
