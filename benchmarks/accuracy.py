@@ -122,7 +122,10 @@ def scores_on(path, channel, scale, per_round, random, *, in_full):
     windows = np.min([judge(*window) for window in _windows(signals, channel, ends)], axis=0)
     back, adwin = [np.nan] * 2, np.nan
     if in_full and size == 2:
-        back, adwin = ours(look_back=True)[::2], judge(*[_adwin(signals, channel)[ends - 1]] * 3)[0]
+        back, adwin = (
+            ours(look_back=True, drift=db.Drift(1))[::2],
+            judge(*[_adwin(signals, channel)[ends - 1]] * 3)[0],
+        )
     return Scores(*ours(), *back, *windows[:2], adwin)
 
 

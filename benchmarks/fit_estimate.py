@@ -2,10 +2,12 @@
 
 Run as ``python -m benchmarks.fit_estimate [STEPS] [STREAMS] [SEED]``. It starts from the constants
 in ``kernels/forecast/fitted.py``, and rewrites that file. The loss is the mean over streams of
-log squared error + log interval score. Each step is one of Gauss and Newton's, on fresh streams.
+the logarithms of squared error and interval score.
+Each step is one of Gauss and Newton's, on fresh streams.
 """
 
 import json
+import math
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -27,7 +29,7 @@ from driftband.kernels.runtime.memory import copy, local, tail
 NUDGE = 0.02  # of a constant, for a derivative
 RANGE_WEIGHT = 0.5
 # The interval score of a 90% range has 20. Paths differ, so more keeps the hardest ones covered.
-MISS_PRICE = 34
+MISS_PRICE = 32
 _UNMOVED = defaultdict(set)  # by constant, the groups that it has no bearing on
 
 
@@ -86,8 +88,8 @@ def _log(kind, random):
         size = round(log_uniform(random, 150, 50_000 if random.random() < 0.6 else 8000))
         name, path = _rate_path(size, random)
         return name, paths.Log(np.arange(size), np.ones(size, int), path, path), 0
-    period = random.choice([7, 7, 7, 7, 12, 24, 52, 168]) * (kind == "cycle")
-    rounds = round(log_uniform(random, 20 + 4 * period, 800 + 4 * period))
+    period = random.choice([7, 7, 7, 7, 7, 12, 24, 52, 168, 400]) * (kind == "cycle")
+    rounds = round(log_uniform(random, 20 + 4 * period, 800 + 10 * period))
     size, is_real = log_uniform(random, 2, 3000), random.random() < (0.7 if period else 0.5)
     path = _rate_path(rounds, random)[1]
     if is_real:
@@ -95,6 +97,8 @@ def _log(kind, random):
         slower = max(period / 7, 1) if period in (24, 168) else 1
         days = paths.epidemic(int(rounds / slower) + 2, random)
         path = expit(np.interp(np.arange(rounds) / slower, np.arange(len(days)), days))
+    if period == 400:  # about an event a round
+        size, is_real, path = log_uniform(random, 0.3, 3), False, _rate_path(rounds, random)[1]
     scatter = log_uniform(random, 0.02, 0.3) * (random.random() < (0.8 if is_real else 0.25))
     options = {"scatter": scatter, "period": period, "has_gaps": random.random() < 0.2}
     return kind + " real" * is_real, paths.counted(path, size, random, **options), period
@@ -179,9 +183,9 @@ class Group:
 
 #: Kinds of stream: the actions, and how many in a hundred.
 KINDS = [
-    [("single", 2, 62)],
+    [("single", 2, 60)],
     [("counts", 2, 22)],
-    [("cycle", 2, 6)],
+    [("cycle", 2, 8)],
     *([("single", n, 2.2), ("counts", n, 1.1)] for n in (3, 5, 10)),
 ]
 
@@ -190,16 +194,10 @@ class Sample:
     """Fresh streams, and the loss on them."""
 
     def __init__(self, count, random):
-        self.groups = [
-            Group(
-                [
-                    _stream(k, n, random)
-                    for k, n, share in kinds
-                    for _ in range(int(share * count / 100))
-                ]
-            )
-            for kinds in KINDS
-        ]
+        def drawn(kind, actions, share):
+            return [_stream(kind, actions, random) for _ in range(math.ceil(share * count / 100))]
+
+        self.groups = [Group([s for kind in kinds for s in drawn(*kind)]) for kinds in KINDS]
         self.streams = [stream for group in self.groups for stream in group.streams]
         self.owners = np.repeat(np.arange(len(self.streams)), [len(s.truth) for s in self.streams])
         self.truth = np.concatenate([s.truth for s in self.streams])
@@ -258,20 +256,19 @@ def to_constants(vector):
     return {name: part if np.ndim(old) else np.exp(part[0]) for (name, old), part in parts}
 
 
-def improved(vector, sample, caution):
+def improved(vector, sample, damping):
     """The vector after one damped step, if that lowers the loss."""
     readings = sample.readings(to_constants(vector))
     first, second = sample.slopes(readings)
     root, changes = np.sqrt(second) + 1e-30, np.empty((len(vector), readings.size), np.float32)
-    for place, nudge in enumerate(
-        NUDGE * np.random.default_rng(len(root)).choice([-1, 1], len(vector))
-    ):
+    signs = np.random.default_rng(len(root)).choice([-1, 1], len(vector))
+    for place, nudge in enumerate(NUDGE * signs):
         nudged = to_constants(vector + nudge * (np.arange(len(vector)) == place))
         changes[place] = sample.changes(nudged, readings, _UNMOVED[place]).ravel() * (root / nudge)
     curvature = (changes @ changes.T).astype(float)
-    curvature += np.diag(caution + 0.005 * np.diag(curvature))
+    curvature += np.diag(damping + 0.005 * np.diag(curvature))
     step = -np.linalg.solve(curvature, changes @ (first / root).astype(np.float32))
-    tried = [vector + length * step for length in (0, 0.7, 1.5, 3)]
+    tried = [vector + length * step for length in (0, 0.5, 1)]
     losses = [sample.loss(sample.readings(to_constants(each))) for each in tried]
     print("Loss by length of step:", np.round(np.array(losses) - losses[0], 4), flush=True)
     return tried[np.nanargmin(losses)]
@@ -300,9 +297,9 @@ def report(sample, before, after):
 def fit(steps=12, streams=2000, seed=0):
     random, visited = np.random.default_rng(seed), [to_vector(fitted.CONSTANTS)]
     for _ in range(steps):
-        visited.append(improved(visited[-1], Sample(streams, random), caution=2e-3))
+        visited.append(improved(visited[-1], Sample(streams, random), damping=5e-4))
         # The later steps differ mostly by chance, so their mean is better than any of them.
-        write(best := np.mean(visited[-1 - len(visited) // 3 :], axis=0))
+        write(best := np.mean(visited[-1 - len(visited) // 2 :], axis=0))
     report(Sample(streams, random), visited[0], best)
 
 

@@ -54,6 +54,13 @@ def jumps(u, random):
     return random.random(len(starts))[spell]
 
 
+def rollouts(u, random):
+    """Long plateaus, with gradual changes between them."""
+    starts = _spells(u, random, 5)[1][1:, None]
+    changes = np.diff(random.random((len(starts) + 1, 1)), axis=0)
+    return (changes * expit((u - starts) / log_uniform(random, 0.008, 0.08))).sum(axis=0)
+
+
 def two_states(u, random):
     starts = _spells(u, random)[1]
     lengths = np.diff(np.r_[starts, 1]) * np.resize([1, log_uniform(random, 0.15, 1)], len(starts))
@@ -102,7 +109,8 @@ def humps(u, random):
     return (random.uniform(0.3, 1, (4, 1)) * np.exp(-(((u - centres) / widths) ** 2) / 2)).sum(0)
 
 
-FITTING = [constant, lines, wave, smooth, walk, jumps, two_states, broken_lines, uneven, mixed]
+FITTING = [constant, lines, wave, smooth, walk, rollouts]
+FITTING += [jumps, two_states, broken_lines, uneven, mixed]
 HELD_OUT = [sawtooth, bursts, steps, flares, humps]
 
 
@@ -164,9 +172,12 @@ def counted(path, size, random, *, scatter=0.0, period=0, has_gaps=False):
     if period:
         busy = _pattern(period, random, random.uniform(0, 0.5))
         link = random.choice([0, -random.uniform(0, 0.6), random.uniform(-0.4, 0.4)])
-        effects = _pattern(period, random, log_uniform(random, 0.03, 0.5)) + link * busy
+        effects = _pattern(period, random, log_uniform(random, 0.06, 0.8)) + link * busy
+        effects = effects * (1 + 0.25 * _reverting(rounds, random, 40 * period)[:, None])
         holidays = (random.random(rounds) < 0.03) * -random.uniform(0.3, 1.5, rounds)
-        own += effects[times % period] + link * (holidays + 0.5 * volume - 0.5 * _trailing(volume))
+        own += effects[times, times % period] + link * (
+            holidays + 0.5 * volume - 0.5 * _trailing(volume)
+        )
         volume += busy[times % period] + holidays
         truth = expit(odds[:, None] + effects) @ np.exp(busy) / np.exp(busy).sum()
     counts = random.poisson(size * np.exp(volume))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftband.core.channel import RANK_TOLERANCE, Channel, Matrix
-from driftband.kernels.layout import MAX_TIME, MAX_VISITS, Sizes
+from driftband.kernels.layout import MAX_VISITS, Sizes
 from driftband.kernels.runtime.lanes import WIDTH
 
 _REACH = 1.645  # of a 90% range, in standard deviations
@@ -53,14 +53,14 @@ def _left_inverse(matrix: Matrix) -> Matrix:
     return np.linalg.pinv(weights[:, None] * matrix, rtol=RANK_TOLERANCE) * weights
 
 
-def checks(forecast: np.ndarray) -> Iterator[tuple[str, bool]]:
-    """What every state satisfies, besides having no huge number."""
+def checks(forecast: np.ndarray, now: np.ndarray) -> Iterator[tuple[str, bool]]:
+    """What every state satisfies at its time `now`, besides having no huge number."""
     weights, tallies = forecast["weights"].copy(), forecast["tallies"]
     yield "weights", weights.min(initial=0) >= 0 and (weights @ np.ones(WIDTH, np.float32)).all()
     for name in ("evidence", "memory"):
         yield name, (forecast[name] > 0).all()
     yield "habits", (forecast["habit"] >= 0).all()
-    most = {"mixed_rounds": tallies["rounds"], "time": 2 * MAX_TIME, "softness": tallies["rounds"]}
+    most = {"mixed_rounds": tallies["rounds"], "time": now, "softness": tallies["rounds"]}
     for name in tallies.dtype.names:
         limit = most.get(name, MAX_VISITS if name == "rounds" else 1 + 1e-6)
         yield name, ((tallies[name] >= 0) & (tallies[name] <= limit)).all()

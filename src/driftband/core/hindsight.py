@@ -14,7 +14,7 @@ from driftband.kernels.rounds import Events
 Likely = tuple[np.ndarray, np.ndarray, np.ndarray]  # an estimate, and the ends of its range
 _WIDTH = 3.29  # of a 90% range, in standard deviations
 _MOST_SHOWN = 6.0  # so that a few jumps do not speak for a whole stream
-_DISAGREEMENT = 0.5
+_DISAGREEMENT = 1.0
 
 
 def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readings:

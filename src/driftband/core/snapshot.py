@@ -108,7 +108,7 @@ def _checks(
     yield "times", _within(now, 2 * MAX_TIME)
     for name, values in _fields(forecast):
         yield name, name == "tallies.time" or np.abs(values).max(initial=0) < _LARGEST
-    yield from forecasts.checks(forecast)
+    yield from forecasts.checks(forecast, now)
     if model.sizes.has_limits:
         yield "alerts", all(_within(v, MAX_TIME) for _, v in _fields(states["alerts"]))
         yield "limits", _within(latest["limits"], 1)

@@ -14,12 +14,14 @@ from driftband.kernels.forecast.reading import read
 from driftband.kernels.forecast.tuning import TUNING
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined, pasted
+from driftband.kernels.runtime.lanes import load, store
 from driftband.kernels.runtime.memory import tail
 
 __all__ = ["mixture_of", "read", "take_round", "tuned"]
 
 # A wait is a gap if this many rounds would usually fit in it. Single events come at random times.
 _GAP, _GAP_OF_SINGLES = 1.25, 8.0
+_LEVEL = slot.FORECASTS + slot.LEVEL
 _LEAST_GAP = 1e-6  # a row's channel must tell this much
 
 
@@ -50,6 +52,9 @@ def take_round(
         base, gap = round[shared.BASES] / count, round[shared.GAPS] / count
         tallies[slot.MEAN_BASE] += (base - tallies[slot.MEAN_BASE]) * share
         tallies[slot.MEAN_GAP] += (gap - tallies[slot.MEAN_GAP]) * share
+    if sizes.binary and before == 0 and round[shared.TOTALS] > (base + gap / 2) * count:
+        # The prior is not quite even, so it faces the first round. Swapped labels then mirror.
+        store(mixture.state, _LEVEL, 0.0 - load(mixture.state, _LEVEL))
     usual = _GAP_OF_SINGLES if count == 1 else _GAP
     if (time - tallies[slot.TIME]) * (tallies[slot.ROUNDS] - 1) > usual * tallies[slot.TIME] > 0:
         wait(mixture, mixture.tuning.wait_share * (rounds_in(mixture, time) - 1))

@@ -136,7 +136,9 @@ def take_counts(
         forecast, origin = parts_of(mixture, signal)
         seen, level = round[shared.TOTALS + signal] / count, load(forecast, LEVEL)
         usual = base + gap * (origin[ANCHOR] + cycle.effect_on(mixture, signal))
-        change = ((seen - usual) - level * gap) * (worth * own * (1 / gap))
+        change = ((seen - usual) - level * gap) * (
+            cycle.gain_on(mixture, signal, worth * own) * (1 / gap)
+        )
         slope = load(forecast, SLOPE) + change * trend
         store(forecast, LEVEL, level + change)
         rate = (level + change) * gap + (base + gap * origin[ANCHOR])

@@ -1,7 +1,7 @@
 """A repeating pattern, learned beside the forecasters and kept out of their levels.
 
 A round's rate is the level plus a weighted sum of features: waves of the cycle, and how unusual the
-round's size is, which catches holidays. The features are centred on their mean over recent visits,
+round's size is, which catches holidays. The features are centred on their mean over recent cycles,
 so the level is the pooled rate of a whole cycle. The weights come from a two-stage Kalman filter:
 the features are followed just as the forecasters follow the rate, and the rate's surprises are
 regressed on theirs. Each feature is scaled so that its weight has a prior variance of 1.
@@ -33,6 +33,7 @@ from driftband.kernels.runtime.memory import tail
 
 Features = tuple[Lanes, Lanes]
 _LEAST_NOISE = 1e-4  # keeps the covariance positive in single precision
+_KEPT_VISITS = 0.95  # from one cycle to the next, since the busy times may change
 
 
 @inlined
@@ -75,6 +76,14 @@ def effect_on(mixture: Mixture, signal: int) -> float:
 
 
 @inlined
+def gain_on(mixture: Mixture, signal: int, gain: Lanes) -> Lanes:
+    """A gain for the level, given that the pattern moves with it."""
+    if not mixture.sizes.has_cycle:
+        return gain
+    return gain / (1.0 + gain * _pattern(mixture, signal)[slot.STEEPNESS])
+
+
+@inlined
 def scale_of(mixture: Mixture, level: float) -> float:
     """The change of level that one unit of pattern makes, which is about one of log odds."""
     level = min(max(level, 1e-6), 1 - 1e-6)
@@ -101,6 +110,20 @@ def _features(mixture: Mixture, count: float, phase: float, step: float) -> Feat
     usual = _plus(usual, pace * unusual / (_dot(centred, centred) + _dot(waves, waves)), centred)
     _store(cycle, slot.VOLUME_WEIGHTS, usual)
     return _plus(waves, unusual * tuning.volume, _only(mixture, 0))
+
+
+@inlined
+def _recentred(mixture: Mixture, features: Features, count: float, time: float) -> Features:
+    """The features' means over the visits of recent whole cycles, or of all before one is whole."""
+    cycle, length = mixture.cycle, mixture.model[slot.CYCLE]
+    means, running = _load(cycle, slot.MEANS), _load(cycle, slot.RUNNING)
+    if np.floor(time / length) > np.floor(mixture.tallies[slot.TIME] / length):
+        means = running
+        cycle[slot.CYCLE_VISITS] *= _KEPT_VISITS
+    cycle[slot.CYCLE_VISITS] += count
+    running = _plus(running, count / cycle[slot.CYCLE_VISITS], _plus(features, -1.0, running))
+    _store(cycle, slot.RUNNING, running)
+    return running if time < length or mixture.tallies[slot.ROUNDS] == 0 else means
 
 
 @inlined
@@ -133,6 +156,17 @@ def _variance(mixture: Mixture, features: Features) -> float:
 
 
 @inlined
+def _error(
+    mixture: Mixture, round: np.ndarray, signal: int, base: float, gap: float, centred: Features
+) -> tuple[float, float]:
+    """A signal's predicted level, and what the round shows beyond that and the pattern."""
+    (forecast, origin), seen = parts_of(mixture, signal), round[shared.TOTALS + signal]
+    level = origin[ANCHOR] + mean(load(forecast, LEVEL), load(mixture.state, WEIGHTS))
+    shown = ((seen / round[shared.VISITS] - base) / gap - level) / scale_of(mixture, level)
+    return level, shown - _dot(_load(_pattern(mixture, signal), 0), centred)
+
+
+@inlined
 def take_round(
     mixture: Mixture,
     round: np.ndarray,
@@ -155,11 +189,9 @@ def take_round(
     count, time, weights = round[shared.VISITS], round[shared.TIME], load(mixture.state, WEIGHTS)
     step = min((time - mixture.tallies[slot.TIME]) / length, 1.0)
     turns = (first_time + time) / length
-    features = _features(mixture, count, turns - math.floor(turns), step)
+    features = _features(mixture, count, turns % 1, step)
 
-    cycle[slot.CYCLE_VISITS] = cycle[slot.CYCLE_VISITS] / (1 + step / tuning.pattern_cycles) + count
-    means = _load(cycle, slot.MEANS)
-    recentred = _plus(means, count / cycle[slot.CYCLE_VISITS], _plus(features, -1.0, means))
+    means, recentred = _load(cycle, slot.MEANS), _recentred(mixture, features, count, time)
     slopes = _load(cycle, slot.SLOPES)
     levels = _plus(_load(cycle, slot.LEVELS), 1.0, slopes)
     if mixture.tallies[slot.ROUNDS] == 0:
@@ -173,19 +205,24 @@ def take_round(
         noise *= rate * (1 - rate) / (gap * scale_of(mixture, level)) ** 2
     else:
         noise *= sizes.signals
+    centred = _plus(features, -1.0, means)
+    for signal in range(sizes.rates):  # a jump is no pattern, so a large error counts for less
+        error = _error(mixture, round, signal, base, gap, centred)[1]
+        noise += error * error * tuning.pattern_tail / sizes.rates
     gains = _regress(mixture, surprises, noise, min(tuning.pattern_change * step, 1.0))
     for signal in range(sizes.rates):
-        (forecast, origin), pattern = parts_of(mixture, signal), _pattern(mixture, signal)
-        level, old = origin[ANCHOR] + mean(load(forecast, LEVEL), weights), _load(pattern, 0)
-        scale, seen = scale_of(mixture, level), round[shared.TOTALS + signal] / count
-        error = ((seen - base) / gap - level) / scale - _dot(old, _plus(features, -1.0, means))
+        forecast, pattern = parts_of(mixture, signal)[0], _pattern(mixture, signal)
+        level, error = _error(mixture, round, signal, base, gap, centred)
+        old, scale = _load(pattern, 0), scale_of(mixture, level)
         new = _plus(old, error, gains)
         _store(pattern, 0, new)
         shift = _dot(old, _plus(recentred, -1.0, means)) - error * _dot(gains, offsets)
         store(forecast, LEVEL, load(forecast, LEVEL) + scale * shift)
-        tilt = greater(0.0 - following[1] * 1e9, -1.0) * (scale * error * _dot(gains, slopes))
-        store(forecast, SLOPE, load(forecast, SLOPE) + tilt)
-        pattern[slot.EFFECT] = scale * _dot(new, _plus(features, -1.0, recentred))
+        tilt = load(tuning.has_trend, 0) * (scale * error * _dot(gains, slopes))
+        store(forecast, SLOPE, load(forecast, SLOPE) - tilt)
+        units = _dot(new, _plus(features, -1.0, recentred))
+        growth = 1 - 2 * level if sizes.binary else 0.5 / (scale * sizes.signals)
+        pattern[slot.EFFECT], pattern[slot.STEEPNESS] = scale * units, max(growth * units, -0.7)
 
     gain, trend, damping = following
     levels = _plus(levels, mean(gain, weights), surprises)

@@ -16,8 +16,9 @@ RANGE = record(least=(), most=(), mean=())
 FORECAST = record(level=_VECTOR, slope=_VECTOR)
 #: Offsets from an anchor keep single precision enough. The centre is its long-run mean.
 ORIGIN = record(anchor=(), centre=())
-#: The weights of one signal's pattern, and what the pattern adds to its rate in this round.
-PATTERN = record(weights=_BY_FEATURE, effect=())
+#: One signal's pattern: its weights, what it adds to this round's rate, and how fast that grows
+#: with the level.
+PATTERN = record(weights=_BY_FEATURE, effect=(), steepness=())
 
 
 def column_type(sizes: Sizes) -> np.dtype:
@@ -69,6 +70,7 @@ def tallies_type(sizes: Sizes) -> np.dtype:
         mixed_rounds=(),  # the rounds when the forecasters last interacted
         time=(),  # of the latest round
         largeness=(),  # from 0 for rounds of one visit, toward 1
+        caution=(),  # how much wider the range is while little has been seen, from 0 to 1
         softness=(),  # Σs·(1 − s) over single scores s: the variance that partial credit lacks
         slack=(),  # the share of the level's visits that are doubtful
         **({"base": (), "gap": ()} if sizes.per_row else {}),  # the mean channel
@@ -79,12 +81,13 @@ def cycle_type(sizes: Sizes) -> np.dtype:
     """A regression of the forecasters' surprises on the features."""
     return record(
         covariance=np.dtype((_BY_FEATURE, FEATURES)),  # of any signal's weights
-        means=_BY_FEATURE,  # over recent visits
+        means=_BY_FEATURE,  # over the visits of recent whole cycles
+        running=_BY_FEATURE,  # the same, with the cycle that has begun
         levels=_BY_FEATURE,  # the features, as the forecasters would follow them
         slopes=_BY_FEATURE,
         volume_weights=_BY_FEATURE,  # the pattern in the logarithm of a round's size
         volume=(),  # that logarithm's level
-        visits=(),  # behind the means
+        visits=(),  # behind the running means
         variance=(),  # what the weights' uncertainty adds to a level's
         patterns=np.dtype((PATTERN, sizes.rates)),
     )
@@ -93,18 +96,19 @@ def cycle_type(sizes: Sizes) -> np.dtype:
 (
     BASE, GAP, CYCLE, IS_DIRECT, IS_FULL_RANK, IS_MEASURED, IS_EXACT, RANGES, *_,
 ) = offsets(model_type(PLAIN))  # fmt: skip
-SCORES = offsets(column_type(PLAIN))[2]
+SCORE_BASE, SCORE_GAP, SCORES, *_ = offsets(column_type(PLAIN))
 LEAST, MOST, MEAN = offsets(RANGE)
 WEIGHTS, EVIDENCE, MEMORY, SCATTER, HABIT, FORECASTS, *_ = offsets(state_type(PLAIN))
 LEVEL, SLOPE = offsets(FORECAST)
 ANCHOR, CENTRE = offsets(ORIGIN)
 (
-    ROUNDS, MIXED_ROUNDS, TIME, LARGENESS, SOFTNESS, SLACK, MEAN_BASE, MEAN_GAP,
+    ROUNDS, MIXED_ROUNDS, TIME, LARGENESS, CAUTION, SOFTNESS, SLACK, MEAN_BASE, MEAN_GAP,
 ) = offsets(tallies_type(PER_ROW))  # fmt: skip
 (
-    COVARIANCE, MEANS, LEVELS, SLOPES, VOLUME_WEIGHTS, VOLUME, CYCLE_VISITS, VARIANCE, PATTERNS,
+    COVARIANCE, MEANS, RUNNING, LEVELS, SLOPES, VOLUME_WEIGHTS, VOLUME, CYCLE_VISITS, VARIANCE,
+    PATTERNS,
 ) = offsets(cycle_type(PLAIN))  # fmt: skip
-_, EFFECT = offsets(PATTERN)
+_, EFFECT, STEEPNESS = offsets(PATTERN)
 RANGE_SIZE, FORECAST_SIZE, ORIGIN_SIZE, PATTERN_SIZE = map(
     slots, (RANGE, FORECAST, ORIGIN, PATTERN)
 )

@@ -2,7 +2,7 @@
 
 Every few visits, some weight passes within each team and carries its level along, so that long
 memories start afresh after a change instead of dragging the past behind them. It goes mostly to
-those that have done well on this stream. Between the teams, very little weight passes, and no level.
+those that have done well on this stream. Between teams, little weight passes, and no level.
 """
 
 import math
@@ -10,7 +10,13 @@ import math
 from driftband.kernels.forecast import layout as slot
 from driftband.kernels.forecast.counts import correlation, unit_of
 from driftband.kernels.forecast.elementary import exp
-from driftband.kernels.forecast.forecasters import LEAST_WEIGHT, by_size, pace_of, parts_of, usual_channel
+from driftband.kernels.forecast.forecasters import (
+    LEAST_WEIGHT,
+    by_size,
+    pace_of,
+    parts_of,
+    usual_channel,
+)
 from driftband.kernels.forecast.layout import (
     ANCHOR,
     CENTRE,
@@ -58,7 +64,9 @@ def interact(mixture: Mixture, visits: float) -> None:
     pool = halves(leaving)
     entering = shares * pool
     mixed = within - leaving + entering
-    switching = (tuning.switching + tuning.large_switching * tallies[slot.LARGENESS]) * span / rounds
+    switching = (
+        (tuning.switching + tuning.large_switching * tallies[slot.LARGENESS]) * span / rounds
+    )
     store(state, WEIGHTS, mixed * (teams * scale + switching) * (1 / (1 + 2 * switching)))
     newness, pooled = entering / mixed, leaving / pool
 
@@ -84,14 +92,14 @@ def interact(mixture: Mixture, visits: float) -> None:
 
 @inlined
 def _rarity(mixture: Mixture) -> float:
-    """The logarithm of how many visits it takes to learn what one fair coin tells."""
+    """About how many visits it takes to learn what one fair coin tells."""
     tuning, (base, gap) = mixture.tuning, usual_channel(mixture)
     if not mixture.sizes.binary:
-        return tuning.rarity_of_many * math.log(mixture.sizes.signals - 1)
+        return (mixture.sizes.signals - 1.0) ** tuning.rarity_of_many
     level = min(max(mixture.origins[CENTRE], 0.0), 1.0)
     variance, rate = abs(level * (1 - level)) + tuning.rarity_floor, base + gap * level
     noise = (abs(rate * (1 - rate)) + tuning.rarity_floor) / (variance * gap * gap + 1e-12)
-    return math.log((1 + tuning.rarity_of_noise * max(noise - 1, 0.0)) / (4 * variance))
+    return (1 + tuning.rarity_of_noise * max(noise - 1, 0.0)) / (4 * variance)
 
 
 @inlined
@@ -101,9 +109,11 @@ def _stretch(mixture: Mixture, weights: Lanes, visits: float, age: float) -> Non
     alike = total(correlation(load(mixture.state, SCATTER), unit_of(mixture, visits)) * weights)
     worth = max(visits / (rounds + (visits - rounds) * alike), 1.0)
     mixture.tallies[slot.LARGENESS] = (worth - 1) / (worth + tuning.large_size)
+    seen = rounds * worth / (rarity * tuning.cautious_visits)
+    mixture.tallies[slot.CAUTION] = 1 / ((1 + seen) * worth)
     in_all = age + math.log(worth) if worth > 1 else age
     in_visits = load(tuning.memory, 0) + load(tuning.memory_by_age, 0) * in_all
-    memory = exp(in_visits + load(tuning.memory_by_rarity, 0) * rarity) * (1 / worth)
+    memory = exp(in_visits + load(tuning.memory_by_rarity, 0) * math.log(rarity)) * (1 / worth)
     if worth > 1:
         in_rounds = load(tuning.least_memory_by_age, 0) * (age + _DECADE)
         memory = memory + exp(load(tuning.least_memory, 0) + in_rounds) * (1 - 1 / worth)

@@ -55,7 +55,7 @@ def _moments(mixture: Mixture, anchor: float, level: Lanes, reach: Lanes) -> tup
     if mixture.sizes.has_cycle:
         scale = cycle.scale_of(mixture, anchor + shift)
         square += tuning.pattern_spread * mixture.cycle[slot.VARIANCE] * scale * scale
-    return anchor + shift, square
+    return anchor + shift, square * (1 + tuning.caution * mixture.tallies[slot.CAUTION])
 
 
 @inlined
@@ -120,7 +120,14 @@ def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
     _make_possible(mixture, estimate)
     for column in range(sizes.columns):
         known, extra = _column(mixture, column), _channel_reach(mixture, column, estimate)
-        ends = _range(mixture, estimate[column], low[column], extra, known[0], known[1])
+        ends = _range(
+            mixture,
+            estimate[column],
+            low[column],
+            extra,
+            known[slot.SCORE_BASE],
+            known[slot.SCORE_GAP],
+        )
         low[column], high[column] = ends if estimate[column] >= 0 else (np.nan, np.nan)
 
 

@@ -59,6 +59,7 @@ def tuning_of(constants: Constants) -> np.recarray:
         "doubt": np.where(_HAS_TREND, *doubts),
         "zeros": np.zeros(WIDTH),
         "lanes": _LANE,
+        "has_trend": _HAS_TREND,
         "harmonics": _HARMONICS,
         "phases": np.arange(FEATURES) % 2 / 4,
         "amplitudes": np.r_[0, 0, np.sqrt(waves[2:])],
@@ -87,7 +88,7 @@ def begin(
         evidence = np.exp(_curve(constants, "first_evidence_of_many")) * sizes.signals + 0.5
         weight[_EXTREMES] = constants["extreme_weight_of_many"]
         evidence[_EXTREMES] = constants["extreme_evidence_of_many"]
-    age = np.log(constants["youngest"] / TYPICAL_VISITS)
+    age = np.log(constants["first_visits"] / TYPICAL_VISITS)
     memory = _curve(constants, "memory") + age * _curve(constants, "memory_by_age")
     states["memory"] = np.exp(np.where(_IS_LASTING, 40, memory))
     states["weights"], states["evidence"] = weight, evidence
