@@ -69,6 +69,11 @@ def test_the_range_leans_away_from_the_ends_and_mirrors():
     assert latest([1] * 40) == pytest.approx((1 - estimate, 1 - high, 1 - low), abs=1e-4)
 
 
+@pytest.mark.parametrize("scores", [[0.125, 0.13, 0.1425], [0.9], [0.97, 0.95], [0.6, 0.5, 0.7]])
+def test_a_few_partial_scores_read_near_their_mean(scores):
+    assert latest(scores)[0] == pytest.approx(np.mean(scores), abs=0.05)
+
+
 def test_scatter_is_learned_and_only_where_there_is_some():
     random, tests, days = np.random.default_rng(0), np.full(300, 50_000), np.arange(300)
     rates = 0.1 + random.normal(0, 0.015, 300)

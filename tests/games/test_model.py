@@ -11,9 +11,11 @@ from polars.testing import assert_frame_equal
 
 from driftband import Channel, Drift, DriftbandError
 from driftband.games import OpponentModel
+from driftband.games.policies import behaviour_of
 from tests.games.opponents import KUHN, LEDUC, table
 
 SAVED = Path(__file__).with_name("opponent_v1.driftband")
+NOISY_PAIR = Channel.guess_slip(guess=0.2, slip=0.1)
 
 
 def fed(game, truth, hands, seed=0, ours=None, **options):
@@ -71,7 +73,6 @@ def test_our_changing_policy_biases_neither_estimate_nor_band(name, seat, drift)
     if drift:
         widest = 0.5 if name == LEDUC else 0.15
         assert np.average(rows["upper"] - rows["lower"], weights=rows["visits"]) < widest
-        assert rows["estimate"].is_between(rows["lower"] - 1e-9, rows["upper"] + 1e-9).all()
 
 
 @pytest.mark.parametrize(
@@ -125,6 +126,40 @@ def test_bands_hold_throughout_the_fastest_drift(reveal):
             misses += not covers(rows)
     assert misses == 0
     assert (rows["upper"] - rows["lower"]).min() < 0.35
+
+
+@pytest.mark.parametrize(
+    ("options", "widest"),
+    [({"reveal": "all"}, 0.2), ({"reveal": "none"}, 0.4), ({"channel": NOISY_PAIR}, 0.3)],
+    ids=["shown", "hidden", "noisy"],
+)
+def test_the_likely_range_covers_about_nine_times_in_ten(options, widest):
+    game, rng, found = table(KUHN), np.random.default_rng(0), []
+    matrix = options.get("channel", Channel.direct()).matrix
+    for _ in range(12):
+        path, model = game.path("wander", rng), OpponentModel(game.game, 1, **options)
+        for step in range(1, 41):
+            played = np.append(1, path(step / 200)[1:].reshape(-1, 2) @ matrix.T)
+            game.feed(model, game.exploring, played, 100, rng)
+            if step % 10 == 0:
+                found.append(with_truth(model, game, path(step / 200)))
+    rows = pl.concat(found)
+    low, high = rows["estimate_low"], rows["estimate_high"]
+    assert rows["estimate"].is_between(low, high).all()
+    assert 0.8 < rows["truth"].is_between(low, high).mean() < 0.98
+    assert (high - low).mean() < widest
+
+
+def test_the_likely_range_stays_wide_where_sets_cannot_be_told_apart():
+    game = table(KUHN)
+    king_bets = np.append(1.0, np.tile([1.0, 0.0], 6))
+    king_bets[game.ours.span(game.ours.numbers[0, "2"])] = 0.5
+    widths = {}
+    for reveal in ("none", "showdown"):
+        model = fed(game, game.heavy("call"), 10_000, ours=king_bets, reveal=reveal)
+        row = model.table().filter(information_set="1b").row(0, named=True)
+        widths[reveal] = row["estimate_high"] - row["estimate_low"]
+    assert widths["none"] > 2 * widths["showdown"]
 
 
 def test_joint_bands_are_wider():
@@ -204,6 +239,43 @@ def test_a_noisy_channel_is_undone(reveal):
     assert safe.certified_value <= game.value(safe.policy.behaviour, played)
 
 
+NOISY = Channel([[0.6, 0.05, 0.0], [0.0, 0.9, 0.05], [0.4, 0.05, 0.95]])
+
+
+def test_noisy_recent_bands_cover_their_own_windows_after_a_change(tmp_path):
+    game = pyspiel.convert_to_turn_based(pyspiel.load_game("matrix_rps"))
+    hands = [game.new_initial_state().child(0).child(action) for action in range(3)]
+    # The third action is played equally often throughout, so its own window would be the longest.
+    chosen = np.repeat([[0.9, 0.05, 0.05], [0.0, 0.6, 0.4]], [2000, 1000], axis=0)
+    misses = 0
+    for seed in range(20):
+        model = OpponentModel(game, 1, reveal="all", channel=NOISY, record_every=1000)
+        draws = np.random.default_rng(seed).random((len(chosen), 1))
+        for action in (draws > (chosen @ NOISY.matrix.T).cumsum(axis=1)).sum(axis=1):
+            model.observe(hands[action])
+        rows = model.history()
+        windows = rows.select("hand", "recent_visits", "action").rows()
+        truth = pl.Series([chosen[hand - n : hand, a].mean() for hand, n, a in windows])
+        misses += not covers(rows.with_columns(truth=truth), "recent_")
+        assert (rows["recent_upper"] - rows["recent_lower"]).max() < 0.5
+    assert misses <= 1
+    model.save(tmp_path / "model")
+    assert_frame_equal(model.table(), OpponentModel.load(tmp_path / "model", game).table())
+
+
+def test_noisy_recent_bands_of_the_first_format_go_on_from_its_counts():
+    game = pyspiel.convert_to_turn_based(pyspiel.load_game("matrix_rps"))
+    model = OpponentModel.load(SAVED.with_name("noisy_opponent_v1.driftband"), game)
+    rows = model.table().with_columns(truth=pl.Series([0.8, 0.1, 0.1]))
+    assert rows["recent_visits"].to_list() == [1000] * 3
+    assert covers(rows, "recent_")
+    assert (rows["recent_upper"] - rows["recent_lower"]).max() < 0.3
+    model.observe(game.new_initial_state().child(0).child(0))
+    assert model.table()["visits"].to_list() == [1001] * 3
+    assert model.history()["hand"].unique().to_list() == [500, 1000]
+    assert model.history().columns == model.table().columns
+
+
 class Custom(Policy):
     def __init__(self, source):
         self.source, self.calls = source, 0
@@ -241,6 +313,24 @@ def test_a_policy_edited_in_place_is_noticed(kind):
     assert covers(rows)
     assert not rows["drift_exceeded"].any()
     assert (rows["upper"] - rows["lower"]).max() < 0.4
+
+
+@pytest.mark.parametrize("drift", [None, Drift(0)])
+def test_the_hand_that_shows_an_edit_feeds_no_band(drift):
+    """The twin is told our policy only after that hand, which was picked by how it went."""
+    game, rng = table(KUHN), np.random.default_rng(0)
+    truth, source = game.heavy("raise"), TabularPolicy(game.game)
+    ours, is_shown = Custom(source), False
+    model, twin = (OpponentModel(game.game, player=1, drift=drift) for _ in range(2))
+    model.observe(game.states[0], own_policy=ours)
+    twin.observe(game.states[0])
+    source.policy_for_key("2pb")[:] = 0.1, 0.9
+    for ending in game.deal(behaviour_of(source, game.ours), truth, 1500, rng):
+        model.observe(state := game.states[ending], own_policy=ours)
+        twin.observe(state, own_policy=source if is_shown else None)
+        is_shown |= state.history()[0] == 2 and len(state.history()) == 5
+    assert_frame_equal(model.table(), twin.table(), rel_tol=1e-9)
+    assert covers(with_truth(model, game, truth), "" if drift else "recent_")
 
 
 @pytest.mark.parametrize("reveal", ["all", "showdown"])

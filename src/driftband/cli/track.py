@@ -13,6 +13,7 @@ from cyclopts import Group, Parameter
 from driftband.cli import console
 from driftband.cli.delivery import FLAGGED, Delivery, check_outputs
 from driftband.cli.options import (
+    AuditOptions,
     ChannelOptions,
     ColumnOptions,
     DriftOptions,
@@ -102,6 +103,7 @@ def track(
     columns: ColumnOptions = ColumnOptions(),
     reading: FileOptions = FileOptions(),
     channel: ChannelOptions = ChannelOptions(),
+    audits: AuditOptions = AuditOptions(),
     drift: DriftOptions = DriftOptions(),
     daily: DailyOptions = DailyOptions(),
     paper: WindowOptions = WindowOptions(),
@@ -153,6 +155,7 @@ def track(
         raise DriftbandError("--window does not work with --state, --look-back or --scheduler.")
     settings = settings_of(
         **columns.keywords(),
+        **audits.keywords(),
         **daily.keywords(),
         cycle=cycle,
         **channel.keywords(reading, columns.by),

@@ -14,15 +14,13 @@ from driftband.errors import DriftbandError
 from driftband.tables.layout import HEADER_ROWS, Header, check_width, find_header, trimmed
 from driftband.tables.rows import keep_data_rows, may_drop_rows
 from driftband.tables.source import Source, Span
-from driftband.tables.stray_quotes import swallowing_record
+from driftband.tables.stray_quotes import RECORD, swallowing_record
 from driftband.tables.text_blocks import LONGEST_LINE, Block
 
 # What a spreadsheet would run. Writing puts an apostrophe before it, and reading takes that off.
 FORMULA = r"'*[=+\-@\t\r]"
 
 _DEFUSED = re.compile(f"^'({FORMULA})")
-# A line, or several if a quoted cell holds line breaks.
-_RECORD = re.compile(r'(?:(?<![^\t;,| \n])"(?:[^"]|"")*+"(?=[\t;,| \n])|[^"\n]+|")*+\n')
 _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _HEAD_BYTES = 200_000
@@ -54,7 +52,7 @@ def locate_header(
     """The header, its separator, and the number of lines up to its end."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     head = block.text[: block.text.find(b"\n", _HEAD_BYTES) + 1 or None].decode()
-    records = [match[0] for match in islice(_RECORD.finditer(head), HEADER_ROWS)]
+    records = [match[0] for match in islice(RECORD.finditer(head), HEADER_ROWS)]
     # Words say nothing of the separator, and without them most rows are one entry in the cache.
     separators = [_sniff(re.sub(r"\w+", "x", record[:2000])) for record in records]
     rows = []
@@ -102,8 +100,8 @@ class _BlockParser:
         cells = self._parse_standard(kept)
         if cells is None:
             cells = self._parse_loose(kept)
-        if self.line_count != cells.height:
-            self._refuse_swallowed_rows()
+        if isinstance(self.lines, pl.Series):
+            self._refuse_swallowed_rows(self.lines)
         overflow = cells.to_series(-1)
         if overflow.null_count() < cells.height:
             self._refuse_overflow(overflow)
@@ -160,7 +158,7 @@ class _BlockParser:
             numbers.append(self._first_line + start)
             if any("\n" in cell for cell in row):
                 record = "".join(lines[start : reader.line_num])
-                if reader.line_num == start + 1 or not _RECORD.fullmatch(record):
+                if reader.line_num == start + 1 or not RECORD.fullmatch(record):
                     raise DriftbandError(
                         f"{self._name}, line {numbers[-1]}: a quote opens here and is not closed. "
                         "Close it or remove it."
@@ -170,9 +168,9 @@ class _BlockParser:
         self.lines, self.line_count = pl.Series(numbers, dtype=pl.Int64), len(lines)
         return pl.DataFrame(rows, schema=dict.fromkeys(map(str, kept), pl.String), orient="row")
 
-    def _refuse_swallowed_rows(self) -> None:
+    def _refuse_swallowed_rows(self, numbers: pl.Series) -> None:
         first = self._first_line
-        starts = [*(pl.Series(self.lines) - first), self.line_count]
+        starts = [*(numbers - first), self.line_count]
         lines = self._block.text.split(b"\n")
         if record := swallowing_record(lines, starts, self._separator, self._width):
             raise DriftbandError(

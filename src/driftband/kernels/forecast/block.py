@@ -14,7 +14,7 @@ from driftband.kernels.forecast.reading import read
 from driftband.kernels.forecast.tuning import TUNING
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined, pasted
-from driftband.kernels.runtime.lanes import load, store
+from driftband.kernels.runtime.lanes import lesser, load, store
 from driftband.kernels.runtime.memory import tail
 
 __all__ = ["mixture_of", "read", "take_round", "tuned"]
@@ -22,6 +22,7 @@ __all__ = ["mixture_of", "read", "take_round", "tuned"]
 # A wait is a gap if this many rounds would usually fit in it. Single events come at random times.
 _GAP, _GAP_OF_SINGLES = 1.25, 8.0
 _LEVEL = slot.FORECASTS + slot.LEVEL
+_FAINT_PRIOR = 0.2  # in visits
 _LEAST_GAP = 1e-6  # a row's channel must tell this much
 
 
@@ -55,6 +56,10 @@ def take_round(
     if sizes.binary and before == 0 and round[shared.TOTALS] > (base + gap / 2) * count:
         # The prior is not quite even, so it faces the first round. Swapped labels then mirror.
         store(mixture.state, _LEVEL, 0.0 - load(mixture.state, _LEVEL))
+    if sizes.binary and round[shared.TOTALS] != np.floor(round[shared.TOTALS]):
+        # The prior's leaning toward 0 and 1 is for rare actions, and partial credit refutes it.
+        most = before * gap * gap + mixture.tuning.least_evidence * (1 - gap * gap) + _FAINT_PRIOR
+        store(mixture.state, slot.EVIDENCE, lesser(load(mixture.state, slot.EVIDENCE), most))
     usual = _GAP_OF_SINGLES if count == 1 else _GAP
     if (time - tallies[slot.TIME]) * (tallies[slot.ROUNDS] - 1) > usual * tallies[slot.TIME] > 0:
         wait(mixture, mixture.tuning.wait_share * (rounds_in(mixture, time) - 1))
