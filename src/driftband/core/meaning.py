@@ -1,7 +1,7 @@
 """What a result's columns mean, and which table has which meaning."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -38,6 +38,8 @@ class Meaning:
         The band's, or None if the assumptions are not known.
     step
         One step of a numeric clock in words, if it has a better name than its column's.
+    count
+        The column that says how many events a row stands for.
     subject
         What the one reported rate is of, in words.
     limits
@@ -48,6 +50,8 @@ class Meaning:
         Further assumptions, in sentences.
     skipped
         The rows that were left out, by reason, if that is known.
+    raw_rates
+        For a history: makes the table of what each round itself showed, for pictures.
     """
 
     keys: tuple[str, ...]
@@ -61,11 +65,13 @@ class Meaning:
     step: str | None = None
     signal: str | None = None
     subject: str | None = None
+    count: str | None = None
     cycle: Span | None = None
     limits: tuple[float | str | None, float | str | None] = (None, None)
     channels: tuple[Channel, ...] = field(default_factory=lambda: (Channel.direct(),))
     notes: tuple[str, ...] = ()
     skipped: Mapping[str, int] | None = None
+    raw_rates: Callable[[], Any] | None = field(default=None, compare=False, repr=False)
 
     @property
     def unit(self) -> str:

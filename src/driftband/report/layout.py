@@ -8,30 +8,13 @@ import polars as pl
 
 from driftband.core.meaning import BOUNDS, Band, Meaning
 from driftband.errors import DriftbandError, listing
+from driftband.report.labels import as_label, label, plural
 from driftband.tables.frames import to_polars
+from driftband.tables.keys import number_rows
 
-# Control characters break SVG, and direction overrides would reorder the text around a label.
-_CONTROLS = r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]"
-_OVERRIDES = r"[\u202a-\u202e\u2066-\u2069]"
-_LONGEST_LABEL = 300
 _UTC = " (UTC)"
-
-
-def as_label(column: pl.Expr, longest: int = _LONGEST_LABEL) -> pl.Expr:
-    """Any values as text that is safe to draw. A long one loses its middle."""
-    text = column.cast(pl.String).fill_null("")
-    text = text.str.replace_all(_CONTROLS, " ").str.replace_all(_OVERRIDES, "")
-    cut = text.str.head(longest * 2 // 3) + "…" + text.str.tail(longest // 3 - 1)
-    return pl.when(text.str.len_chars() > longest).then(cut).otherwise(text)
-
-
-def label(value: object, longest: int = _LONGEST_LABEL) -> str:
-    """`as_label` for one value.
-
-    >>> label("a very long name indeed", 12)
-    'a very l…eed'
-    """
-    return pl.select(as_label(pl.lit(str(value)), longest)).item()
+# No user's column can have such a name.
+_RAW = "\0raw "
 
 
 def as_number(name: str, dtype: Any) -> pl.Expr:
@@ -54,17 +37,19 @@ class Layout:
 
     meaning: Meaning
     keys: tuple[str, ...]
-    axis_title: str = "Visits"
+    axis_title: str = ""
     has_dates: bool = False
 
     @classmethod
     def of(cls, result: pl.DataFrame, meaning: Meaning) -> Self:
         """The layout of a result that has this meaning."""
         keys, time = meaning.keys, meaning.time
-        if "action" in result.columns and not result["action"].cast(pl.String).eq("1").all():
-            keys += ("action",)
+        if "action" in result.columns and not meaning.subject:
+            is_binary = result["action"].unique().cast(pl.String).eq("1").all()
+            keys += () if is_binary else ("action",)
         if time is None or meaning.band == "model":
-            return cls(meaning, keys, "Visits" if time is None else "Answer number")
+            counted = cls(meaning, keys).events.capitalize()
+            return cls(meaning, keys, counted if time is None else "Answer number")
         dtype = result.schema[time]
         unit = _UTC if getattr(dtype, "time_zone", None) else ""
         unit = " (seconds)" if dtype == pl.Duration else unit
@@ -90,35 +75,67 @@ class Layout:
         """Whether the times had a zone, and so are shown in UTC."""
         return self.axis_title.endswith(_UTC)
 
+    @property
+    def events(self) -> str:
+        """What visits are called, in the plural: by the log's own word, where it has one."""
+        meaning = self.meaning
+        if meaning.count is not None:
+            is_noun = meaning.count.lower().endswith("s")
+            return plural(meaning.count if is_noun else None, "observations")
+        if meaning.step is not None or meaning.has_lasting_alarms:
+            return "chances"
+        return "observations" if meaning.signal is None else "rows"
+
+    @property
+    def streams(self) -> str:
+        """What streams are called, in the plural."""
+        return plural(self.stream_keys[0] if len(self.stream_keys) == 1 else None, "streams")
+
+    def counted(self, visits: float) -> str:
+        """So many visits, in words."""
+        return f"1 {self.events[:-1]}" if visits == 1 else f"{visits:,.0f} {self.events}"
+
     def series(self) -> pl.Expr:
         """A number for each series, the same in every piece of a result."""
         parts = [pl.col(key).cast(pl.String).fill_null("") for key in self.keys]
         return pl.concat_str(*parts, pl.lit(""), separator="\x1f").hash().alias("series")
 
     def rows(self, result: pl.DataFrame) -> pl.DataFrame:
-        """`series`, `x`, `estimate`, `lower`, `upper`, `visits`, `alarm`, `truth` and `score`."""
-        own = set(result.columns) - {*self.keys, self.clock}
-
-        def optional(name: str | None) -> pl.Expr:
-            return (pl.col(name) if name in own else pl.lit(None)).cast(pl.Float64).fill_nan(None)
-
-        clock, (lower, upper) = self.clock, BOUNDS.get(self.band, (None, None))
-        alarm = optional("drift_exceeded").fill_null(0) > 0
-        if self.meaning.has_lasting_alarms:
+        """`series`, `x`, `visits`, `alarm`, and whichever of `buckets.BLANK` the result has."""
+        clock, meaning = self.clock, self.meaning
+        own = set(result.columns) - {*self.keys, clock}
+        sources = {
+            "estimate": meaning.estimate,
+            "low": "estimate_low",
+            "high": "estimate_high",
+            **dict(zip(("lower", "upper"), BOUNDS.get(self.band, ()), strict=False)),
+            **{name: name for name in ("truth", "score", "alert", "sensitivity", "specificity")},
+            **{name: _RAW + name for name in ("hits", "tries", "above", "below")},
+        }
+        columns = {
+            name: pl.lit(limit, pl.Float64)
+            for name, limit in zip(("above", "below"), meaning.limits, strict=True)
+            if isinstance(limit, float | int)
+        }
+        columns |= {n: pl.col(c).cast(pl.Float64) for n, c in sources.items() if c in own}
+        alarm = pl.repeat(False, pl.len())
+        if "drift_exceeded" in own:
+            alarm = pl.col("drift_exceeded").cast(pl.Boolean).fill_null(False)
+        if meaning.has_lasting_alarms:
             alarm = (alarm & ~alarm.shift(fill_value=False)).over(self.keys, order_by=clock)
+        series = self.series()
+        if self.keys and result.height:
+            numbers, keys = number_rows(result.select(self.keys))
+            series = pl.lit(keys.select(series).to_series().gather(numbers))
         return result.select(
-            self.series(),
+            series=series,
             x=as_number(clock, result.schema[clock]),
-            estimate=optional(self.meaning.estimate),
-            lower=optional(lower),
-            upper=optional(upper),
-            visits=pl.col(self.meaning.visits).cast(pl.Float64),
+            visits=pl.col(meaning.visits).cast(pl.Float64),
             alarm=alarm,
-            truth=optional("truth"),
-            score=optional("score"),
+            **columns,
         )
 
-    def name(self, longest: int = 40) -> pl.Expr:
+    def name(self, longest: int = 60) -> pl.Expr:
         """Each row's series in words. Each label is isolated, so that it reads its own way."""
         parts = []
         for key in self.keys:
@@ -132,11 +149,28 @@ class Layout:
     def moment(self, x: float) -> str:
         """A place on the clock, in words."""
         if not self.has_dates:
-            clock = "visit" if self.meaning.time is None else f"\u2068{self.axis_title}\u2069"
+            clock = f"\u2068{self.axis_title}\u2069" if self.meaning.time else self.events[:-1]
             return f"{clock} {x:,.15g}"
         time = datetime(1970, 1, 1) + timedelta(milliseconds=x)
         hour = f", {time:%H:%M}" if x % 86_400_000 else ""
         return f"{time.day} {time:%b %Y}{hour}{' UTC' if self.is_utc else ''}"
+
+
+def with_raw_rates(history: pl.DataFrame, meaning: Meaning | None) -> pl.DataFrame:
+    """A history with what each round itself showed, if its meaning has that."""
+    if meaning is None or meaning.raw_rates is None or "estimate" not in history.columns:
+        return history
+    raw = meaning.raw_rates()
+    # A table can be sorted or cut in place.
+    if not raw["estimate"].fill_nan(None).equals(history["estimate"].fill_nan(None)):
+        return history
+    # A round with no limit has one that no rate can pass.
+    raw = raw.drop("estimate").with_columns(
+        pl.when(pl.col(side) != none).then(side)
+        for side, none in (("above", 1), ("below", 0))
+        if side in raw
+    )
+    return history.hstack(raw.select(pl.all().name.prefix(_RAW)))
 
 
 def with_truth(result: pl.DataFrame, layout: Layout, truth: Any) -> pl.DataFrame:

@@ -23,12 +23,21 @@ CHUNK_ROWS = 30_000
 
 
 @dataclass(frozen=True)
+class Case:
+    """A named series, what is told of it, and its position, by which a link opens its history."""
+
+    name: str
+    text: str
+    position: int
+
+
+@dataclass(frozen=True)
 class Finding:
     """A sentence, what kind of claim it is, and some cases of it."""
 
     text: str
-    kind: Literal["certified", "estimated", "alarm", ""] = ""
-    cases: Sequence[str] = ()
+    kind: Literal["certified", "estimated", "alarm", "alert", ""] = ""
+    cases: Sequence[str | Case] = ()
 
 
 @dataclass(frozen=True)
@@ -127,11 +136,11 @@ def chunks_of(frame: pl.DataFrame) -> Iterable[pl.DataFrame]:
 def points(share: float, rounding: Any = round, *, decimals: int = 0) -> str:
     """A probability in percentage points, with more `decimals` where it is near 0 or 1.
 
-    >>> points(0.456), points(0.00237, math.ceil), points(0.9996)
-    ('46', '0.24', '99.96')
+    >>> points(0.456), points(0.0156), points(0.00237, math.ceil), points(0.9996)
+    ('46', '1.6', '0.24', '99.96')
     """
     edge = min(share, 1 - share)
-    if 0 < edge < 0.01:
+    if 0 < edge < 0.1:
         decimals = max(decimals, min(1 - math.floor(math.log10(100 * edge)), 4))
     return f"{rounding(round(share * 10 ** (decimals + 2), 6)) / 10**decimals:.12g}"
 

@@ -14,7 +14,8 @@ from driftband.learners.analysis import Analysis
 from driftband.planning.planner import Plan
 from driftband.report import charts
 from driftband.report.inference import infer
-from driftband.report.layout import Layout, as_label
+from driftband.report.labels import as_label
+from driftband.report.layout import Layout, with_raw_rates
 from driftband.report.picture import Picture
 from driftband.report.streams import Collected, collect
 from driftband.report.window_chart import designs_chart, plan_chart
@@ -98,7 +99,8 @@ def table_of(result: Any, time: str | Literal[False] | None) -> tuple[pl.DataFra
         return table, None
     # A table can be changed in place.
     is_true = known and {*known.keys, known.time or known.visits} <= set(table.columns)
-    return table, known if is_true and time is None else infer(table, time)
+    meaning = known if is_true and time is None else infer(table, time)
+    return with_raw_rates(table, meaning), meaning
 
 
 def _chosen(table: pl.DataFrame, where: Mapping[str, Any] | None) -> pl.DataFrame:
@@ -117,24 +119,22 @@ def _finished(
 ) -> Picture:
     if title or notes:
         chart = chart.properties(title=alt.Title(title or description, subtitle=notes))
-    return Picture(charts.styled(chart) | {"datasets": {"points": points.to_dicts()}}, description)
+    rows = [{k: v for k, v in row.items() if v is not None} for row in points.iter_rows(named=True)]
+    return Picture(charts.styled(chart) | {"datasets": {"points": rows}}, description)
 
 
 def _shown(found: Collected, most: int) -> tuple[pl.DataFrame, list[str]]:
     """The series that matter most, in the result's own order, and a note on the others."""
     shown, total = found.series.head(most).sort("position"), found.series.height
-    shown = shown.with_columns(found.names(shown))
-    # Shortened names may be alike, and would then share a panel.
-    name = pl.col("name").str.replace_all("[\u2068\u2069]", "")
-    repeat = pl.int_range(1, pl.len() + 1).over("name")
-    shown = shown.with_columns(
-        name=pl.when(repeat > 1).then(pl.format("{} ({})", name, repeat)).otherwise(name)
-    )
+    name = found.names(shown).str.replace_all("[\u2068\u2069]", "")
+    shown = shown.with_columns(name)
     if total <= most:
         return shown, [] if total else ["There are no rows to draw."]
     alarmed = int((found.series["alarms"].slice(most) > 0).sum())
     left = f"; {alarmed:,} of the others have alarms too" if alarmed else ""
-    return shown, [f"{most:,} of {total:,} shown: alarms, then movers, then the busiest{left}."]
+    return shown, [
+        f"{most:,} of {total:,} shown: alerts and alarms, then movers, then the busiest{left}."
+    ]
 
 
 def _histories(found: Collected, most: int, threshold: float | None, title: str | None) -> Picture:
@@ -159,7 +159,8 @@ def _histories(found: Collected, most: int, threshold: float | None, title: str 
 
 def _latest(found: Collected, most: int, title: str | None) -> Picture:
     shown, notes = _shown(found, most)
-    points = shown.select("name", "estimate", "lower", "upper", "truth", "alarms")
+    drawn = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
+    points = shown.select("name", *drawn, "alarms", until=pl.when("alert").then(1))
     chart = charts.latest_chart(found.layout.band, points)
     return _finished(chart, points, "The latest estimates", title, notes)
 
@@ -184,7 +185,7 @@ def _grid(mastery: pl.DataFrame, most: int, title: str | None) -> Picture:
 
 def _plan(plan: Plan, title: str | None) -> Picture:
     chart, description = plan_chart(plan), "Error against the window"
-    notes = ["Shaded windows are too short for Theorem 1."]
+    notes = ["Shaded windows are too short for the paper's bound."]
     if chart is None:
         chart, description, notes = designs_chart(plan), "The precision of each design", []
     else:

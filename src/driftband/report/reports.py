@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from driftband.core.meaning import meaning_of
 from driftband.errors import DriftbandError
 from driftband.learners.analysis import Analysis
 from driftband.planning.planner import Plan
-from driftband.report.layout import Layout, label
+from driftband.report.labels import label
+from driftband.report.layout import Layout, with_raw_rates
 from driftband.report.learner_page import learner_page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
@@ -85,5 +87,7 @@ def _collected(
     if history is None:
         return collect(table, Layout.of(table, meaning), truth)
     recorder, pieces = Recorder(), history if isinstance(history, list | tuple) else [history]
-    list(recorder.watch(Result(to_polars(piece), meaning) for piece in pieces))
+    tables = (with_raw_rates(to_polars(piece), meaning_of(piece)) for piece in pieces)
+    for _ in recorder.watch(Result(piece, meaning) for piece in tables):
+        pass
     return recorder.collected(Result(table, meaning))

@@ -1,167 +1,272 @@
 """What a tracked result shows, in plain words, with the certified apart from the estimated."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import polars as pl
 
 from driftband.core.meaning import Meaning
-from driftband.errors import counted
-from driftband.report.layout import label
-from driftband.report.page import Finding, points
-from driftband.report.streams import Collected
+from driftband.errors import percent
+from driftband.report.labels import label
+from driftband.report.layout import Layout
+from driftband.report.page import Case, Finding, points
+from driftband.report.stream_changes import Row, about, band, jump, movement, spells
+from driftband.report.streams import NOTABLE, Collected
 from driftband.tracking import claims
 
-Row = dict[str, Any]
+__all__ = ["MARKS", "assumed", "cases", "findings", "movement", "window"]
 
 _CASES = 4
-#: An estimate that moves by this much is worth a mention; a band this wide says little.
-NOTABLE, WIDE = 0.1, 0.5
+_CHANCE = pl.max_horizontal("p_above", "p_below")
+#: The series that each finding is on, by the name under which the table shows them.
+MARKS = {
+    "In alert": pl.col("alert"),
+    "Probably past the limit": ~pl.col("alert") & (_CHANCE >= 0.8) & ~pl.col("is_quiet"),
+    "Alert cleared": ~pl.col("alert") & (pl.col("alerts") > 0),
+    "Alarm": pl.col("alarms") > 0,
+    "Error rates do not fit": pl.col("contradicted"),
+    "Gone quiet": pl.col("is_quiet"),
+    "Changed": pl.col("moved").is_not_null(),
+    "Estimate moved": pl.col("shift").is_not_null(),
+    "Little is known": pl.col("is_wide"),
+}
+
+
+def findings(found: Collected) -> dict[str, list[Finding]]:
+    """By heading, with what the reader must act on first."""
+    return {
+        "What needs attention": [*_alerts(found), *_warnings(found)],
+        "What changed": _changed(found),
+        "Where it stands": _standing(found),
+        "The judge": _judge(found),
+        "What is uncertain": _uncertain(found),
+    }
 
 
 def cases(found: Collected, rows: pl.DataFrame, tell: Callable[[Row], str]) -> list[str]:
-    """The first few `rows` of `found.series`, each named and told."""
+    """The first few `rows` of `found.series`, each named and told, as plain text."""
+    lines = [f"{case.name}: {case.text}" for case in _cases(found, rows, tell)]
+    return [*lines, f"And {rows.height - _CASES:,} more."] if rows.height > _CASES else lines
+
+
+def _cases(
+    found: Collected, rows: pl.DataFrame, tell: Callable[[Row], str], layout: Layout | None = None
+) -> list[Case]:
     first = rows.head(_CASES)
-    told = zip(found.names(first, 60), map(tell, first.iter_rows(named=True)), strict=True)
-    lines = [f"{name}: {text}." if name else f"{text[0].upper()}{text[1:]}." for name, text in told]
-    return [*lines, f"And {rows.height - _CASES:,} more, below."] if rows.height > _CASES else lines
+    told = ((row["position"], f"{tell(row)}.") for row in first.iter_rows(named=True))
+    return [
+        Case(name, text if name else text[0].upper() + text[1:], position)
+        for name, (position, text) in zip(found.names(first, layout), told, strict=True)
+    ]
 
 
-def movement(found: Collected, row: Row) -> str:
-    """The two moments whose bands lie furthest apart."""
-    moment = found.layout.moment
-    # Rounding outward must leave the two figures apart.
-    decimals = max(math.ceil(-math.log10(100 * row["moved"] / 2.001)), 0)
-    most = points(row["trough"], math.ceil, decimals=decimals)
-    least = points(row["peak"], math.floor, decimals=decimals)
-    low = f"at most {most}% ({moment(row['trough_at'])})"
-    high = f"at least {least}% ({moment(row['peak_at'])})"
-    if row["trough_at"] < row["peak_at"]:
-        return f"rose from {low} to {high}"
-    return f"fell from {high} to {low}"
+def _marked(
+    found: Collected,
+    mark: str,
+    text: str,
+    kind: str,
+    tell: Callable[[Row], str],
+    *,
+    first: pl.Expr | None = None,
+    is_by_stream: bool = False,
+) -> list[Finding]:
+    """A finding on the series that have this mark, if any do. In `text`, {some} counts them.
 
-
-def _band(row: Row, link: str) -> str:
-    return f"{points(row['lower'], math.floor)}% {link} {points(row['upper'], math.ceil)}%"
-
-
-def _some(rows: pl.DataFrame, found: Collected, noun: str = "rate") -> str:
-    total = found.series.height
-    return f"the {noun}" if total == 1 else f"{rows.height:,} of {total:,} {noun}s"
-
-
-def _alarms(found: Collected) -> list[Finding]:
-    def tell(row: Row) -> str:
-        if row["first_alarm"] is None:
-            return "the time of the alarm is not in this report"
-        many = f"{row['alarms']:,} alarms, the first" if row["alarms"] > 1 else "1 alarm"
-        return f"{many} at {found.layout.moment(row['first_alarm'])}"
-
-    # An alarm belongs to a stream, not to one of its actions.
-    layout = replace(found.layout, keys=found.layout.stream_keys)
-    series = found.series.unique("stream", keep="first", maintain_order=True)
-    streams = replace(found, layout=layout, series=series)
-    if (alarmed := series.filter(pl.col("alarms") > 0)).is_empty():
+    What `is_by_stream` belongs to a stream, not to one of its actions.
+    """
+    layout, rows, total = found.layout, found.series.filter(MARKS[mark]), found.series.height
+    if rows.is_empty():
         return []
-    opening = "The" if series.height == 1 else f"In {_some(alarmed, streams, 'stream')}, the"
-    return [Finding(f"{opening} {claims.ALARM}", "alarm", cases(streams, alarmed, tell))]
+    if first is not None:
+        rows = rows.sort(first, descending=True, nulls_last=True, maintain_order=True)
+    if is_by_stream and "action" in layout.keys:
+        layout, total = replace(layout, keys=layout.stream_keys), found.series["stream"].n_unique()
+        rows = rows.unique("stream", keep="first", maintain_order=True)
+    noun = "rates" if "action" in layout.keys else layout.streams
+    text = text.replace("{some}", f"In {rows.height:,} of {total:,} {noun}, " if total > 1 else "")
+    told: list[str | Case] = [*_cases(found, rows, tell, layout)]
+    if rows.height > _CASES:
+        told.append(f"And {rows.height - _CASES:,} more, which the table shows under “{mark}”.")
+    return [Finding(text[0].upper() + text[1:], kind, told)]  # type: ignore[arg-type]
 
 
-def moved(found: Collected) -> list[Finding]:
-    """Alarms, certified changes, and changes in the estimate alone."""
-    series, layout, findings = found.series, found.layout, _alarms(found)
+def _latest(found: Collected, row: Row) -> str:
+    if row["is_quiet"]:
+        return f"{about(row)} when last seen ({found.layout.moment(row['last_seen'])})"
+    return f"now {about(row)}"
+
+
+def _past(layout: Layout) -> str:
+    return label(claims.limits(layout.meaning, percent) or "past its limit")
+
+
+def _alerts(found: Collected) -> list[Finding]:
+    layout = found.layout
+    past = _past(layout)
+
+    def since(row: Row) -> str:
+        when = "" if row["alert_since"] is None else f" since {layout.moment(row['alert_since'])}"
+        return f"in alert{when}; {_latest(found, row)}"
+
+    text = f"{{some}}the rate has been {past}, and is not yet shown to be back."
+    raised = _marked(found, "In alert", text, "alert", since, first=pl.col("estimate"))
+    text = f"{{some}}the rate is probably {past} now, though that is not proved."
+    return raised + _marked(
+        found, "Probably past the limit", text, "estimated", about, first=_CHANCE
+    )
+
+
+def _warnings(found: Collected) -> list[Finding]:
+    layout = found.layout
+
+    def alarm(row: Row) -> str:
+        own = found.series.filter(stream=row["stream"]).head(50)
+        told = [jump(found, each) for each in own.iter_rows(named=True)]
+        size, text = max(told, key=lambda each: each[0])
+        if size and "action" in layout.keys:
+            action = found.names(own[told.index((size, text))], replace(layout, keys=("action",)))
+            return f"{action[0]} {text}"
+        return text
+
+    def quiet(row: Row) -> str:
+        text = f"last seen {layout.moment(row['last_seen'])}"
+        if "action" in layout.keys:
+            return text
+        now = f"; by now it may be anywhere from {band(row, 'to')}" if layout.band == "now" else ""
+        return f"{text}, at {about(row)}{now}"
+
+    alarmed = (
+        "{some}the rate moved faster than was declared, or the stated error rates are wrong. The "
+        "band starts afresh at each alarm, and may be wrong just before it."
+    )
+    contradicted = (
+        "{some}no true rate could give the recent results with the stated error rates, so the "
+        "estimate means little. Check those rates, and which label counts as positive."
+    )
+    silent = f"{{some}}no {layout.events} have come for unusually long."
+    recent = partial(window, layout)
+    return [
+        *_marked(found, "Alarm", alarmed, "alarm", alarm, is_by_stream=True),
+        *_marked(found, "Error rates do not fit", contradicted, "alarm", recent, is_by_stream=True),
+        *_marked(found, "Gone quiet", silent, "alarm", quiet, is_by_stream=True),
+    ]
+
+
+def _changed(found: Collected) -> list[Finding]:
+    series, layout = found.series, found.layout
     if not found.has_history:
-        return [*findings, Finding("There is one reading of each rate, so no change can be seen.")]
+        return [Finding("There is one reading of each rate, so no change can be seen.")]
+    subject = "the rate's recent average" if layout.band == "recent" else "the rate"
+    told = _marked(
+        found, "Changed", f"{{some}}{subject} changed.", "certified", lambda r: movement(found, r)
+    )
+    if not told and layout.band != "none" and (series["alarms"] == 0).any():
+        opening = "No other change" if series["alarms"].sum() else "No change"
+        told = [Finding(f"{opening} is certified. One that is small or slow could be missed.")]
+    told += _marked(
+        found,
+        "Estimate moved",
+        f"{{some}}the estimate moved by {100 * NOTABLE:g} points or more in the second half of its "
+        "history. That may be noise.",
+        "estimated",
+        lambda row: f"from about {points(row['halfway'])}% to about {points(row['estimate'])}%",
+        first=pl.col("shift").abs() * pl.col("visits").sqrt(),
+    )
+    text = f"{{some}}the rate was {_past(layout)} earlier, and the alert has cleared."
+    return told + _marked(found, "Alert cleared", text, "certified", lambda r: spells(found, r))
 
-    if (movers := series.drop_nulls("moved")).height:
-        subject = _some(movers, found)
-        subject = f"the recent average of {subject}" if layout.band == "recent" else subject
-        text = f"{subject[0].upper()}{subject[1:]} changed: bands at two times do not overlap."
-        told = cases(found, movers, lambda row: movement(found, row))
-        findings.append(Finding(text, "certified", told))
-    elif layout.band != "none" and (series["alarms"] == 0).any():
-        opening = "No other change" if findings else "No change"
-        text = f"{opening} is certified. One that is small beside the band could be missed."
-        findings.append(Finding(text))
-    shift = (pl.col("estimate") - pl.col("halfway")).abs()
-    shifted = series.filter(pl.col("moved").is_null(), pl.col("alarms") == 0, shift >= NOTABLE)
-    if shifted.height:
-        text = (
-            f"The estimate of {_some(shifted, found)} moved by {100 * NOTABLE:g} points or more in "
-            "the second half of its history. That may be noise."
-        )
-        told = cases(
-            found,
-            shifted.sort(shift * pl.col("visits").sqrt(), descending=True, maintain_order=True),
-            lambda row: f"from about {points(row['halfway'])}% to about {points(row['estimate'])}%",
-        )
-        findings.append(Finding(text, "estimated", told))
-    return findings or [Finding("No estimate moved much in the second half of its history.")]
+
+def _standing(found: Collected) -> list[Finding]:
+    """Where a lone series stands now, or the highest and lowest of several."""
+    series, told = found.series, []
+    if (past := claims.limits(found.layout.meaning, percent)) and not series["alert"].any():
+        told.append(Finding(label(claims.no_alert(past))))
+    if series.height > 1:
+        return _extremes(found) + told
+    row, stands = series.row(0, named=True), []
+    if row["estimate"] is not None:
+        stands.append(Finding(f"The rate is {_latest(found, row)}.", "estimated"))
+    if row["lower"] is not None:
+        subject = "The rate now"
+        if found.layout.band == "recent":
+            subject = f"The average over {window(found.layout, row)}"
+        text = f"{subject} is between {band(row, 'and')}."
+        doubt = Finding(f"{text} But the assumptions have failed before.", "alarm")
+        stands.append(doubt if row["alarms"] else Finding(text, "certified"))
+    return stands + told
+
+
+def window(layout: Layout, row: Row) -> str:
+    """The events that a band on a recent average is on."""
+    count = row["recent_visits"]
+    events = f"recent {layout.events}" if count is None else f"last {layout.counted(count)}"
+    since = "" if row["recent_since"] is None else f" (since {layout.moment(row['recent_since'])})"
+    return f"the {events}{since}"
 
 
 def _extremes(found: Collected) -> list[Finding]:
-    is_wide = (pl.col("upper") - pl.col("lower") > WIDE).fill_null(False)
-    known = found.series.filter("identified", ~is_wide).sort("estimate", maintain_order=True)
-    if known.height < 2:
+    known = found.series.filter("identified", ~pl.col("is_wide"), ~pl.col("is_quiet"))
+    known = known.drop_nulls("estimate")
+    if known.is_empty():
         return []
     among = ", of those that are known well enough" if known.height < found.series.height else ""
-    told = cases(found, known[[-1, 0]], lambda row: f"about {points(row['estimate'])}%")
-    return [Finding(f"The highest and the lowest rate now{among}:", "estimated", told)]
+    if known.height <= _CASES:
+        rows, text = known.sort("estimate", descending=True, maintain_order=True), "The rates now"
+    else:
+        ends = [known["estimate"].arg_max() or 0, known["estimate"].arg_min() or 0]
+        rows, text = known[ends], "The highest and the lowest rate now"
+    return [Finding(f"{text}{among}:", "estimated", _cases(found, rows, about))]
 
 
-def standing(found: Collected) -> list[Finding]:
-    """Where a lone series stands now, or the highest and lowest of several."""
-    if found.series.height > 1:
-        return _extremes(found)
-    row, findings = found.series.row(0, named=True), []
-    if row["estimate"] is not None:
-        findings.append(Finding(f"The rate is now about {points(row['estimate'])}%.", "estimated"))
-    if row["lower"] is None:
-        return findings
-    between = f"is between {_band(row, 'and')}."
-    if row["alarms"]:
-        text = f"The band says that it {between} But the assumptions have failed before."
-        return [*findings, Finding(text, "alarm")]
-    subject = "Its recent average" if found.layout.band == "recent" else "It"
-    return [*findings, Finding(f"{subject} {between}", "certified")]
-
-
-def uncertain(found: Collected) -> list[Finding]:
-    """Where the data say little."""
-    if found.layout.band == "none":
-        return [
-            Finding("Nothing here is certified: a window of your own has no band.", "estimated")
-        ]
-    series = found.series.with_columns(width=pl.col("upper") - pl.col("lower"))
-    findings = []
-    if series.height > 1:
-        typical = points(series.select(pl.col("width").median()).item())
-        findings.append(Finding(f"The typical band is now {typical} percentage points wide."))
-    if (wide := series.filter(pl.col("width") > WIDE)).height:
-        text = f"For {_some(wide, found)}, the band covers over half the scale, so little is known."
-        told = cases(
-            found,
-            wide.sort("width", descending=True, maintain_order=True),
-            lambda row: f"{_band(row, 'to')} after {counted(row['visits'], 'visit')}",
+def _judge(found: Collected) -> list[Finding]:
+    def tell(row: Row) -> str:
+        return (
+            f"it misses about {points(1 - row['sensitivity'])}% of the true cases, and wrongly "
+            f"flags about {points(1 - row['specificity'])}% of the rest, by {row['audits']:,.0f} "
+            "audits so far"
         )
-        findings.append(Finding(text, cases=told if series.height > 1 else ()))
-    if (blind := series.filter(~pl.col("identified"))).height:
-        text = f"The signals cannot identify {_some(blind, found)}. {claims.UNIDENTIFIED}"
-        findings.append(Finding(text))
-    if found.layout.band == "recent":
-        findings.append(Finding(claims.RECENT))
-    return findings or [Finding("The estimate is a best guess. Only the band is certified.")]
+
+    judged = found.series.drop_nulls(["sensitivity", "specificity", "audits"])
+    if judged.is_empty():
+        return []
+    errors = (pl.col("sensitivity") + pl.col("specificity"), "position")
+    where = ", where they are highest" if judged.height > _CASES else ""
+    text = f"The judge's error rates now{where}. The rates on this page are corrected for them."
+    return [Finding(text, "estimated", _cases(found, judged.sort(errors), tell))]
 
 
-def assumed(meaning: Meaning) -> list[Finding]:
+def _uncertain(found: Collected) -> list[Finding]:
+    """Where the data say little."""
+    series, layout = found.series, found.layout
+    if layout.band == "none":
+        return [Finding("Nothing here is certified: this result has no band.", "estimated")]
+    width, told = pl.col("upper") - pl.col("lower"), []
+    if series.height > 1:
+        typical = points(series.select(width.median()).item())
+        told.append(Finding(f"The typical certified band is now {typical} points wide."))
+    told += _marked(
+        found,
+        "Little is known",
+        "{some}the band covers over half the scale, so little is certain.",
+        "",
+        lambda row: f"{band(row, 'to')}, after {layout.counted(row['visits'])}",
+        first=width,
+    )
+    if blind := (~series["identified"]).sum():
+        some = f"{blind:,} of {series.height:,} rates" if series.height > 1 else "the rate"
+        told.append(Finding(f"The signals cannot identify {some}. {claims.UNIDENTIFIED}"))
+    if layout.band == "recent":
+        told.append(Finding(claims.RECENT))
+    return told or [Finding("The estimate is a best guess. Only the band is certified.")]
+
+
+def assumed(meaning: Meaning, events: str) -> list[Finding]:
     """What is certified, and what that rests on."""
     if meaning.confidence is None:
         return [
             Finding("The drift, channel and confidence are those that this result was made with.")
         ]
-    claim = Finding(
-        claims.certified(meaning), "estimated" if meaning.band == "none" else "certified"
-    )
+    kind = "estimated" if meaning.band == "none" else "certified"
+    claim = Finding(claims.certified_in_picture(meaning, events), kind)  # type: ignore[arg-type]
     return [claim, *(Finding(label(sentence)) for sentence in claims.assumed(meaning))]

@@ -2,13 +2,26 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from driftband.report.layout import Layout, with_truth
-from driftband.report.thinning import Thinner, by_importance
+from driftband.report.labels import short_names
+from driftband.report.layout import Layout, as_number, with_raw_rates, with_truth
+from driftband.report.thinning import Thinner
 from driftband.tracking.results import Result
+
+#: An estimate that moves by this much is worth a mention; a band this wide says little.
+NOTABLE, WIDE = 0.1, 0.5
+# A series is quiet after this share of the page's whole time, and ten of its own usual gaps.
+_QUIET_SHARE, _QUIET_GAPS = 0.02, 10
+_DAY = 86_400_000
+_LATEST = {
+    **dict.fromkeys(("recent_since", "alert_since", "last_alarm"), "time"),
+    **dict.fromkeys(("recent_visits", "audits", "p_above", "p_below"), "number"),
+    **dict.fromkeys(("identified", "channel_contradicted"), "number"),
+}
 
 
 @dataclass(frozen=True)
@@ -19,28 +32,51 @@ class Collected:
     ----------
     series
         A row per series, the most important first: its latest `Layout.rows`, `Thinner.summary`,
-        its `position` in `keys`, and the number of its `stream`.
+        its `position` in `keys`, and the number of its `stream`. `moved` is its latest certified
+        change, and `shift` any notable move of its estimate alone.
+    changes
+        `Thinner.changes`.
     """
 
     layout: Layout
     keys: pl.DataFrame
     series: pl.DataFrame
     thinner: Thinner
+    changes: pl.DataFrame
 
     @classmethod
     def of(cls, latest: pl.DataFrame, layout: Layout, thinner: Thinner) -> "Collected":
         """From each series' `latest` row, and its history if `thinner` has one."""
-        series = layout.rows(latest).with_row_index("position")
-        streams = latest.select(replace(layout, keys=layout.stream_keys).series()).to_series()
-        identified = latest["identified"].fill_null(True) if "identified" in latest else True
-        series = series.with_columns(stream=streams.rank("dense") if layout.stream_keys else 1)
-        series = series.with_columns(identified=identified)
-        series = series.join(thinner.summary(), on="series", how="left", maintain_order="left")
+        changes = thinner.changes()
+        sign = (pl.col("peak_at") - pl.col("trough_at")).sign()
+        moves = changes.group_by("series").agg(
+            moved=(pl.col("moved") * sign).first(), largest=pl.max("moved"), changes=pl.len()
+        )
+        series = _latest(latest, layout)
+        for facts in (thinner.summary(), moves):
+            series = series.join(facts, on="series", how="left", maintain_order="left")
         # A latest row also knows of alarms from before this history.
         alarms = pl.max_horizontal("alarms", pl.col("alarm").cast(pl.Int64))
         # After an alarm the assumptions are false, so bands that differ certify nothing.
-        series = series.with_columns(alarms=alarms, moved=pl.when(alarms == 0).then("moved"))
-        return cls(layout, latest.select(layout.keys), by_importance(series), thinner)
+        series = series.with_columns(
+            pl.when(alarms == 0).then(pl.col("moved", "largest")),
+            alarms=alarms,
+            last_seen=pl.coalesce("last_seen", "x"),
+        )
+        shift = pl.col("estimate") - pl.col("halfway")
+        is_shifted = pl.col("moved").is_null() & (pl.col("alarms") == 0) & (shift.abs() >= NOTABLE)
+        series = _at_one_time(series, layout).with_columns(
+            shift=pl.when(is_shifted).then(shift),
+            is_wide=(pl.col("upper") - pl.col("lower") > WIDE).fill_null(False),
+        )
+        order = [
+            *map(pl.col, ("alert", "alarms", "contradicted")),
+            pl.col("largest").fill_null(0),
+            pl.col("shift").is_not_null(),
+            pl.col("visits"),
+        ]
+        ranks = series.select(pl.arg_sort_by(order, descending=True, maintain_order=True))
+        return cls(layout, latest.select(layout.keys), series[ranks.to_series()], thinner, changes)
 
     @property
     def has_history(self) -> bool:
@@ -52,11 +88,69 @@ class Collected:
         """Whether the clock has only whole numbers."""
         return (self.thinner.buckets["end"] % 1 == 0).all()
 
-    def names(self, series: pl.DataFrame, longest: int = 40) -> pl.Series:
-        """The names of some rows of `series`."""
-        if not self.layout.keys:
+    @cached_property
+    def short_keys(self) -> pl.DataFrame:
+        """`keys`, as `short_names`."""
+        return pl.DataFrame([short_names(column) for column in self.keys])
+
+    def names(self, series: pl.DataFrame, layout: Layout | None = None) -> pl.Series:
+        """The names of some rows of `series`, by the keys of this or another `layout`."""
+        if not (layout := layout or self.layout).keys:
             return pl.Series("name", [""] * series.height, pl.String)
-        return self.keys[series["position"]].select(self.layout.name(longest)).to_series()
+        return self.short_keys[series["position"]].select(layout.name()).to_series()
+
+
+def _latest(latest: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """`Layout.rows` with every column, and with what only a latest row is read for."""
+    own = latest.drop(*layout.keys, layout.clock)
+    series = layout.rows(latest).with_row_index("position")
+    series = series.with_columns(
+        own.select(as_number(name, own.schema[name])).to_series()
+        if kind == "time"
+        else own[name].cast(pl.Float64)
+        for name, kind in _LATEST.items()
+        if name in own
+    )
+    drawn = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
+    lacking = {*_LATEST, *drawn, "alert", "sensitivity", "specificity"} - {*series.columns}
+    streams: Any = pl.col("position") + 1 if layout.stream_keys else 1
+    if layout.stream_keys and "action" in layout.keys:
+        streams = latest.select(replace(layout, keys=layout.stream_keys).series()).to_series()
+        streams = streams.rank("dense")
+    return (
+        series.fill_nan(None)
+        .with_columns(pl.lit(None, pl.Float64).alias(name) for name in sorted(lacking))
+        .with_columns(
+            stream=streams,
+            alert=pl.col("alert").eq_missing(1),
+            identified=pl.col("identified").ne_missing(0),
+            contradicted=pl.col("channel_contradicted").eq_missing(1),
+        )
+    )
+
+
+def _at_one_time(series: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Mark the series that have gone quiet, and let every band on the rate now reach the end.
+
+    A band that was read earlier widens by all that the drift allows since.
+    """
+    meaning, end = layout.meaning, pl.max("x")
+    if meaning.time is None or meaning.step is not None:  # each has a clock of its own
+        return series.with_columns(is_quiet=False)
+    first, silence = pl.coalesce("first_seen", "x"), end - pl.col("last_seen")
+    usual = (pl.col("last_seen") - first) / (pl.col("visits") - 1).clip(1)
+    is_quiet = (silence > _QUIET_SHARE * (end - first.min())) & (silence > _QUIET_GAPS * usual)
+    if layout.has_dates:
+        is_quiet &= (silence >= 2 * _DAY) | (pl.col("x") % _DAY != 0).any()
+    series = series.with_columns(is_quiet=is_quiet.fill_null(False))
+    if (drift := meaning.drift) is None or layout.band != "now":
+        return series
+    unit = 1 if drift.per is None else drift.per.total_seconds() * (1e3 if layout.has_dates else 1)
+    gap = ((end - pl.col("x")) / unit).pow(drift.exponent)
+    fall, rise = (pl.when(gap > 0).then(gap * r).otherwise(0) for r in (drift.fall, drift.rise))
+    return series.with_columns(
+        (pl.col("lower") - fall).clip(0), (pl.col("upper") + rise).clip(0, 1)
+    )
 
 
 def collect(
@@ -81,7 +175,8 @@ class Recorder:
         """The same pieces. Each call starts afresh, as the work itself may."""
         self._thinner = Thinner()
         for result in results:
-            self._thinner.add(Layout.of(result.table, result.meaning).rows(result.table))
+            table = with_raw_rates(result.table, result.meaning)
+            self._thinner.add(Layout.of(table, result.meaning).rows(table))
             yield result
 
     def collected(self, latest: Result) -> Collected:

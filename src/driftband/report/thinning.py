@@ -1,141 +1,199 @@
-"""Shorten histories, a piece at a time, without narrowing a band or losing an alarm.
+"""Shorten histories, a piece at a time, without narrowing a band or losing an alarm."""
 
-Rounds are merged into buckets of time. A bucket keeps the least lower and the greatest upper bound
-of its rounds, and counts their alarms. Widths are powers of two, so buckets merge again exactly.
-"""
-
+import numpy as np
 import polars as pl
 
-#: The most buckets that a series keeps, give or take one.
-BUCKETS = 512
+from driftband.kernels import thinning as kernels
+from driftband.report.buckets import AT_END, AT_ENDS, BLANK, Grid, joined, merged, of_rounds
+from driftband.tables.keys import number_rows
+
+#: The most buckets that a series keeps, give or take one. A few series alone keep more.
+BUCKETS, _FINE_BUCKETS, _FEW_SERIES = 512, 2048, 4
 #: So many series keep them all, however many others there are.
 FAVOURED = 500
 _SHARED_BUCKETS = 500_000
-_SLICE_ROWS = 500_000
 # Before this many visits, an estimate is mostly its prior and noise.
 _SETTLED_VISITS = 20
-
-_MERGED = (
-    pl.col("start", "lower", "trough", "first_alarm").min(),
-    pl.col("end", "upper", "peak", "visits").max(),
-    pl.col("rounds", "alarms").sum(),
-    pl.col("first_estimate", "first_truth").get(pl.col("start").arg_min()),
-    pl.col("estimate", "truth").get(pl.col("end").arg_max()),
-    pl.col("peak_at").get(pl.col("peak").arg_max()),
-    pl.col("trough_at").get(pl.col("trough").arg_min()),
-    pl.col("score").sum(),
-)
-
-
-def by_importance(series: pl.DataFrame) -> pl.DataFrame:
-    """Alarms first, then the series that are certified to have moved most, then the busiest."""
-    order = [pl.col("alarms"), pl.col("moved").fill_null(0), pl.col("visits")]
-    return series.sort(order, descending=True, maintain_order=True)
+# In log odds, where 0.04 is one point at 50%. A change counts from a tenth of its series' largest,
+# within these limits, so that neither a trifle nor a wiggle on a large wave is told as news.
+_LEAST_CHANGE = 0.04, 0.4
+# Rounds that have fewer events than this, on average, are pooled into dots of at least so many.
+_FULL_ROUND, _POOLED_EVENTS, _POOLED_DOTS = 10, 30, 100
+_SPAN = ("series", "start", "end")
+_STANDING = ("visits", "alarms", "alerts", "peak", "trough")
 
 
 class Thinner:
     """Takes `Layout.rows` in any order, in memory that grows with the series, not the rounds."""
 
     def __init__(self) -> None:
-        names = ("x", "estimate", "lower", "upper", "visits", "truth", "score")
-        schema = {"series": pl.UInt64, "alarm": pl.Boolean} | dict.fromkeys(names, pl.Float64)
-        self.buckets = _as_buckets(pl.DataFrame(schema=schema))
+        self._kept = BLANK.select(_SPAN)
+
+    @property
+    def buckets(self) -> pl.DataFrame:
+        """In order of time within each series, whose rows lie together."""
+        lacking = (
+            pl.lit(None, pl.Float64).alias(c.name) for c in BLANK if c.name not in self._kept
+        )
+        return self._kept.with_columns(lacking)
 
     def add(self, rows: pl.DataFrame) -> "Thinner":
         """Take more rounds."""
-        while rows.height:
-            # Each pass merges all that is kept, so it should bring several times as much.
-            size = max(_SLICE_ROWS, 3 * self.buckets.height)
-            buckets, rows = pl.concat([self.buckets, _as_buckets(rows[:size])]), rows[size:]
-            spans = buckets.group_by("series").agg(
-                pl.col("alarms").sum(),
-                pl.col("visits").max(),
-                moved=(pl.col("peak").max() - pl.col("trough").min()).clip(0),
-                span=pl.col("end").max() - pl.col("start").min(),
-            )
-            share = min(max(_SHARED_BUCKETS // spans.height, 1), BUCKETS)
-            most = pl.when(pl.int_range(pl.len()) < FAVOURED).then(BUCKETS).otherwise(share)
-            widths = by_importance(spans.sort("series")).select("series", width=_width(most))
-            self.buckets = _merged(buckets.join(widths, on="series"))
+        if (new := of_rounds(rows)).is_empty():
+            return self
+        parts = self._kept, new
+        numbers, firsts = number_rows(pl.concat([part["series"] for part in parts]).to_frame())
+        owners, count = np.split(numbers, [self._kept.height]), len(firsts)
+        share = _FINE_BUCKETS if count <= _FEW_SERIES else BUCKETS
+        share = min(max(_SHARED_BUCKETS // count, 1), share)
+        wanted = _SPAN + _STANDING if share < BUCKETS else _SPAN
+        spans = joined(*(part[[n for n in wanted if n in part]] for part in parts), owners, count)
+        most = np.full(count, share)
+        if share < BUCKETS:
+            most[_favoured(spans)] = BUCKETS
+        grid = Grid(spans, most)
+        slots = [grid.slots(part, own) for part, own in zip(parts, owners, strict=True)]
+        self._kept = joined(*parts, slots, grid.count).drop("slot").fill_nan(None)
         return self
 
     def summary(self) -> pl.DataFrame:
-        """A row per series: its alarms, and the evidence that it moved.
+        """A row per series: when it was first and last seen, and its alarms and alerts.
 
-        `moved` is how far its highest lower bound, `peak`, lies above its lowest upper bound,
-        `trough`; null if all its bands overlap. `halfway` is its estimate in mid-history.
+        `halfway` is its estimate in mid-history.
         """
-        middle = (pl.col("start").min() + pl.col("end").max()).over("series") / 2
-        early = self.buckets.filter(pl.col("end") <= middle, pl.col("visits") >= _SETTLED_VISITS)
-        halfway = early.group_by("series").agg(
-            halfway=pl.col("estimate").get(pl.col("end").arg_max())
+        buckets = self.buckets
+        numbers, count = _runs(buckets["series"])
+        wanted = [
+            name for name in (*_SPAN, "alarms", "alerts", "first_alarm") if name in self._kept
+        ]
+        spans = merged(buckets[wanted], numbers, count)
+        middle = ((spans["start"] + spans["end"]) / 2).gather(numbers)
+        early = buckets.select("series", "end", "visits", halfway="estimate").filter(
+            pl.col("end") <= middle, pl.col("visits") >= _SETTLED_VISITS
         )
-        gap = pl.col("peak") - pl.col("trough")
-        return (
-            self.buckets.group_by("series")
-            .agg(_MERGED)
-            .select("series", "alarms", "first_alarm", "^(peak|trough).*$")
-            .with_columns(moved=pl.when(gap > 1e-9).then(gap))
-            .join(halfway, on="series", how="left")
+        halfway = early.filter(pl.col("series").ne_missing(pl.col("series").shift(-1)))
+        spans = pl.concat([BLANK[["alarms", "alerts", "first_alarm"]], spans], how="diagonal")
+        return spans.select(
+            *("series", "first_alarm", pl.col("alarms", "alerts").fill_null(0).cast(pl.Int64)),
+            first_seen="start",
+            last_seen="end",
+        ).join(halfway.select("series", "halfway"), on="series", how="left")
+
+    def changes(self) -> pl.DataFrame:
+        """Each series' rises and falls, the latest first: two moments whose bands lie apart.
+
+        `peak` is the lower bound at `peak_at`, `trough` the upper at `trough_at`, and `moved` how
+        far the one lies above the other.
+        """
+        ends = self.buckets.select("series", "peak", "peak_at", "trough", "trough_at")
+        reach = ends.group_by("series").agg(pl.max("peak"), pl.min("trough"))
+        least = (_log_odds("peak") - _log_odds("trough")) / 10
+        reach = reach.filter(pl.col("peak") > pl.col("trough"))
+        ends = ends.join(reach.select("series", least=least.clip(*_LEAST_CHANGE)), on="series")
+        bounds = pl.concat(
+            ends.select("series", "least", level=name, at=f"{name}_at", side=pl.lit(side, pl.Int64))
+            for side, name in enumerate(("trough", "peak"))
+        )
+        bounds = bounds.drop_nulls().sort("series", "at", "side")
+        walk = bounds.select(
+            pl.col("series").is_first_distinct(),
+            "side",
+            _log_odds("level") * (2 * pl.col("side") - 1),
+            "least",
+        )
+        legs = kernels.swings(*(column.to_numpy(writable=True) for column in walk))[::-1]
+        is_rise = walk["side"].to_numpy()[legs[:, 1]] == 1
+        peaks, troughs = (bounds[np.where(is_rise, legs[:, i], legs[:, 1 - i])] for i in (1, 0))
+        return peaks.select("series", peak="level", peak_at="at").with_columns(
+            trough=troughs["level"],
+            trough_at=troughs["at"],
+            moved=peaks["level"] - troughs["level"],
         )
 
-    def points(self, series: pl.Series, *, most: int = BUCKETS, decimals: int = 4) -> pl.DataFrame:
+    def points(
+        self, series: pl.Series, *, most: int | None = None, decimals: int = 4
+    ) -> pl.DataFrame:
         """What to draw for these series, whose positions become `owner`. Bands round outward.
 
-        A bucket gives a point at each of its ends. An alarm is a row of its own, with `alarms`
-        counting those in its bucket. `run` changes across a long gap.
+        A bucket gives a point at each of its ends, and `run` changes across a long gap. Rows with
+        no `run` are marks: `alarms` counts those in a bucket, an alert lasts `until` a time, and
+        `raw` is the share of hits among some `tries`.
         """
         owners = series.alias("series").to_frame().with_row_index("owner")
-        buckets = self.buckets.join(owners, on="series").drop("series").rename({"owner": "series"})
+        buckets = self._kept.join(owners, on="series", maintain_order="left")
+        buckets = buckets.drop("series").rename({"owner": "series"})
+        if most is not None and buckets.height:
+            numbers, count = _runs(buckets["series"])
+            grid = Grid(merged(buckets[list(_SPAN)], numbers, count), most)
+            buckets = merged(buckets, grid.slots(buckets, numbers), grid.count).fill_nan(None)
+        buckets = pl.concat([BLANK.cast({"series": pl.UInt32}), buckets], how="diagonal")
         span = (pl.col("end").max() - pl.col("start").min()).over("series")
-        if most < BUCKETS:
-            buckets = _merged(buckets.with_columns(span=span).with_columns(width=_width(most)))
         gap = pl.col("start") - pl.col("end").shift().over("series")
         # Nothing is known of a long pause, so no band is drawn across it.
-        is_break = (gap > span / 60) & (gap > 20 * span / pl.col("rounds").sum().over("series"))
-        buckets = buckets.sort("series", "start").with_columns(
+        is_break = (gap > span / 60) & (gap > 8 * span / pl.col("rounds").sum().over("series"))
+        buckets = buckets.with_columns(
             *outward(decimals),
+            pl.col("alarms").cast(pl.Int64),
             owner="series",
             run=is_break.fill_null(False).cum_sum().over("series"),
             score=pl.col("score") / pl.col("rounds"),
         )
-        shared = ("owner", "run", "lower", "upper")
+        shared = ("owner", "run", "lower", "upper", *AT_END)
         firsts = buckets.filter(pl.col("start") < pl.col("end")).select(
-            *shared, x="start", estimate="first_estimate", truth="first_truth"
+            *shared, *(pl.col(f"first_{name}").alias(name) for name in AT_ENDS), x="start"
         )
-        lasts = buckets.select(*shared, "estimate", "truth", "score", x="end")
+        lasts = buckets.select(*shared, *AT_ENDS, "score", x="end")
         alarms = buckets.filter(pl.col("alarms") > 0).select("owner", "alarms", x="first_alarm")
         return (
-            pl.concat([lasts, firsts, alarms], how="diagonal")
-            .with_columns(pl.col("estimate", "truth", "score").round_sig_figs(decimals))
+            pl.concat([lasts, firsts, alarms, _alerts(buckets), _dots(buckets)], how="diagonal")
+            .with_columns(pl.col(*AT_ENDS, *AT_END, "score", "raw").round_sig_figs(decimals))
             .sort("owner", "x", maintain_order=True)
         )
 
 
-def _width(most: pl.Expr | int) -> pl.Expr:
-    return pl.lit(2.0).pow((pl.col("span") / most).clip(1e-200).log(2).ceil())
+def _runs(series: pl.Series) -> tuple[np.ndarray, int]:
+    """A number for each run of equal values, and how many there are."""
+    numbers = series.rle_id().to_numpy(writable=True)
+    return numbers, int(numbers[-1]) + 1 if len(numbers) else 0
 
 
-def _merged(buckets: pl.DataFrame) -> pl.DataFrame:
-    place = (pl.col("start") / pl.col("width")).floor().alias("place")
-    merged = buckets.group_by("series", place).agg(_MERGED)
-    return merged.select(buckets.drop("width", "span", strict=False).columns)
+def _favoured(spans: pl.DataFrame) -> np.ndarray:
+    """The rows of the series with alerts or alarms, then those that moved most, then the busiest."""
+    spans = pl.concat([BLANK[list(_STANDING)], spans], how="diagonal").fill_nan(None).fill_null(0)
+    moved = (pl.col("peak") - pl.col("trough")).clip(0)
+    order = [pl.col("alerts") > 0, pl.col("alarms"), moved, pl.col("visits"), pl.col("series")]
+    return spans.top_k(FAVOURED, by=order)["slot"].to_numpy()
 
 
-def _as_buckets(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop_nulls("x").select(
-        *("series", "estimate", "lower", "upper", "visits", "truth", "score"),
-        start="x",
-        end="x",
-        rounds=pl.lit(1, pl.Int64),
-        alarms=pl.col("alarm").cast(pl.Int64),
-        first_alarm=pl.when("alarm").then("x"),
-        first_estimate="estimate",
-        first_truth="truth",
-        peak=pl.col("lower").fill_null(0),
-        peak_at="x",
-        trough=pl.col("upper").fill_null(1),
-        trough_at="x",
+def _log_odds(name: str) -> pl.Expr:
+    share = pl.col(name).clip(1e-12, 1 - 1e-12)
+    return (share / (1 - share)).log()
+
+
+def _alerts(buckets: pl.DataFrame) -> pl.DataFrame:
+    if not buckets["alerts"].sum():
+        return pl.DataFrame(schema={"until": pl.Float64})
+    is_raised = pl.col("alerts") > 0
+    raised = buckets.with_columns(spell=is_raised.rle_id()).filter(is_raised)
+    spells = raised.group_by("owner", "spell").agg(x=pl.min("start"), until=pl.max("end"))
+    return spells.drop("spell")
+
+
+def _dots(buckets: pl.DataFrame) -> pl.DataFrame:
+    tries = pl.col("tries")
+    seen = buckets.select("owner", "run", "start", "end", "rounds", "hits", "tries").drop_nulls()
+    pooled = (tries.sum() / _POOLED_DOTS).clip(_POOLED_EVENTS)
+    least = pl.when(tries.sum() >= _FULL_ROUND * pl.sum("rounds")).then(1).otherwise(pooled)
+    dot = ((tries.cum_sum() - tries) // least).over("owner").alias("dot")
+    return (
+        seen.filter(tries > 0)
+        .group_by("owner", "run", dot, maintain_order=True)
+        .agg(
+            x=(pl.min("start") + pl.max("end")) / 2,
+            raw=pl.sum("hits") / tries.sum(),
+            tries=tries.sum().cast(pl.Int64),
+        )
+        .drop("run", "dot")
     )
 
 
@@ -146,9 +204,19 @@ def outward(decimals: int, lower: str = "lower", upper: str = "upper") -> list[p
 
 
 def axis_top() -> pl.Expr:
-    """Where one series' axis should end: at 1, unless its rate is too small to see there."""
+    """Where one series' axis should end: at 1, unless its rate is too small to see there.
+
+    Every level that the rate reached is in view. The wide bands and wild estimates of its first
+    few events need not be.
+    """
     later = pl.col("x") >= pl.col("x").min() + (pl.col("x").max() - pl.col("x").min()) / 5
-    highest = pl.max_horizontal("upper", "estimate", "truth").filter(later).max()
+    is_settled = pl.col("high") - pl.col("low") < pl.col("estimate")
+    highest = pl.max_horizontal(
+        pl.max_horizontal("lower", "truth", "above", "below").max(),
+        pl.col("estimate").filter(later | is_settled).max(),
+        pl.col("upper").filter(later).quantile(0.75),
+        pl.col("raw").quantile(0.98),
+    )
     return (
-        pl.when(highest.is_between(0, 0.25, "right")).then(highest * 2).otherwise(1.0).alias("top")
+        pl.when(highest.is_between(0, 0.5, "right")).then(highest * 1.4).otherwise(1.0).alias("top")
     )

@@ -23,7 +23,7 @@ def window_chart(
     errors = {at.window: (at.total, at.noise, at.bias, blind, floor) for at in curve}
     first, last = curve[0].window, curve[-1].window
     axis = alt.Axis(values=charts.log_ticks(first, last), format=",", labelOverlap=True)
-    x = alt.X("x:Q", title="Window, in rounds", axis=axis)
+    x = alt.X("x:Q", title="Rounds averaged over", axis=axis)
     x = x.scale(type="log", domain=[first, last], nice=False)
     too_short = {"x": first, "end": min(max(choice.min_window, first), last)}
     is_marked = choice.radius is not None and first <= choice.window <= last
@@ -32,7 +32,7 @@ def window_chart(
         charts.of_rows([too_short]).mark_rect(color="#000", opacity=0.06).encode(x=x, x2="end:Q"),
         marker.mark_rule(color="#9AA4AE"),
         marker.mark_text(text="The paper's window", align="right", dx=-5, y=9, color="#4A5561"),
-        charts.log_lines(x, "ℓ₂ error", charts.WINDOW_STYLES, errors),
+        charts.log_lines(x, "Error, over all the rates together", charts.WINDOW_STYLES, errors),
     )
 
 

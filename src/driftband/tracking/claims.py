@@ -1,5 +1,7 @@
 """What a result claims and assumes, in sentences for the terminal and the page alike."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from driftband.core.channel import Channel
@@ -36,6 +38,17 @@ def certified(meaning: Meaning) -> str:
     )
 
 
+def certified_in_picture(meaning: Meaning, events: str) -> str:
+    """`certified`, for a reader who sees a chart and no columns. `events` names the visits."""
+    if meaning.band == "none" or meaning.confidence is None:
+        return certified(meaning)
+    what = f"the average rate over the recent {events}" if meaning.band == "recent" else "the rate"
+    return (
+        f"With {percent(meaning.confidence)} confidence per stream, the blue band holds {what} at "
+        "all times at once. The likely range is an estimate, meant to hold the rate 90% of the time."
+    )
+
+
 def subject(meaning: Meaning) -> list[str]:
     """What the rate is of, if one alone is reported, and what was taken out of it."""
     sentences = [f"The rate is of {meaning.subject}."] if meaning.subject else []
@@ -48,15 +61,27 @@ def subject(meaning: Meaning) -> list[str]:
     return sentences
 
 
+def limits(meaning: Meaning, spell: Callable[[float], str] = repr) -> str:
+    """Where a rate is past its limits, if it has any. `spell` writes one that is a number."""
+    return " or ".join(
+        f"{side} {limit!r}" if isinstance(limit, str) else f"{side} {spell(limit)}"
+        for side, limit in zip(("above", "below"), meaning.limits, strict=True)
+        if limit is not None
+    )
+
+
+def no_alert(past: str) -> str:
+    """What it means that no rate is in alert, for being `past` its `limits`."""
+    return f"No alert: no rate is proved to be {past}. That does not prove that none is."
+
+
 def alerts(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
     """How many streams are in alert, and what that claims, if there is a limit."""
-    sides = zip(("above", "below"), meaning.limits, strict=True)
-    limits = [f"{side} {limit!r}" for side, limit in sides if limit is not None]
-    if not limits or meaning.confidence is None:
+    if not (past := limits(meaning)) or meaning.confidence is None:
         return []
-    past, raised = " or ".join(limits), int(latest["alert"].sum())
+    raised = int(latest["alert"].sum())
     if not raised:
-        return [f"No alert: no rate is proved to be {past}. That does not prove that none is."]
+        return [no_alert(past)]
     where = f" in {raised:,} of {latest.height:,} streams" if latest.height > 1 else ""
     return [
         f"Alert{where}. Certified ({percent(meaning.confidence)} per stream, at all times at "

@@ -24,6 +24,7 @@ from driftband.tracking import misreadings
 from driftband.tracking.channels import KeyedChannels, keyed_channels
 from driftband.tracking.events import EventReader, Rows
 from driftband.tracking.ledger import Ledger
+from driftband.tracking.raw_rates import raw_rates
 from driftband.tracking.results import Result, quiet_since, result_table
 from driftband.tracking.settings import Settings
 from driftband.tracking.signals import direct_channel, labels_in, outcome_word, refuse_absent
@@ -252,9 +253,10 @@ class Run:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
             return None
-        if readings.rows is None or not rows.frame.width:
-            return self._result(rows.frame, readings)
-        return self._result(rows.frame[readings.rows], readings)
+        is_whole = readings.rows is None or not rows.frame.width
+        result = self._result(rows.frame if is_whole else rows.frame[readings.rows], readings)
+        seen = raw_rates(self.streams, rows.ids, rows.events, readings)
+        return replace(result, meaning=replace(result.meaning, raw_rates=seen))
 
     def latest(self, time: Time | str | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
@@ -300,6 +302,7 @@ class Run:
             drift=settings.drift,
             signal=columns.outcome,
             subject=self._subject(),
+            count=columns.count,
             cycle=settings.cycle,
             limits=(columns.above, columns.below),
             channels=self.channels.channels if columns.guess is None else (),

@@ -14,7 +14,13 @@ function element(tag, properties = {}, ...children) {
 const span = (className, ...children) => element("span", { className }, ...children);
 
 /** A user's label, which keeps its own direction of writing. */
-const named = (text) => element("bdi", { title: text }, text);
+function named(text, title = text) {
+  // Where a long label is cut, its end stays in view: that is where such labels differ.
+  const letters = [...text];
+  if (letters.length < 20) return element("bdi", { title }, text);
+  const [head, tail] = [letters.slice(0, -9), letters.slice(-9)].map((part) => part.join(""));
+  return element("bdi", { title, className: "long" }, span("head", head), span("tail", tail));
+}
 
 /** The rows of a table that `page.pack` packed. */
 async function unpack(packed) {
@@ -44,7 +50,7 @@ const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" :
 /** In percentage points, with decimals only near 0 and 1. */
 function points(share, rounding = Math.round) {
   const edge = Math.min(share, 1 - share);
-  const isSmall = edge > 0 && edge < 0.01;
+  const isSmall = edge > 0 && edge < 0.1;
   const scale = 10 ** (isSmall ? Math.min(1 - Math.floor(Math.log10(100 * edge)), 4) : 0);
   return rounding(Number((100 * share * scale).toFixed(6))) / scale;
 }
@@ -55,17 +61,20 @@ const estimated = (share) => (share == null ? "–" : span("estimated", `≈ ${p
 function certified({ lower, upper }) {
   if (lower == null) return "–";
   // A wide band gains nothing from decimals.
-  if (upper - lower > 0.05) [lower, upper] = [lower < 0.01 ? 0 : lower, upper > 0.99 ? 1 : upper];
+  if (upper - lower > 0.1) {
+    [lower, upper] = [Math.floor(100 * lower + 1e-9) / 100, Math.ceil(100 * upper - 1e-9) / 100];
+  }
   return span("certified", `${points(lower, Math.floor)}–${points(upper, Math.ceil)}%`);
 }
 
-/** A band and its estimate on a scale from 0 to 1. */
-function gauge({ lower, upper, estimate }) {
+/** A band and its estimate on a scale from 0 to `top`. */
+function gauge({ lower, upper, estimate }, top = 1) {
+  const along = (share) => Math.min((100 * share) / top, 100);
   const made = element("span", { className: "gauge", ariaHidden: "true" });
   if (lower != null) {
-    made.append(element("i", { style: `left:${100 * lower}%;right:${100 - 100 * upper}%` }));
+    made.append(element("i", { style: `left:${along(lower)}%;right:${100 - along(upper)}%` }));
   }
-  if (estimate != null) made.append(element("b", { style: `left:${100 * estimate}%` }));
+  if (estimate != null) made.append(element("b", { style: `left:${along(estimate)}%` }));
   return made;
 }
 
@@ -109,7 +118,7 @@ async function drawHistories(section, chart, figures, absent) {
   for (const [i, { rows }] of figures.entries()) {
     if (!rows.length) continue;
     const spec = { ...structuredClone(chart), datasets: { points: rows } };
-    spec.height = figures.length > 1 ? 170 : 240;
+    spec.height = figures.length > 1 ? 170 : 260;
     for (const layer of spec.layer) {
       if (layer.encoding?.y?.scale) layer.encoding.y.scale.domain = [0, rows[0].top ?? 1];
     }
@@ -117,17 +126,70 @@ async function drawHistories(section, chart, figures, absent) {
   }
 }
 
-/** Move to a section's heading. Escape goes back to where the reader was. */
-function visit(section) {
-  const origin = document.activeElement;
-  section.onkeydown = (event) => event.key === "Escape" && origin.focus();
+// Each visit is a step in the browser's history, so that Back returns to where the reader was.
+const waypoints = [];
+let opened = () => {};
+
+function remember() {
+  const step = history.state?.step ?? 0;
+  waypoints[step] = { focused: document.activeElement, top: scrollY };
+  return step;
+}
+
+/** Move to a section's heading. With an `address`, a link or a reload opens the same again. */
+function visit(section, address = section.id) {
+  history.pushState({ step: remember() + 1 }, "", `#${address}`);
+  const back = element("a", { className: "back screen", href: "#" }, "← Back");
+  const leave = (event) => {
+    event.preventDefault();
+    history.back();
+  };
+  back.onclick = leave;
+  document.querySelector(".back")?.remove();
+  section.prepend(back);
+  section.onkeydown = (event) => event.key === "Escape" && back.isConnected && leave(event);
+  enter(section);
+}
+
+function enter(section) {
   section.querySelector("h2").focus({ preventScroll: true });
   section.scrollIntoView({ block: "start" });
 }
 
-/** Whether a text has every word of a query, whatever their case or accents. */
+/** `open` is given the address's fields, such as #rate=3, and gives any section that it filled. */
+async function followAddresses(open) {
+  opened = () => open(new URLSearchParams(location.hash.slice(1)));
+  const section = await opened();
+  if (section) enter(section);
+}
+
+addEventListener("popstate", async ({ state }) => {
+  const place = (state || !location.hash) && waypoints[state?.step ?? 0];
+  document.querySelector(".back")?.remove();
+  const section = await opened();
+  if (place) {
+    place.focused.focus({ preventScroll: true });
+    scrollTo(0, place.top);
+  } else if (section) enter(section);
+});
+
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+// Names that are copied from the findings have marks of direction, and dots between their parts.
+const wordsOf = (text) => folded(text).replace(/\p{Cf}/gu, "").split(/[\s·]+/).filter(Boolean);
+
+/** Whether a text has every word of a query, whatever their case or accents. */
 function matching(query) {
-  const words = folded(query).split(/\s+/).filter(Boolean);
+  const words = wordsOf(query);
   return (text) => !words.length || words.every((word) => folded(text).includes(word));
+}
+
+/** How well a text fits a query: whole words beat parts of words, and more so in their order. */
+function closeness(query) {
+  const words = wordsOf(query);
+  const phrases = [...words, ...words.slice(1).map((word, i) => `${words[i]} ${word}`)];
+  return (text) => {
+    const own = ` ${wordsOf(text).join(" ")} `;
+    const score = (phrase) => own.includes(` ${phrase}`) + own.includes(` ${phrase} `);
+    return phrases.reduce((sum, phrase) => sum + score(phrase), own === ` ${words.join(" ")} `);
+  };
 }

@@ -1,6 +1,7 @@
 // A long list, a page at a time; and a table on top of it that can be searched and sorted.
 
 const PRINTED_ROWS = 200;
+const isBareNumber = (text) => /^-?[\d.]+$/.test(text);
 
 class Pager {
   /** `draw` is given the items of the current page, and whether they are for paper. */
@@ -46,6 +47,7 @@ class Table {
    */
   constructor(section, { columns, noun, text, choose, size = 15 }) {
     Object.assign(this, { columns, text, choose, rows: [], order: null, chosen: null });
+    this.keeps = () => true;
     this.search = element("input", { type: "search", dir: "auto", oninput: () => this.refresh() });
     this.controls = element("div", { className: "controls" });
     this.controls.append(element("label", {}, `Search the ${noun}s `, this.search));
@@ -82,7 +84,7 @@ class Table {
 
   refresh() {
     const matches = matching(this.search.value);
-    const rows = this.rows.filter((row) => matches(this.text(row)));
+    const rows = this.rows.filter((row) => this.keeps(row) && matches(this.searched(row)));
     if (this.order) {
       const { column, sign } = this.order;
       const compare = column.kind === "label" ? collator.compare : (a, b) => a - b;
@@ -91,7 +93,28 @@ class Table {
         return a == null || b == null ? (a == null) - (b == null) : sign * compare(a, b);
       });
     }
+    if (this.search.value) {
+      const close = closeness(this.search.value);
+      const scores = new Map(rows.map((row) => [row, close(this.searched(row))]));
+      rows.sort((a, b) => scores.get(b) - scores.get(a));
+    }
     this.pager.show(rows);
+  }
+
+  /** Findings put the column's name before a bare number. */
+  searched(row) {
+    const text = this.text(row);
+    return isBareNumber(text) ? `${this.columns[0].title} ${text}` : text;
+  }
+
+  /** Offer to show only some rows. `choices` has a test of a row for each name. */
+  offer(choices) {
+    const menu = element("select", {}, ...Object.keys(choices).map((name) => new Option(name)));
+    menu.onchange = () => {
+      this.keeps = choices[menu.value];
+      this.refresh();
+    };
+    this.controls.append(element("label", {}, "Show ", menu));
   }
 
   mark(chosen) {

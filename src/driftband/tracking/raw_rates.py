@@ -1,0 +1,78 @@
+"""What a history's rounds showed before any tracking, for pictures to draw behind the estimate."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from driftband.core.streams import Readings, Streams
+from driftband.kernels.rounds import Events
+
+# Past this many events a round, keeping them would take more memory than the history itself.
+_MOST_KEPT_EVENTS = 4
+
+
+def raw_rates(
+    streams: Streams, ids: np.ndarray | None, events: Events, readings: Readings
+) -> Callable[[], pl.DataFrame]:
+    """A table to make when it is wanted, with a row for each of a history's.
+
+    It has the round's `tries`, the `hits` among them whose signal is the row's action, and any
+    limits `above` and `below`. Its `estimate` tells whether a table is still that history.
+    """
+    make = partial(_table, _shares(streams), ids, events, readings)
+    if len(events.signal) > _MOST_KEPT_EVENTS * len(readings.visits):
+        return make().clone
+    return make
+
+
+def _shares(streams: Streams) -> np.ndarray:
+    """Signals × reported actions: 1 where a signal bears the action's name, NaN if none does."""
+    model = streams.model
+    signals, sums = model.channels[0].signals, dict(model.sums)
+    members = [sums.get(model.labels[i], (model.labels[i],)) for i in streams.reported]
+    shares = np.array([[signal in names for names in members] for signal in signals], float)
+    return np.where(shares.sum(axis=0) == list(map(len, members)), shares, np.nan)
+
+
+def _table(
+    shares: np.ndarray, ids: np.ndarray | None, events: Events, readings: Readings
+) -> pl.DataFrame:
+    signal, (kinds, width), rounds = events.signal, shares.shape, len(readings.visits)
+    counts = np.ones(len(signal)) if events.count is None else events.count
+    if readings.rows is None:
+        tries = counts
+        hits = _hits(shares, signal) * counts[:, None]
+    else:
+        owners = _rounds_of(ids, events, readings.rows)
+        is_used = (owners >= 0) & ~np.isnan(signal)
+        owners, signal, counts = owners[is_used], signal[is_used], counts[is_used]
+        tries = np.bincount(owners, counts, rounds)
+        if kinds == 2:
+            means = np.bincount(owners, counts * signal, rounds) / np.maximum(tries, 1)
+            hits = _hits(shares, means) * tries[:, None]
+        else:
+            cells = np.bincount(owners * kinds + signal.astype(int), counts, rounds * kinds)
+            hits = cells.reshape(rounds, kinds) @ shares
+    by_round = {"tries": tries, "above": readings.above, "below": readings.below}
+    return pl.DataFrame(
+        {"estimate": readings.estimate.ravel(), "hits": hits.ravel()}
+        | {name: values.repeat(width) for name, values in by_round.items() if values is not None}
+    )
+
+
+def _hits(shares: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """One of two signals may be a score between them."""
+    if len(shares) == 2:
+        return shares[0] + signals[:, None] * (shares[1] - shares[0])
+    return shares[signals.astype(int)]
+
+
+def _rounds_of(ids: np.ndarray | None, events: Events, leads: np.ndarray) -> np.ndarray:
+    """Each event's place among the rounds that begin at the rows `leads`, or −1."""
+    times = np.arange(len(events.signal)) if events.time is None else events.time
+    places = pl.DataFrame({"time": times} | ({} if ids is None else {"stream": ids}))
+    rounds = places[leads].with_row_index("round")
+    found = places.join(rounds, on=places.columns, how="left", maintain_order="left")
+    return found["round"].cast(pl.Int64).fill_null(-1).to_numpy()
