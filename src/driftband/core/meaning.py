@@ -42,6 +42,8 @@ class Meaning:
         The column that says how many events a row stands for.
     subject
         What the one reported rate is of, in words.
+    truth, audit_rate
+        With audits, as `track` takes them.
     limits
         `above` and `below`, each a number, a column or None.
     channels
@@ -64,6 +66,8 @@ class Meaning:
     drift: Drift | None = None
     step: str | None = None
     signal: str | None = None
+    truth: str | None = None
+    audit_rate: float | str | None = None
     subject: str | None = None
     count: str | None = None
     cycle: Span | None = None

@@ -6,14 +6,18 @@ import numpy as np
 
 from driftband.core.snapshot import check_like
 from driftband.games.infosets import InfoSets
+from driftband.games.views import Sight
 from driftband.kernels.game import layout as index
 from driftband.kernels.game.estimate import learn_then_predict, reconsider
 from driftband.kernels.game.layout import Layout, Tallies, Views
 
 _NOTHING = np.zeros(0, np.int64)
 _NO_VIEWS = Views(_NOTHING, np.zeros(0), _NOTHING, _NOTHING)
+_NO_SPREAD = np.zeros((2, 0))
 # No prior rules an action out.
 _PRIOR_NOISE = 0.02
+# The experts' own noise shows in how they differ, so not all of it is added again.
+_WITHIN_SHARE = 0.5
 
 
 class Estimator:
@@ -53,7 +57,9 @@ class Estimator:
             due = (
                 _hands_to_review(int(self.tallies.clock[index.HANDS])) if ambiguous else len(hands)
             )
-            learn_then_predict(self.tallies, self.layout, views, hands[:due], np.zeros(0), room)
+            learn_then_predict(
+                self.tallies, self.layout, views, hands[:due], np.zeros(0), _NO_SPREAD, room
+            )
             if ambiguous:
                 np.add.at(self._seen, hands[:due], 1)
                 if due <= len(hands):
@@ -61,30 +67,41 @@ class Estimator:
             hands = hands[due:]
 
     def _review(self, views: Views) -> None:
-        rows = self._sequence_rows()
-        totals = np.append(0.0, self.tallies.counts[rows, 0])
+        totals = self.counts()
         starts = np.append(self._sets.arrays.starts, len(totals))
         reconsider(totals, starts, views, self._seen, self.behaviour())
-        self.tallies.counts[rows, 0] = totals[1:]
+        self.tallies.counts[self._sequence_rows(), 0] = totals[1:]
 
     def _sequence_rows(self) -> np.ndarray:
         """The row of counts for each sequence but the empty one."""
         places = self.layout.sets[self._sets.arrays.set_of[1:]]
         return np.arange(1, self._sets.sequences) - places[:, 0] + places[:, 3]
 
-    def behaviour(self) -> np.ndarray:
+    def behaviour(self, spread: np.ndarray = _NO_SPREAD) -> np.ndarray:
         """The probability of each sequence's action, for the next hand."""
         self.enrol()
         behaviour = np.ones(self._sets.sequences)
         room = 1, self._most_actions
-        learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, room)
+        learn_then_predict(self.tallies, self.layout, _NO_VIEWS, _NOTHING, behaviour, spread, room)
         return behaviour
 
-    def visits(self) -> np.ndarray:
-        """Each set's visits so far. With cards hidden, they are expected values."""
+    def behaviour_and_spread(self, sight: Sight | None) -> tuple[np.ndarray, ...]:
+        """`behaviour`, each probability's variance, and 1 ÷ the visits that it rests on."""
+        between, within = spread = np.zeros((2, self._sets.sequences))
+        behaviour = self.behaviour(spread)
+        if sight and len(self._seen):
+            within *= sight.variance_factors(behaviour, self._seen)
+        within = np.minimum(_WITHIN_SHARE * within, 1 / 3)
+        return behaviour, between + (behaviour * (1 - behaviour)).clip(0) * within, within
+
+    def counts(self) -> np.ndarray:
+        """How often each sequence has been played. With cards hidden, they are expected values."""
         self.enrol()
-        counts = self.tallies.counts[self._sequence_rows(), 0]
-        return np.bincount(self._sets.arrays.set_of[1:], counts, self._known)
+        return np.append(0.0, self.tallies.counts[self._sequence_rows(), 0])
+
+    def visits(self) -> np.ndarray:
+        """Each set's visits so far."""
+        return np.bincount(self._sets.arrays.set_of[1:], self.counts()[1:], len(self._sets))
 
     def member_weights(self) -> np.ndarray:
         """How well each of the prior's policies fits, as weights that sum to 1."""
@@ -102,7 +119,9 @@ class Estimator:
         self.enrol(arrays["priors"][1:])
         for name, blank in (self.arrays() | {"seen": arrays["seen"].astype(np.int64)}).items():
             check_like(arrays[name], blank, least=-np.inf if name in ("leads", "counts") else 0)
-        check_like(arrays["counts"][:, 0], self.tallies.counts[: self._rows, 0], least=-1e-6)
+        # Only a group's rows hold residuals, which may be negative.
+        played = arrays["counts"][self._sequence_rows()]
+        check_like(played, played)
         self.layout = self.layout._replace(priors=arrays["priors"])
         self._seen = arrays["seen"]
         self.tallies = Tallies(*(arrays[name] for name in Tallies._fields))

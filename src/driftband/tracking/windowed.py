@@ -38,7 +38,11 @@ class Windows(Streams):
                 "window=theory.Assumptions(...) or --window paper."
             )
         extras = options["extras"]
-        if options["per_row"] or options["sums"] or extras != Extras(watched=extras.watched):
+        if (
+            options["per_row"]
+            or options["sums"]
+            or extras != Extras(watched=extras.watched, judge=extras.judge)
+        ):
             raise DriftbandError(
                 "A window takes no guess and slip per row, sums of actions, cycle or alerts. "
                 "Leave out the window to use them."
@@ -56,7 +60,7 @@ class Windows(Streams):
     ) -> Readings | None:
         """As for `Streams`."""
         self._length(events.time)
-        self._batch = batch = arrange(streams, events, self.model.sizes.signals)
+        self._batch = batch = arrange(streams, events, self.model.sizes)
         if not history:
             return None
         firsts, order, rows = batch.rounds()
@@ -133,7 +137,7 @@ class Windows(Streams):
             found["recent_visits"] = held
             found |= {"recent_since": since} if self._is_timed(LATEST) else {}
         extras = {name: ordered(v) for name, v in (extras | {"window_visits": held}).items()}
-        return Readings(**{name: ordered(v) for name, v in found.items()}, extras=extras)  # type: ignore[arg-type]
+        return Readings(**{name: ordered(v) for name, v in found.items()}, extras=extras)
 
     def _slack(self) -> np.ndarray:
         events = self._batch.events
