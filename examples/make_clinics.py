@@ -36,9 +36,9 @@ def clinics():
     dates = pl.lit(date(2026, 1, 1)) + pl.duration(days=(pl.col("time") - 1) // MOST_TESTS)
     return (
         pl.concat(logs)
-        .group_by(date=dates, clinic="clinic", positive="signal")
-        .agg(tests=pl.len(), truth=pl.first("truth").round(4))
-        .sort("date", "clinic", "positive")
+        .group_by(date=dates, clinic="clinic")
+        .agg(positives=pl.sum("signal"), tests=pl.len(), truth=pl.first("truth").round(4))
+        .sort("date", "clinic")
     )
 
 
