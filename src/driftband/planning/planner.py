@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from driftband.theory.upper_bounds import choose_window, radius_curve
 
 #: Assessment formats, and the chance of a right answer by blind guessing.
 FORMATS = {"true or false": 0.5, "four options": 0.25, "open answer": 0.0}
+_MOST_ROUNDS = 1e11
 
 
 def plan(
@@ -132,6 +134,7 @@ def plan(
         error_floor=risk_floor(channel, assumptions, baseline=study.baseline, drift=drift),
         visit_rate_needed=study.visit_rate_needed(given, every_round),
         channel_needed=study.channel_needed(given, noiseless),
+        rounds_needed=None if every_round.verdict == "reached" else study.rounds_needed(given),
         every_round=every_round,
         noiseless=noiseless,
         ideal=study.assess(direct, 1.0),
@@ -196,6 +199,37 @@ class _Study:
             [(math.sqrt(given.visit_rate), given.width), (1.0, every_round.width)],
         )
         return None if root is None else root**2
+
+    def rounds_needed(self, given: Precision) -> tuple[int, Precision] | None:
+        """The same design with more rounds in the same time, each of which then drifts less."""
+        drift, horizon = self.drift, self.assumptions.horizon
+
+        def study(rounds: int) -> "_Study":
+            share = (horizon / rounds) ** drift.exponent
+            slower = Drift(
+                rise=drift.rise * share, fall=drift.fall * share, exponent=drift.exponent
+            )
+            assumptions = replace(self.assumptions, horizon=rounds)
+            return _Study(assumptions, slower, self.baseline, self.confidence, self.target)
+
+        def width_at(rounds: float) -> float:
+            return float(study(math.ceil(rounds)).widths(given.channel, given.visit_rate).max())
+
+        known = [(float(horizon), given.width)]
+        while (shortfall := known[-1][1] / (2 * self.target)) > 1:
+            if (rounds := 2 * known[-1][0] * shortfall**3) > _MOST_ROUNDS:
+                return None
+            known.append((rounds, width_at(rounds)))
+            if 0.9 > known[-1][1] > 0.95 * known[-2][1]:  # more rounds no longer help
+                return None
+        least = self._least_strength(width_at, known) or known[-1][0]
+        # Widths are simulated, so a figure that is rounded up may yet fall just short.
+        step = 10 ** max(math.floor(math.log10(least)) - 1, 0)
+        for tried in count(math.ceil(least / step) * step, step):
+            precision = study(tried).assess(given.channel, given.visit_rate)
+            if precision.verdict == "reached" or tried > known[-1][0]:
+                break
+        return (tried, precision) if precision.verdict == "reached" else None
 
     def channel_needed(self, given: Precision, noiseless: Precision) -> Channel | None:
         matrix = given.channel.matrix

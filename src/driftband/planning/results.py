@@ -71,6 +71,9 @@ class Plan(Precision):
         The noisiest channel that reaches the target at this visit rate, with every error rate
         scaled alike. None if even a noiseless one does not, or if this channel is not exactly
         known or has an action that no signal favours.
+    rounds_needed
+        If a visit in every round is too little: about the fewest rounds, in the same time and at
+        this visit rate, that reach the target, and their `Precision`. None if no number does.
     every_round, noiseless, ideal
         The `Precision` with a visit in every round, with actions seen directly, and with both.
     formats
@@ -88,6 +91,7 @@ class Plan(Precision):
     error_floor: RiskFloor
     visit_rate_needed: float | None
     channel_needed: Channel | None
+    rounds_needed: tuple[int, Precision] | None
     every_round: Precision
     noiseless: Precision
     ideal: Precision
@@ -180,10 +184,18 @@ def _target(plan: Plan) -> list[str]:
         else:
             if plan.visit_rate < 1 and not plan.channel.is_direct:
                 sentences.append(f"{both} {_falls_short(plan.ideal)}")
-            remedies = {0: "more rounds", math.inf: "a limit on the drift in both directions"}
-            pace = max(plan.drift.rise, plan.drift.fall)
-            remedy = remedies.get(pace, "more rounds in the same time, or slower drift")
-            sentences.append(f"It takes {remedy}.")
+            if plan.rounds_needed is None:
+                is_unlimited = math.isinf(max(plan.drift.rise, plan.drift.fall))
+                remedy = "a limit on the drift in both directions" if is_unlimited else None
+                remedy = remedy or "slower drift, or better known error rates"
+                sentences.append(f"More rounds will not do. It takes {remedy}.")
+    if plan.rounds_needed is not None:
+        rounds, precision = plan.rounds_needed
+        when = " in the same time" if max(plan.drift.rise, plan.drift.fall) else ""
+        sentences.append(
+            f"How many? {rounds:,} rounds{when}, about {_amount(rounds * plan.visit_rate)} visits, "
+            f"would reach it with {_half(precision)}, at this visit rate and with this channel."
+        )
     return sentences
 
 

@@ -1,5 +1,7 @@
 """The report on a plan."""
 
+import math
+
 from driftband.planning.results import Plan, sections
 from driftband.report import charts
 from driftband.report.page import Finding, Page
@@ -25,5 +27,10 @@ def plan_page(plan: Plan, *, title: str) -> Page:
     figures = {"designs": designs_chart(plan), "window": plan_chart(plan)}
     specs = {name: charts.styled(chart) for name, chart in figures.items() if chart is not None}
     summary = _VERDICTS[plan.verdict].format(plan.target)
+    if plan.rounds_needed is not None:
+        rounds, visits = plan.rounds_needed[0], plan.rounds_needed[0] * plan.visit_rate
+        summary += f" It takes about {rounds:,} rounds, or {visits:,.0f} observations."
+    elif plan.verdict != "reached" and plan.visit_rate_needed is not None:
+        summary += f" It takes observing {math.ceil(100 * plan.visit_rate_needed)}% of the rounds."
     parts = {"designs": designs(plan), "has_window": "window" in specs}
     return Page("plan", title, summary, findings, {"figures": specs}, parts=parts)

@@ -11,7 +11,7 @@ from driftband.theory.upper_bounds import Radius, WindowChoice
 
 _KINDS = {
     "Expected (estimated)": (charts.ESTIMATED, "circle"),
-    "Floor (proved)": (charts.CERTIFIED, "square"),
+    "Best possible (proved)": (charts.CERTIFIED, "square"),
 }
 
 
@@ -53,6 +53,8 @@ def designs(plan: Plan) -> dict[str, Precision]:
         ("Both at once", plan.ideal, is_sparse and is_noisy),
         *((f"Questions: {name}", precision, True) for name, precision in plan.formats),
     ]
+    if plan.rounds_needed is not None:
+        options.insert(1, (f"With {plan.rounds_needed[0]:,} rounds", plan.rounds_needed[1], True))
     return {name: precision for name, precision, differs in options if differs}
 
 
