@@ -1,24 +1,33 @@
-"""A headless Chromium, in which any console message or request fails the test."""
+"""A headless browser, in which any console message or request fails the test.
 
+It is Chromium, or with BROWSER_UNDER_TEST=firefox it is Firefox.
+"""
+
+import os
 import shutil
 
 import pytest
 
 from driftband.cli import app
+from driftband.cli.delivery import FLAGGED
 
 
 @pytest.fixture(scope="session")
 def browser():
+    is_firefox = os.environ.get("BROWSER_UNDER_TEST") == "firefox"
     names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("firefox-esr", "firefox") if is_firefox else names
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
-        pytest.skip("No browser: install Chromium (apt-get install chromium) to test the reports.")
+        pytest.skip(f"No browser: install one (apt-get install {names[0]}) to test the reports.")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program)
-        yield chromium
-        chromium.close()
+        # This channel drives a stock Firefox, not Playwright's own build.
+        kind = playwright.firefox if is_firefox else playwright.chromium
+        opened = kind.launch(executable_path=program, channel="moz-firefox" if is_firefox else None)
+        yield opened
+        opened.close()
 
 
 @pytest.fixture
@@ -26,13 +35,13 @@ def visit(browser):
     """Open a file, and wait until it is ready."""
     context, faults = browser.new_context(offline=True), []
 
-    def open_page(path, width=1200):
+    def open_page(path, width=1200, address=""):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda r: r.url == path.as_uri() or faults.append(r.url))
-        page.goto(path.as_uri())
+        page.on("request", lambda r: r.url.startswith(path.as_uri()) or faults.append(r.url))
+        page.goto(path.as_uri() + address)
         page.wait_for_selector("main[aria-busy=false]")
         return page
 
@@ -47,7 +56,10 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def command(line, report="report.html"):
-        app([*line.split(), "--report", report], result_action="return_value")
+        try:
+            app([*line.split(), "--report", report], result_action="return_value")
+        except SystemExit as stop:
+            assert stop.code == FLAGGED
         return tmp_path / report
 
     return command

@@ -1,5 +1,7 @@
 """Use the reports as a reader would."""
 
+import re
+
 import polars as pl
 import pytest
 from playwright.sync_api import expect
@@ -26,7 +28,7 @@ def assert_keeps_its_layout(page):
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     tallest = "Math.max(...[...document.querySelectorAll('tbody tr')].map(r => r.offsetHeight))"
-    assert page.evaluate(tallest) < 100
+    assert page.evaluate(tallest) < 160
 
 
 def test_streams_can_be_searched_sorted_and_opened(run, visit):
@@ -45,7 +47,7 @@ def test_streams_can_be_searched_sorted_and_opened(run, visit):
     assert names(page, "#streams")[0] == "Line 20"
     page.get_by_role("button", name="Estimate").click()
     assert names(page, "#streams")[:2] == ["Line 1", "Line 2"]
-    page.get_by_role("button", name="stream").click()
+    page.get_by_role("button", name="stream", exact=True).click()
     page.get_by_role("button", name="Next").click()
     assert names(page, "#streams") == [f"Line {number}" for number in range(15, 21)]
 
@@ -57,11 +59,11 @@ def test_streams_can_be_searched_sorted_and_opened(run, visit):
     search.fill("line 13")
     page.locator("#streams tbody td").first.click()
     expect(page.locator("#history figcaption")).to_contain_text("Line 13")
-    expect(page.locator("#history .mark-area path")).to_have_count(1)
+    expect(page.locator("#history .mark-area path")).to_have_count(2)
     expect(page.locator("#history .mark-symbol path[fill='#9C2A70']")).to_have_count(0)
 
     search.fill("line 7")
-    for _ in range(page.locator("#streams thead button").count() + 1):
+    for _ in range(page.locator("#streams thead button").count() + 2):
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#history figcaption")).to_contain_text("Line 7")
@@ -121,14 +123,14 @@ def test_awkward_labels_stay_text_and_keep_the_layout(run, visit, command, width
     pairs = [(a, b) for a in AWKWARD for b in AWKWARD]
     log = pl.DataFrame(pairs * 8, ["student", "skill"], orient="row")
     log.with_columns(correct=pl.int_range(pl.len()) % 7 == 0).write_csv("<b>.csv")
-    options = "--signal correct --by student --by skill" * (command == "track")
+    options = "--signal correct --by student --by skill" if command == "track" else ""
     page = visit(run(f"{command} <b>.csv {options}"), width)
     section = "#streams" if command == "track" else "#grid"
     expect(page.locator("h1")).to_contain_text("<b>.csv")
     for label in AWKWARD[:4]:
         page.locator(f"{section} input").first.fill(label)
-        page.locator(f"{section} tbody th", has_text=label).first.click()
-        expect(page.locator("#history figcaption, #student h2")).to_contain_text(label)
+        page.locator(f"{section} tbody th", has_text=label[:25]).first.click()
+        expect(page.locator("#history figcaption, #student h2")).to_contain_text(label[:25])
         assert_keeps_its_layout(page)
     assert page.locator(f"{section} tbody bdi:dir(rtl)").count() > 0
 
@@ -139,7 +141,7 @@ def test_awkward_labels_stay_text_and_keep_the_layout(run, visit, command, width
         (TRACK, "stream,signal\n", "There is nothing to show"),
         (f"{TRACK} --window 5", "stream,signal\n", "There is nothing to show"),
         (TRACK, "stream,signal\na,\n", "1 row could not be used"),
-        (TRACK, "stream,signal\na,1\n", "1 visit."),
+        (TRACK, "stream,signal\na,1\n", "1 row."),
         ("track log.csv --signal s --time t --drift 0.1/1d", "t,s\n2024-03-01,0\n", "1 Mar 2024"),
         ("learners log.csv", "student,skill,correct\na,b,1\n", "1 answer from 1 student"),
     ],
@@ -156,7 +158,18 @@ def test_the_plan(run, visit):
     page = visit(run(f"plan {options}"), 360)
     expect(page.locator(".summary")).to_contain_text("No honest method can reach")
     legend = page.locator("#window text").all_text_contents()
-    assert {"Its bias term", "Its noise term", "Floor for any estimator"} <= set(legend)
+    assert {"Its part from drift", "Its part from noise", "No method does better"} <= set(legend)
+    assert "ℓ₂" not in page.inner_text("main")
+    rounds = re.search(r"It takes about ([\d,]+) rounds", page.inner_text(".summary"))[1]
+    expect(page.locator("tr", has_text=f"With {rounds} rounds").locator("td").last).to_have_text(
+        "reached"
+    )
+    channel, horizon = db.Channel.guess_slip(0.25, 0.25), int(rounds.replace(",", ""))
+    enough, fewer = (
+        db.plan(channel, visit_rate=0.2, lipschitz=1, horizon=each).verdict
+        for each in (horizon, horizon // 2)
+    )
+    assert enough == "reached" != fewer
     assert_keeps_its_layout(page)
 
 

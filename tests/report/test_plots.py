@@ -36,11 +36,25 @@ def test_a_history_has_its_alarms_and_the_truth(jump, tmp_path):
     log, history = jump
     picture = db.plot(history, truth=log)
     drawn = points(picture)
-    assert drawn.height < 1100
+    assert drawn.height < 4300
     alarms = history.filter("drift_exceeded")["time"].to_list()
     assert alarms and drawn.drop_nulls("alarms")["x"].to_list() == alarms
     assert drawn.drop_nulls("truth")["truth"].unique(maintain_order=True).to_list() == [0.25, 0.75]
     assert {"Estimate", "Certified band", "Truth", "Alarm"} <= set(texts(picture, tmp_path))
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("a", "b", "c")])
+def test_raw_rates_are_each_rounds_own(labels):
+    dice = random.Random(0)
+    rows = [(dice.choice("xy"), dice.randrange(9), dice.choice(labels)) for _ in range(2000)]
+    log = pl.DataFrame(rows, ["key", "day", "signal"], orient="row")
+    history = db.track(log.to_pandas(), "signal", by="key", time="day", history=True)
+    drawn = points(db.plot(history, where={"key": "y", "action": labels[1]})).drop_nulls("raw")
+    own = log.filter(key="y").group_by("day").agg((pl.col("signal") == labels[1]).mean(), pl.len())
+    assert drawn["raw"].to_list() == pytest.approx(own.sort("day")["signal"].to_list(), abs=1e-4)
+    assert drawn["tries"].to_list() == own.sort("day")["len"].to_list()
+    history.sort_values("day", inplace=True)
+    assert "raw" not in points(db.plot(history))
 
 
 def test_it_saves_and_shows_itself(jump, tmp_path):
@@ -56,7 +70,7 @@ def test_it_saves_and_shows_itself(jump, tmp_path):
 
 @pytest.mark.parametrize("convert", [pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
 def test_every_kind_of_table_gives_the_same_picture(jump, convert):
-    assert db.plot(convert(jump[1])).spec == db.plot(jump[1]).spec
+    assert db.plot(convert(jump[1])).spec == db.plot(jump[1].clone()).spec
 
 
 @pytest.mark.parametrize("history", [False, True])
@@ -116,17 +130,17 @@ def test_no_rows_and_one_row(tmp_path):
     assert "There are no rows to draw." in texts(db.plot(one.clear()), tmp_path)
 
 
-def test_a_window_has_no_band(jump, tmp_path):
+def test_a_window_has_a_band_on_its_average(jump, tmp_path):
     shown = texts(db.plot(db.track(jump[0], "signal", window=100, history=True)), tmp_path)
-    assert "Estimate" in shown and not any("Certified" in text for text in shown)
+    assert {"Likely range (estimated)", "Certified band on the recent average"} <= set(shown)
 
 
 @pytest.mark.parametrize(
     ("drift", "expected"),
     [
-        (db.Drift(1e-4), "Its bias term"),
-        (db.Drift(0), "Floor for any estimator"),
-        (db.Drift(rise=float("inf"), fall=0), "Floor (proved)"),
+        (db.Drift(1e-4), "Its part from drift"),
+        (db.Drift(0), "No method does better"),
+        (db.Drift(rise=float("inf"), fall=0), "Best possible (proved)"),
     ],
 )
 def test_plans(drift, expected, tmp_path):

@@ -32,15 +32,17 @@ def log(tmp_path):
 def test_findings_tell_alarms_from_certified_change(log, run):
     log.with_columns(signal=pl.when(pl.col("time") != 9).then("signal")).write_csv("log.csv")
     text = words(run(f"{TRACK} --drift 1e-4 --confidence 0.99"))
-    assert re.search(r"In 1 of 3 streams, the data contradict.* break: 1 alarm at time 2,\d+", text)
+    assert re.search(
+        r"In 1 of 3 streams, the rate moved faster.* break: rose from about 2\d%", text
+    )
     most, least = re.search(
-        r"Certified 1 of 3 rates changed.* climb: rose from at most (\d+)%.*?at least (\d+)%", text
+        r"1 of 3 streams, the rate changed. climb: rose from at most (\d+)%.*?at least (\d+)%", text
     ).groups()
     assert 25 <= int(most) < int(least) <= 75
-    assert "calm" not in text.partition("What moved")[2]
-    assert re.search(r"lowest rate now: \w+: about 7\d%. calm: about 2\d%", text)
+    assert "calm" not in text.partition("Where it stands")[0]
+    assert re.search(r"rates now: \w+: about 7\d%.* calm: about 2\d% \(likely", text)
     assert "3 rows could not be used. no signal: 3" in text
-    assert "Certified (99% per stream" in text
+    assert "With 99% confidence per stream" in text
     assert "moves by at most 0.0001 per unit of time" in text
 
 
@@ -78,16 +80,15 @@ def test_a_resumed_run_says_what_it_covers(log, run):
     assert "this run alone" not in words(run(f"{TRACK} --drift 1e-4 --state s"))
     log.filter(pl.col("time") > 4000).write_csv("log.csv")
     page = run(f"{TRACK} --drift 1e-4 --state s")
-    assert "15,000 visits" in words(page) and "history is of this run alone" in words(page)
-    assert "break: the time of the alarm is not in this report" in words(page)
+    assert "15,000 rows" in words(page) and "history is of this run alone" in words(page)
+    assert re.search(r"break: an alarm \(time 2,\d+\)", words(page))
     assert shelved(data(page)["histories"])["x"].min() == 4001
-    assert "15,000 visits" in words(run(f"{TRACK} --drift 1e-4 --state s"))
+    assert "15,000 rows" in words(run(f"{TRACK} --drift 1e-4 --state s"))
 
 
 def test_the_papers_window(log, run):
     text = words(run(f"{TRACK} --window 200"))
-    assert "Nothing here is certified" in text and "rates changed" not in text
-    assert re.search(r"Estimated The estimate of 2 of 3 rates moved", text)
+    assert "In 2 of 3 streams, the recent average changed" in text
     page = run(f"{TRACK} --window paper --lipschitz 1 --horizon 5000 --visit-rate 1")
     assert "Theorem 1's regime" in words(page)
     assert shelved(data(page)["histories"])["lower"].max() > 0.4
@@ -122,7 +123,9 @@ def test_a_tracker_and_a_table(log, tmp_path):
     pieces = [tracker.update(part, history=True) for part in log.iter_slices(6000)]
     db.write_report(tracker, tmp_path / "a.html", history=pieces)
     db.write_report(pl.concat(pieces), tmp_path / "b.html", truth=log)
-    assert data(tmp_path / "a.html")["table"] == data(tmp_path / "b.html")["table"]
+    a, b = (unpack(data(tmp_path / name)["table"]) for name in ("a.html", "b.html"))
+    assert a.equals(b)
+    assert "raw" in shelved(data(tmp_path / "a.html")["histories"]).columns
     assert "at most 0.0001" in words(tmp_path / "a.html")
     assert "truth" in shelved(data(tmp_path / "b.html")["histories"]).columns
 

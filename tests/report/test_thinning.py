@@ -95,10 +95,14 @@ def test_no_band_is_drawn_across_a_long_pause():
     assert [(run["x"].min(), run["x"].max()) for run in runs] == [(1, 600), (5601, 6000)]
 
 
-def test_movement_is_the_widest_gap_between_bands():
+def test_changes_alternate_between_the_furthest_bands():
     table = history(5000)
-    summary = thinned(table, 700).summary().row(0, named=True)
-    assert summary["moved"] == table["lower"].max() - table["upper"].min()
-    assert summary["peak_at"] == table["t"][table["lower"].arg_max()]
-    assert summary["trough_at"] == table["t"][table["upper"].arg_min()]
-    assert thinned(table.with_columns(lower=0.1), 700).summary()["moved"].item() is None
+    changes = thinned(table, 700).changes()
+    summary = changes.sort("moved").row(-1, named=True)
+    rises = (changes["peak_at"] > changes["trough_at"]).to_numpy()
+    assert (rises[1:] != rises[:-1]).all() and changes["peak_at"].is_sorted(descending=True)
+    assert changes["peak"].max() == table["lower"].max()
+    assert changes["trough"].min() == table["upper"].min()
+    assert table.filter(t=summary["peak_at"])["lower"].item() == summary["peak"]
+    assert table.filter(t=summary["trough_at"])["upper"].item() == summary["trough"]
+    assert thinned(table.with_columns(lower=0.1), 700).changes().is_empty()

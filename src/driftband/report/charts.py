@@ -177,11 +177,12 @@ def history_chart(
         bar = alt.Chart().transform_aggregate(n="count()").transform_calculate(bar=repr(threshold))
         layers.append(bar.mark_rule(color=GREEN, strokeDash=[6, 4]).encode(y=y("bar")))
     dots = base.transform_filter("isValid(datum.raw)").encode(y=y("raw"))
+    limit = rounds.mark_line(color=ALERT, strokeWidth=1.5, strokeDash=[7, 4], clip=True)
     if not is_model:
         layers += [
             *between("low", "high", "#F08A34", 0.4),
             dots.mark_circle(color=RAW, size=11, opacity=0.55, clip=True),
-            *(line(side, ALERT, 1.5, strokeDash=[7, 4]) for side in ("above", "below")),
+            *(limit.encode(y=y(side)) for side in ("above", "below")),
         ]
     alarms = base.transform_filter("datum.alarms > 0")
     alarms = telling(alarms, {"Alarms": "datum.alarms"})

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from driftband.core.clock import Span
 from driftband.core.meaning import BOUNDS, Band, Meaning
 from driftband.errors import DriftbandError, listing
 from driftband.report.labels import as_label, label, plural
@@ -90,6 +91,12 @@ class Layout:
     def streams(self) -> str:
         """What streams are called, in the plural."""
         return plural(self.stream_keys[0] if len(self.stream_keys) == 1 else None, "streams")
+
+    def length(self, span: Span) -> float:
+        """A duration in the units of `x`."""
+        if not isinstance(span, timedelta):
+            return span
+        return span.total_seconds() * (1e3 if self.has_dates else 1)
 
     def counted(self, visits: float) -> str:
         """So many visits, in words."""

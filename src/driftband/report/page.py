@@ -140,7 +140,7 @@ def points(share: float, rounding: Any = round, *, decimals: int = 0) -> str:
     ('46', '1.6', '0.24', '99.96')
     """
     edge = min(share, 1 - share)
-    if 0 < edge < 0.1:
+    if 0 < edge < (0.1 if share < 0.5 else 0.01):
         decimals = max(decimals, min(1 - math.floor(math.log10(100 * edge)), 4))
     return f"{rounding(round(share * 10 ** (decimals + 2), 6)) / 10**decimals:.12g}"
 

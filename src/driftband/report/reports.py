@@ -7,6 +7,7 @@ from typing import Any, Literal
 from driftband.core.meaning import meaning_of
 from driftband.errors import DriftbandError
 from driftband.learners.analysis import Analysis
+from driftband.planning.audits import AuditPlan
 from driftband.planning.planner import Plan
 from driftband.report.labels import label
 from driftband.report.layout import Layout, with_raw_rates
@@ -67,6 +68,8 @@ def write_report(
     check_report(path)
     if history is not None and not isinstance(result, KeyedTracker):
         raise DriftbandError("history goes with a KeyedTracker. Pass a history itself as result.")
+    if isinstance(result, AuditPlan):
+        raise DriftbandError("A plan of audits has no page. Print it instead.")
     if isinstance(result, Plan):
         page = plan_page(result, title=title or "What precision is possible?")
     elif isinstance(result, Analysis):

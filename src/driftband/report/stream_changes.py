@@ -22,7 +22,9 @@ def about(row: Row) -> str:
         return "not known"
     if row["low"] is None:
         return f"about {points(row['estimate'])}%"
-    return f"about {points(row['estimate'])}% (likely {points(row['low'])}–{points(row['high'])}%)"
+    return (
+        f"about {points(row['estimate'])}% (likely {points(row['low'])} to {points(row['high'])}%)"
+    )
 
 
 def band(row: Row, link: str) -> str:

@@ -157,7 +157,7 @@ def _changed(found: Collected) -> list[Finding]:
     series, layout = found.series, found.layout
     if not found.has_history:
         return [Finding("There is one reading of each rate, so no change can be seen.")]
-    subject = "the rate's recent average" if layout.band == "recent" else "the rate"
+    subject = "the recent average" if layout.band == "recent" else "the rate"
     told = _marked(
         found, "Changed", f"{{some}}{subject} changed.", "certified", lambda r: movement(found, r)
     )
@@ -256,6 +256,9 @@ def _uncertain(found: Collected) -> list[Finding]:
     if blind := (~series["identified"]).sum():
         some = f"{blind:,} of {series.height:,} rates" if series.height > 1 else "the rate"
         told.append(Finding(f"The signals cannot identify {some}. {claims.UNIDENTIFIED}"))
+    if series["audits"].count():
+        streams = series.unique("stream").select("audits", "visits", "blind_visits").fill_null(0)
+        told += map(Finding, claims.on_audits(streams, layout.meaning))
     if layout.band == "recent":
         told.append(Finding(claims.RECENT))
     return told or [Finding("The estimate is a best guess. Only the band is certified.")]

@@ -58,8 +58,21 @@ def poker_page(log: "PokerLog", summary: pl.DataFrame, title: str, **options: An
     page = stream_page(found, title, tests=[test])
     players = counted(summary["player"].n_unique(), "player")
     rate = "A rate is how likely a player is to do a thing, given the chance."
-    findings = {**page.findings, "Skipped rows": skipped}
+    findings = {"Winnings": _winnings(log), **page.findings, "Skipped rows": skipped}
     return replace(page, summary=f"{hands}, {players}. {rate}", findings=findings)
+
+
+def _winnings(log: "PokerLog") -> list[Finding]:
+    """For the players with the most hands, of those who have enough for a range."""
+    players = log.winnings().drop_nulls("bb_per_100_low")
+    told = [
+        f"\u2068{label(row['player'], 45)}\u2069 ({label(row['variant'])}): "
+        f"{row['bb_per_100']:+,.1f} over {counted(row['hands'], 'hand')}; in the long run, likely "
+        f"{row['bb_per_100_low']:+,.0f} to {row['bb_per_100_high']:+,.0f}."
+        for row in players.sort("hands", descending=True, maintain_order=True).head(4).to_dicts()
+    ]
+    text = "Big blinds won per 100 hands, by those who played most:"
+    return [Finding(text, "estimated", told)] if told else []
 
 
 def stream_page(found: Collected, title: str, *, tests: Sequence[Finding] = ()) -> Page:
@@ -112,8 +125,12 @@ def _shown(found: Collected, findings: Mapping[str, Sequence[Finding]]) -> pl.Da
 
 
 def _heading(layout: Layout, key: str) -> str:
-    is_own = key == "action" and layout.meaning.signal
-    return label(layout.meaning.signal if is_own else key, 60)
+    return label(_outcome(layout) or key if key == "action" else key, 60)
+
+
+def _outcome(layout: Layout) -> str | None:
+    """The log's column that has the actions."""
+    return layout.meaning.truth or layout.meaning.signal
 
 
 def _summary(found: Collected) -> str:
@@ -126,7 +143,7 @@ def _summary(found: Collected) -> str:
     if layout.meaning.time is not None and (last := series.select(pl.max("x")).item()) is not None:
         text += f", up to {layout.moment(last)}"
     if not (subject := claims.subject(layout.meaning)):
-        signal = f"value of {layout.meaning.signal!r}" if layout.meaning.signal else "action"
+        signal = f"value of {column!r}" if (column := _outcome(layout)) else "action"
         subject = [f"There is a rate for each {signal}."] if "action" in layout.keys else []
     return " ".join([f"{text}.", *map(label, subject)])
 

@@ -19,7 +19,7 @@ _QUIET_SHARE, _QUIET_GAPS = 0.02, 10
 _DAY = 86_400_000
 _LATEST = {
     **dict.fromkeys(("recent_since", "alert_since", "last_alarm"), "time"),
-    **dict.fromkeys(("recent_visits", "audits", "p_above", "p_below"), "number"),
+    **dict.fromkeys(("recent_visits", "audits", "blind_visits", "p_above", "p_below"), "number"),
     **dict.fromkeys(("identified", "channel_contradicted"), "number"),
 }
 
@@ -47,7 +47,8 @@ class Collected:
     @classmethod
     def of(cls, latest: pl.DataFrame, layout: Layout, thinner: Thinner) -> "Collected":
         """From each series' `latest` row, and its history if `thinner` has one."""
-        changes = thinner.changes()
+        cycle = layout.meaning.cycle
+        changes = thinner.changes(None if cycle is None else layout.length(cycle))
         sign = (pl.col("peak_at") - pl.col("trough_at")).sign()
         moves = changes.group_by("series").agg(
             moved=(pl.col("moved") * sign).first(), largest=pl.max("moved"), changes=pl.len()
@@ -145,7 +146,7 @@ def _at_one_time(series: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     series = series.with_columns(is_quiet=is_quiet.fill_null(False))
     if (drift := meaning.drift) is None or layout.band != "now":
         return series
-    unit = 1 if drift.per is None else drift.per.total_seconds() * (1e3 if layout.has_dates else 1)
+    unit = layout.length(drift.per or 1)
     gap = ((end - pl.col("x")) / unit).pow(drift.exponent)
     fall, rise = (pl.when(gap > 0).then(gap * r).otherwise(0) for r in (drift.fall, drift.rise))
     return series.with_columns(

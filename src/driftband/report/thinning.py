@@ -79,13 +79,16 @@ class Thinner:
             last_seen="end",
         ).join(halfway.select("series", "halfway"), on="series", how="left")
 
-    def changes(self) -> pl.DataFrame:
+    def changes(self, cycle: float | None = None) -> pl.DataFrame:
         """Each series' rises and falls, the latest first: two moments whose bands lie apart.
 
         `peak` is the lower bound at `peak_at`, `trough` the upper at `trough_at`, and `moved` how
-        far the one lies above the other.
+        far the one lies above the other. With a `cycle`, a level must hold for that long, so that
+        the pattern itself is not told as change.
         """
         ends = self.buckets.select("series", "peak", "peak_at", "trough", "trough_at")
+        if cycle is not None:
+            ends = _lasting(self.buckets, cycle)
         reach = ends.group_by("series").agg(pl.max("peak"), pl.min("trough"))
         least = (_log_odds("peak") - _log_odds("trough")) / 10
         reach = reach.filter(pl.col("peak") > pl.col("trough"))
@@ -165,6 +168,20 @@ def _favoured(spans: pl.DataFrame) -> np.ndarray:
     return spans.top_k(FAVOURED, by=order)["slot"].to_numpy()
 
 
+def _lasting(buckets: pl.DataFrame, cycle: float) -> pl.DataFrame:
+    """At each bucket's end, the bounds that hold throughout the cycle before it."""
+    steps = (pl.col("end") - pl.min("start").over("series")) * 1000 / cycle
+    ends = buckets.with_columns(step=steps.cast(pl.Int64)).select(
+        "series",
+        "step",
+        peak=pl.col("lower").rolling_min_by("step", "1000i").over("series"),
+        trough=pl.col("upper").rolling_max_by("step", "1000i").over("series"),
+        peak_at="end",
+        trough_at="end",
+    )
+    return ends.filter(pl.col("step") >= 1000)
+
+
 def _log_odds(name: str) -> pl.Expr:
     share = pl.col(name).clip(1e-12, 1 - 1e-12)
     return (share / (1 - share)).log()
@@ -184,7 +201,8 @@ def _dots(buckets: pl.DataFrame) -> pl.DataFrame:
     seen = buckets.select("owner", "run", "start", "end", "rounds", "hits", "tries").drop_nulls()
     pooled = (tries.sum() / _POOLED_DOTS).clip(_POOLED_EVENTS)
     least = pl.when(tries.sum() >= _FULL_ROUND * pl.sum("rounds")).then(1).otherwise(pooled)
-    dot = ((tries.cum_sum() - tries) // least).over("owner").alias("dot")
+    seen = seen.with_columns(least=least.over("owner"))
+    dot = ((tries.cum_sum() - tries).over("owner") // pl.col("least")).alias("dot")
     return (
         seen.filter(tries > 0)
         .group_by("owner", "run", dot, maintain_order=True)
@@ -192,8 +210,10 @@ def _dots(buckets: pl.DataFrame) -> pl.DataFrame:
             x=(pl.min("start") + pl.max("end")) / 2,
             raw=pl.sum("hits") / tries.sum(),
             tries=tries.sum().cast(pl.Int64),
+            least=pl.first("least"),
         )
-        .drop("run", "dot")
+        .filter(tries >= pl.col("least") / 3)
+        .drop("run", "dot", "least")
     )
 
 

@@ -117,7 +117,8 @@ def _audited(meaning: Meaning) -> str:
     )
 
 
-def _on_audits(streams: pl.DataFrame, meaning: Meaning) -> list[str]:
+def on_audits(streams: pl.DataFrame, meaning: Meaning) -> list[str]:
+    """Where audits are lacking, from a row for each stream."""
     found = [unaudited(streams["audits"].to_numpy())]
     if "blind_visits" in streams.columns:
         audited = streams.filter(pl.col("audits") > 0)
@@ -141,7 +142,7 @@ def _noise(channels: tuple[Channel, ...]) -> str:
     allowance = "" if channel.is_exact else ", whose own uncertainty the band allows for"
     if channel.signals == channel.actions == (0, 1):
         guess, slip = (f"{100 * channel.matrix[cell]:.3g}%" for cell in ((1, 0), (0, 1)))
-        return f"show a true 0 as 1 {guess} of the time, and a true 1 as 0 {slip}{allowance}"
+        return f"have {guess} false positives and {slip} false negatives{allowance}"
     return f"pass through the given channel, which never changes{allowance}"
 
 
@@ -155,7 +156,7 @@ def cautions(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
             found.append(f"{whose} does not identify {listing(labels)}. {UNIDENTIFIED}")
     streams = latest.gather_every(max(latest["action"].head(2000).n_unique(), 1))
     if "audits" in streams.columns and "audits" not in meaning.keys:
-        found += _on_audits(streams, meaning)
+        found += on_audits(streams, meaning)
     for name, problem in (("drift_exceeded", ALARM), ("channel_contradicted", CONTRADICTED)):
         if name in latest.columns and (alarmed := streams[name].sum()):
             where = f"In {alarmed:,} of {streams.height:,} streams the"

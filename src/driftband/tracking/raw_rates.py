@@ -30,10 +30,13 @@ def raw_rates(
 def _shares(streams: Streams) -> np.ndarray:
     """Signals × reported actions: 1 where a signal bears the action's name, NaN if none does."""
     model = streams.model
-    signals, sums = model.channels[0].signals, dict(model.sums)
+    channel, judge, sums = model.channels[0], model.extras.judge, dict(model.sums)
+    signals = channel.signals
+    if judge is not None:
+        signals = tuple(None if said < 0 else channel.actions[said] for said in judge.says)
     members = [sums.get(model.labels[i], (model.labels[i],)) for i in streams.reported]
     shares = np.array([[signal in names for names in members] for signal in signals], float)
-    return np.where(shares.sum(axis=0) == list(map(len, members)), shares, np.nan)
+    return np.where([{*names} <= {*signals} for names in members], shares, np.nan)
 
 
 def _table(

@@ -50,7 +50,7 @@ const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" :
 /** In percentage points, with decimals only near 0 and 1. */
 function points(share, rounding = Math.round) {
   const edge = Math.min(share, 1 - share);
-  const isSmall = edge > 0 && edge < 0.1;
+  const isSmall = edge > 0 && edge < (share < 0.5 ? 0.1 : 0.01);
   const scale = 10 ** (isSmall ? Math.min(1 - Math.floor(Math.log10(100 * edge)), 4) : 0);
   return rounding(Number((100 * share * scale).toFixed(6))) / scale;
 }
