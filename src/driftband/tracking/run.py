@@ -22,6 +22,7 @@ from driftband.tracking.channels import KeyedChannels
 from driftband.tracking.events import EventReader, Rows
 from driftband.tracking.labelling import from_first_rows
 from driftband.tracking.ledger import Ledger
+from driftband.tracking.raw_rates import raw_rates
 from driftband.tracking.results import Result, quiet_since, result_table
 from driftband.tracking.settings import Settings
 from driftband.tracking.stream_kinds import streams_for
@@ -207,9 +208,10 @@ class Run:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
             return None
-        if readings.rows is None or not rows.frame.width:
-            return self._result(rows.frame, readings)
-        return self._result(rows.frame[readings.rows], readings)
+        is_whole = readings.rows is None or not rows.frame.width
+        result = self._result(rows.frame if is_whole else rows.frame[readings.rows], readings)
+        seen = raw_rates(self.streams, rows.ids, rows.events, readings)
+        return replace(result, meaning=replace(result.meaning, raw_rates=seen))
 
     def latest(self, time: Time | str | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
@@ -253,6 +255,7 @@ class Run:
             truth=columns.truth,
             audit_rate=columns.audit_rate,
             subject=settings.subject(is_single=len(self.streams.reported) == 1),
+            count=columns.count,
             cycle=settings.cycle,
             limits=(columns.above, columns.below),
             channels=self.channels.channels if columns.guess is None else (),
