@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from driftband.core.meaning import meaning_of
 from driftband.errors import DriftbandError
 from driftband.learners.analysis import Analysis
+from driftband.planning.audits import AuditPlan
 from driftband.planning.planner import Plan
-from driftband.report.layout import Layout, label
+from driftband.report.labels import label
+from driftband.report.layout import Layout, with_raw_rates
 from driftband.report.learner_page import learner_page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
@@ -65,6 +68,8 @@ def write_report(
     check_report(path)
     if history is not None and not isinstance(result, KeyedTracker):
         raise DriftbandError("history goes with a KeyedTracker. Pass a history itself as result.")
+    if isinstance(result, AuditPlan):
+        raise DriftbandError("A plan of audits has no page. Print it instead.")
     if isinstance(result, Plan):
         page = plan_page(result, title=title or "What precision is possible?")
     elif isinstance(result, Analysis):
@@ -85,5 +90,7 @@ def _collected(
     if history is None:
         return collect(table, Layout.of(table, meaning), truth)
     recorder, pieces = Recorder(), history if isinstance(history, list | tuple) else [history]
-    list(recorder.watch(Result(to_polars(piece), meaning) for piece in pieces))
+    tables = (with_raw_rates(to_polars(piece), meaning_of(piece)) for piece in pieces)
+    for _ in recorder.watch(Result(piece, meaning) for piece in tables):
+        pass
     return recorder.collected(Result(table, meaning))

@@ -11,6 +11,7 @@ from driftband.core.given_windows import audited_range_and_band
 from driftband.core.streams import Readings, Streams
 from driftband.errors import DriftbandError
 from driftband.kernels.audit.given import weigh_blocks
+from driftband.kernels.rounds import Events
 from driftband.kernels.stream import LATEST
 from driftband.theory.assumptions import Assumptions
 from driftband.tracking.settings import Window
@@ -29,7 +30,7 @@ class AuditedWindows(Windows):
         """As for `Streams`, whose states these have none of."""
         batch, plain = self._batch, Streams(self.model.channels, extras=self.model.extras)
         if len(batch.streams):
-            given = batch.events._make(column if len(column) else None for column in batch.events)
+            given = Events(*(column if len(column) else None for column in batch.events))
             plain.update(batch.streams.repeat(np.diff(batch.edges)), given)
             plain.check_chances(streams, **options)
 

@@ -187,27 +187,24 @@ def _follow(audited: Audited, target: Target, steps: float) -> float:
     if audited.state[PENDING_AUDITS] == 0:
         return jumped
     base, mix = _match(audited, target)
-    guessed = surplus = mass = variance = grain = 0.0
+    guessed = surplus = mass = variance = 0.0
     for signal in range(sizes.signals):
         cell, past = cell_of(sizes, audited.pending, signal), cell_of(sizes, audited.recent, signal)
         rate, share = target.rates[signal], target.shares[signal]
-        stands_for, scale, unevenness = _weights(sizes, cell, past, target.members)
+        stands_for, scale, unevenness = _weights(sizes, cell, past)
         hits, misses = cells.split(sizes, tail(cell, WEIGHTS), target.members)
         beyond = rate - base - mix * target.flagging[signal]  # what the flag alone does not say
         guessed += cell[ROWS] / rows * beyond
         surplus += scale * (hits * (1 - rate) - misses * rate)
         mass += scale * (hits + misses)
         variance += share * (stands_for * unevenness * rate * (1 - rate) + beyond * beyond)
-        grain += share * stands_for
     reading = base + guessed + surplus / mass
-    regimes.take_audits(bank, reading, variance / mass, grain / mass, mix, least[1])
+    regimes.take_audits(bank, reading, variance / mass, mix, least[1])
     return jumped
 
 
 @inlined
-def _weights(
-    sizes: Sizes, cell: np.ndarray, past: np.ndarray, members: np.ndarray
-) -> tuple[float, float, float]:
+def _weights(sizes: Sizes, cell: np.ndarray, past: np.ndarray) -> tuple[float, float, float]:
     """The rows that an audit stands for, what scales a weight to that, and Kish's effect."""
     audits = cell[AUDITS] + past[AUDITS]
     usual = (cell[ROWS] + past[ROWS] + 1) / (audits + 1)
@@ -270,7 +267,8 @@ def _judge(audited: Audited, target: Target, column: int, is_complement: bool) -
     sizes, ready = audited.sizes, audited.ready
     names, is_named = tail(audited.names, column * sizes.signals), False
     for signal in range(sizes.signals):
-        is_named |= names[signal] > 0
+        is_heard = audited.volumes[signal] > 0 or audited.volumes[sizes.signals - 1] == 0
+        is_named |= names[signal] > 0 and is_heard
     hits = misses = caught = cleared = 0.0
     for signal in range(sizes.signals):
         rate = 1 - target.rates[signal] if is_complement else target.rates[signal]

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftband.kernels.band import audited, ladder
 from driftband.kernels.band import layout as slot
-from driftband.kernels.band.bounds import cost_of, lines, mean_ceiling, target_of
+from driftband.kernels.band.bounds import cost_of, lines, score_ceiling, target_of
 from driftband.kernels.band.ladder import aged
 from driftband.kernels.band.layout import (
     CARRIED_SIZE,
@@ -41,7 +41,10 @@ def _evaluate(band: Band, now: float, share: float, level: int) -> None:
     if weight == 0:
         return
     mean_time, cost = window[slot.TIMES] / weight, cost_of(band, share)
-    age, ceiling_of = aged(band, now - mean_time), either(band.sizes, mean_ceiling, audited.ceiling)
+    age, ceiling_of = (
+        aged(band, now - mean_time),
+        either(band.sizes, score_ceiling, audited.ceiling),
+    )
     for score in range(band.sizes.scores):
         target, total = target_of(band, score), window[slot.TOTALS + score]
         best = tail(band.carried, CARRIED_SIZE * target)
