@@ -1,5 +1,9 @@
-"""The core's certified bands, for each student and skill and for each skill's whole class."""
+"""The core's certified bands, for each student and skill and for each skill's whole class.
 
+They use first attempts alone: on a retry, a guesser has ruled options out, and beats `guess`.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +17,9 @@ from driftband.core.streams import Readings, Streams
 from driftband.kernels.learner.arrays import Codes, Floats, Integers
 from driftband.kernels.rounds import Events
 from driftband.learners.answers import Answers
-from driftband.learners.events import PIECE_SIZE, pieces
+from driftband.learners.events import PIECE_SIZE, Piece, pieces
 from driftband.learners.standard import Standard
+from driftband.tables.ticks import from_ticks
 from driftband.tracking.results import reading_columns
 
 # A class's band is kept at about this many moments for each skill.
@@ -27,10 +32,11 @@ def class_meaning(time: str) -> Meaning:
 
 
 def student_bands(
-    answers: Answers, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float | None
+    piece: Piece, stream: Integers, channels: pl.DataFrame, standard: Standard, at: float | None
 ) -> pl.DataFrame:
     """The band of each `stream`, which numbers the pairs: its latest, or at the tick `at`."""
-    drift, scores = standard.drift, answers.score
+    answers, drift = piece.answers, standard.drift
+    scores = np.where(piece.retries(), np.nan, answers.score)
     start_clock(answers.clock.kind, 0, drift)  # refuses a drift that does not suit the clock
     if drift and not drift.is_timeless and answers.times is not None:
         # An answer at an unknown time has no known age.
@@ -40,7 +46,7 @@ def student_bands(
     readings = _track(
         stream, answers.skill, events, channels, standard.confidence, drift=drift, at=at
     )
-    return pl.DataFrame(reading_columns(readings)).drop("estimate", "visits")
+    return _columns(readings, answers).drop("^estimate.*$", "visits")
 
 
 def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> pl.DataFrame:
@@ -48,24 +54,25 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
 
     It averages over answers, not students: those who master a skill stop answering.
     """
-    if answers.ticks is None:
-        laid = [
-            (p.answers.skill, p.answers.score.astype(np.float32), p.attempts().astype(np.int32))
-            for p in pieces(answers)
-        ]
-        skill, score, time = map(np.concatenate, zip(*laid, strict=True))
-    else:
-        skill, score, time = answers.skill, answers.score, _finite(answers.ticks)
+    skill, score = answers.skill, answers.score
+    time: Any = (
+        np.empty(len(answers), np.int32) if answers.ticks is None else _finite(answers.ticks)
+    )
+    is_first = np.ones(len(answers), bool)
+    for piece in pieces(answers) if answers.ticks is None or len(answers.items) else ():
+        is_first[piece.entries] = ~piece.retries()
+        if answers.ticks is None:
+            time[piece.entries] = piece.attempts()
 
     counts, parts = np.bincount(skill), []
     group_of = (np.cumsum(counts) // PIECE_SIZE).astype(np.uint16)
     group = group_of[skill]
     for number in np.unique(group_of[counts > 0]):
-        entries = np.flatnonzero(group == number)
+        entries = np.flatnonzero((group == number) & is_first)
         events = Events(score[entries], time[entries])
         found = _track(skill[entries], skill[entries], events, channels, confidence, history=True)
         entries = entries if found.rows is None else entries[found.rows]
-        rounds = pl.DataFrame({"skill": skill[entries], "entry": entries, **reading_columns(found)})
+        rounds = _columns(found, answers).with_columns(skill=skill[entries], entry=entries)
         # The last round always stays.
         stride, place = (pl.len() - 1) // CLASS_POINTS + 1, pl.int_range(pl.len()).reverse()
         parts.append(rounds.sort("skill", "visits").filter((place % stride == 0).over("skill")))
@@ -83,6 +90,16 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
         channels["band_on"].gather(bands["skill"]),
     )
     return class_meaning(moment.name).attach(bands)
+
+
+def _columns(readings: Readings, answers: Answers) -> pl.DataFrame:
+    """Readings as a table, whose times are the log's. Without a clock it has none."""
+    if (times := answers.times) is None:
+        return pl.DataFrame(reading_columns(readings)).drop(
+            "recent_since", "last_alarm", strict=False
+        )
+    as_times = partial(from_ticks, clock=answers.clock, dtype=times.dtype)
+    return pl.DataFrame(reading_columns(readings, as_times))
 
 
 def _track(

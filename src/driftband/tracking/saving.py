@@ -42,7 +42,7 @@ def save(run: Run, path: FilePath) -> None:
         "counting": asdict(settings.counting),
         "rate_of": settings.rate_of,
         "recodes": settings.recodes,
-        "word": run.word,
+        "word": settings.word,
         "judge": settings.judge and asdict(settings.judge),
         "spans": {name: _span_to(getattr(settings, name)) for name in _SPANS},
         "clock": clock and asdict(clock),
@@ -81,12 +81,12 @@ def load(path: FilePath) -> Run:
         settings = replace(
             settings_of(**options, channel=None if options.get("truth") else channels, drift=drift),
             dates=ClockReader.from_dict(header["dates"]),
-            **{name: header[name] for name in ("rate_of", "recodes")},
+            **{name: header[name] for name in ("rate_of", "recodes", "word")},
         )
         if settings.columns.truth is not None:
             settings = replace(settings, channels=channels or settings.channels, judge=judge)
         run = Run(settings)
-        run.word, counts = header["word"], run.reader.counts
+        counts = run.reader.counts
         counts.numbers = {r: NumberReader(True, m) for r, m in header["decimal_marks"].items()}
         counts.totals = tables.get("totals")
         run.reader.keys = KeyIndex(run.settings.columns.by, tables.get("keys"))
