@@ -33,11 +33,12 @@ def choose_level(band: Band) -> None:
             count += sums[COUNT]
             total += sums[TOTALS + score]
             mean = (total + 1) / (count + 2)
-            radius = _AGREEMENT * math.sqrt((total + 1) * (1 - mean)) + 2
             if is_audited:
                 more = audited.scatter(band, sums, score)
                 variance, weights = variance + more[0], weights + more[1]
                 radius = _AGREEMENT * math.sqrt(variance) + 2 * (weights + 1) / (count + 1)
+            else:
+                radius = _AGREEMENT * math.sqrt((total + 1) * (1 - mean)) + 2
             radius /= count + 2
             low, high = max(low, mean - radius), min(high, mean + radius)
             if low > high or ladder.start_of(level, visits) == 0:
