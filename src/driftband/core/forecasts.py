@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _left_inverse(matrix: Matrix) -> Matrix:
     return np.linalg.pinv(weights[:, None] * matrix, rtol=RANK_TOLERANCE) * weights
 
 
-def checks(forecast: np.ndarray, now: np.ndarray) -> Iterator[tuple[str, bool]]:
+def checks(forecast: np.ndarray, now: np.ndarray) -> Iterator[tuple[str, Any]]:
     """What every state satisfies at its time `now`, besides having no huge number."""
     weights, tallies = forecast["weights"].copy(), forecast["tallies"]
     yield "weights", weights.min(initial=0) >= 0 and (weights @ np.ones(WIDTH, np.float32)).all()
@@ -61,7 +62,7 @@ def checks(forecast: np.ndarray, now: np.ndarray) -> Iterator[tuple[str, bool]]:
         yield name, (forecast[name] > 0).all()
     yield "habits", (forecast["habit"] >= 0).all()
     most = {"mixed_rounds": tallies["rounds"], "time": now, "softness": tallies["rounds"]}
-    for name in tallies.dtype.names:
+    for name in tallies.dtype.names or ():
         limit = most.get(name, MAX_VISITS if name == "rounds" else 1 + 1e-6)
         yield name, ((tallies[name] >= 0) & (tallies[name] <= limit)).all()
     if "cycle" in (forecast.dtype.names or ()):
