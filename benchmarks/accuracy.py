@@ -169,10 +169,10 @@ def _row(name, found):
 
 def main():
     lengths = [f"T = {rounds:,}" for rounds in RUNS]
-    for family in (held_out, classic):
+    for family, title in ((held_out, "Held-out paths"), (classic, "Classic paths")):
         options = {"in_full": family is held_out}
         results = {name: measure(family, *case, **options) for name, case in CASES.items()}
-        header = [family.__name__, *lengths, "All", "Interval score", "Covers", "At worst"]
+        header = [title, *lengths, "All", "Interval score", "Covers", "At worst"]
         print_table(header, (_row(*pair) for pair in results.items()))
         direct = results["Two actions, direct"]
         by_path = zip(
@@ -181,7 +181,12 @@ def main():
         print_table(["Path", *lengths], ([n, *(f"{r:.2f}" for r in row)] for n, row in by_path))
         if family is held_out:
             print_table(
-                ["", "ADWIN's error ÷ ours", "The look back's ÷ ours", "The look back covers"],
+                [
+                    "Held-out paths",
+                    "ADWIN's error ÷ ours",
+                    "The look back's ÷ ours",
+                    "The look back covers",
+                ],
                 (
                     [
                         name,

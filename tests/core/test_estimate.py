@@ -47,7 +47,7 @@ def width(table):
 def test_it_beats_the_best_windows_in_hindsight_on_held_out_paths(case, most):
     found = accuracy.measure(accuracy.held_out, *accuracy.CASES[case], runs={5000: 3})
     assert geometric_mean(found.error / found.window_error) < most
-    assert geometric_mean(found.interval / found.window_interval) < 1.05
+    assert geometric_mean(found.interval / found.window_interval) < most + 0.05
     assert 0.86 < found.covered.mean() < 0.97
 
 

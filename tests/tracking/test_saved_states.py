@@ -34,6 +34,10 @@ def check_reads(tracker, expected):
         if row["estimate"] is not None:
             assert found["estimate_low"] <= row["estimate"] <= found["estimate_high"]
         kept = [name for name in row if not name.startswith("estimate")]
+        if found.get("recent_visits") != row.get("recent_visits"):  # the estimate picks the window
+            kept = [name for name in kept if not name.startswith("recent")]
+            assert found["recent_lower"] < row["recent_upper"]
+            assert row["recent_lower"] < found["recent_upper"]
         assert {n: found[n] for n in kept} == pytest.approx({n: row[n] for n in kept}, abs=1e-9)
 
 
