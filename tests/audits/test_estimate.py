@@ -88,3 +88,12 @@ def test_any_informative_signal_shows_a_jump_on_its_day(shown):
     result = db.track(log, **AUDITED, audit_rate=0.02, history=True)
     assert result["estimate"][-2] == pytest.approx(0.1, abs=0.015)
     assert result["estimate"][-1] == pytest.approx(0.3, abs=0.06)
+
+
+def test_rows_with_times_of_their_own_follow_a_rise_that_the_judge_misses():
+    rates = [0.1] * 40 + [0.2] * 30
+    logs = (
+        judged(rates, 2000, (0.3, 0.3), (0.02, 0.04), run).with_columns(run=run) for run in range(4)
+    )
+    result = db.track(pl.concat(logs), "judge", truth="human", audit_rate="chance", by="run")
+    assert result["estimate"].mean() == pytest.approx(0.2, abs=0.02)

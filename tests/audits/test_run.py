@@ -209,6 +209,13 @@ def test_audits_that_favour_one_end_of_a_range_of_probabilities_need_their_chanc
     )
 
 
+def test_true_chances_are_not_refused_among_many_short_streams():
+    log = judged([0.2] * 10, 20_000, chances=(0.05, 0.05)).with_columns(
+        key=pl.int_range(pl.len()) % 500
+    )
+    assert db.track(log, **DAILY, by="key")["estimate"].mean() == pytest.approx(0.2, abs=0.02)
+
+
 def test_what_is_refused_changes_nothing():
     tracker = db.KeyedTracker(**DAILY)
     for bad in (

@@ -216,7 +216,8 @@ class Streams:
         """A copy of one field of these streams' states, such as ``"rounds", "open"``."""
         kind, start = self.model.state_type, 0
         for name in path:
-            kind, offset, *_ = (kind.fields or {})[name]
+            fields: Any = kind.fields
+            kind, offset = fields[name]
             start += offset // 8
         places = self.pool.starts[streams, None] + start + np.arange(slots(kind))
         return self.pool.slots[places].view(kind.base).reshape(len(streams), *kind.shape)
@@ -240,7 +241,7 @@ class Streams:
             raise DriftbandError("Give both guess and slip, exactly when per_row is set.")
         if len(events.signal) and (events.truth is None) != (self.model.extras.judge is None):
             raise DriftbandError("Give truths exactly when there is a judge.")
-        batch = arrange(streams, events, self.model.sizes)
+        batch = arrange(streams, events, self.model.sizes.signals, self.model.sizes.actions)
         if not len(batch.streams):
             return batch
         self.enrol(int(batch.streams[-1]) + 1)
