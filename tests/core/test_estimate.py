@@ -15,8 +15,9 @@ from benchmarks import accuracy, accuracy_counts, fit_estimate
 from benchmarks.accuracy import LIKELY, NOISY, geometric_mean, wilson
 from benchmarks.accuracy_counts import likely
 from driftband.core.forecasts import chance_above
+from driftband.kernels import blocks, layout
 from driftband.kernels.forecast import elementary, fitted
-from driftband.kernels.runtime import lanes
+from driftband.kernels.runtime import lanes, memory
 
 WEEK = np.array([0.08, 0.09, 0.1, 0.1, 0.11, 0.16, 0.2])
 VOLUMES = np.array([9, 10, 10, 10, 9, 4, 3]) * 1000
@@ -211,6 +212,11 @@ def test_any_rounds_give_an_estimate_inside_its_range(gap, cycle, rounds):
 def test_the_chance_of_being_above_a_limit_agrees_with_the_range():
     found = chance_above(*np.array([[0.2], [0.15], [0.3]]), np.array([0.15, 0.2, 0.3]))
     assert found == pytest.approx([0.95, 0.5, 0.05])
+
+
+def test_the_largest_binary_state_fits_in_local_scratch():
+    sizes = layout.PER_ROW._replace(has_cycle=True)
+    assert layout.slots(blocks.state_type(sizes)) <= memory.LOCAL_SLOTS
 
 
 def test_the_vector_functions_agree_with_numpy():
