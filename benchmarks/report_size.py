@@ -7,6 +7,7 @@ from pathlib import Path
 
 import driftband as db
 from benchmarks.timing import print_table, python
+from driftband.errors import counted
 
 EVENTS = 10_000_000
 DRIFT = 1e-4
@@ -20,7 +21,7 @@ def jobs(folder: Path) -> Iterator[tuple[str, list[object]]]:
         events.select("stream", "time", "signal").write_parquet(log)
         del events
         options = ["--signal", "signal", "--by", "stream", "--time", "time", "--drift", DRIFT]
-        yield f"10M events in {streams:,} stream{'s' * (streams > 1)}", ["track", log, *options]
+        yield f"10M events in {counted(streams, 'stream')}", ["track", log, *options]
     for answers in (10, 40):
         table = db.learners.simulate(students=1000, skills=100, answers=answers).drop("truth")
         table.write_parquet(log)

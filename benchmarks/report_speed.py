@@ -1,4 +1,6 @@
-"""How long reports take to write and to open. A large one must be usable within 3 seconds.
+"""How long reports take to write and to open.
+
+A command should take at most 4 times as long with a report, and a large page be usable in 3 s.
 
 Opening is timed in headless Chromium, in a fresh context, until the tables and the first charts
 are drawn and a click has opened a history.

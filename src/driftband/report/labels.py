@@ -1,6 +1,6 @@
 """Users' labels as text that is safe to draw, and that tells them apart."""
 
-import os
+from itertools import takewhile
 
 import polars as pl
 
@@ -46,7 +46,7 @@ def short_names(keys: pl.Series) -> pl.Series:
     for_clashes = {
         key: f"{key[:_CONTEXT]}…{key[shared - _CONTEXT :]}"
         for group in clashes["key"].to_list()
-        if (shared := len(os.path.commonprefix([key or "" for key in group]))) > 2 * _CONTEXT
+        if (shared := _shared_start(group)) > 2 * _CONTEXT
         for key in group
     }
     name = as_label(pl.col("key").replace(for_clashes), _LONGEST_NAME)
@@ -55,6 +55,11 @@ def short_names(keys: pl.Series) -> pl.Series:
         name=pl.when(repeat > 1).then(pl.format("{} ({})", "name", repeat)).otherwise("name")
     )
     return keys.replace_strict(known["key"], known["name"])
+
+
+def _shared_start(keys: list[str | None]) -> int:
+    letters = zip(*(key or "" for key in keys), strict=False)
+    return sum(1 for _ in takewhile(lambda each: len(set(each)) == 1, letters))
 
 
 def plural(column: str | None, otherwise: str) -> str:

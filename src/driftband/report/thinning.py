@@ -161,7 +161,7 @@ def _runs(series: pl.Series) -> tuple[np.ndarray, int]:
 
 
 def _favoured(spans: pl.DataFrame) -> np.ndarray:
-    """The rows of the series with alerts or alarms, then those that moved most, then the busiest."""
+    """The series with alerts or alarms, then those that moved most, then the busiest."""
     spans = pl.concat([BLANK[list(_STANDING)], spans], how="diagonal").fill_nan(None).fill_null(0)
     moved = (pl.col("peak") - pl.col("trough")).clip(0)
     order = [pl.col("alerts") > 0, pl.col("alarms"), moved, pl.col("visits"), pl.col("series")]

@@ -46,7 +46,8 @@ def certified_in_picture(meaning: Meaning, events: str) -> str:
     what = f"the average rate over the recent {events}" if meaning.band == "recent" else "the rate"
     return (
         f"With {percent(meaning.confidence)} confidence per stream, the blue band holds {what} at "
-        "all times at once. The likely range is an estimate, meant to hold the rate 90% of the time."
+        "all times at once. The likely range is an estimate, meant to hold the rate 90% of the "
+        "time."
     )
 
 
