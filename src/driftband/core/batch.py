@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from driftband.core import buffers, threads
 from driftband.errors import DriftbandError, RowError
-from driftband.kernels.layout import MAX_TIME, MAX_VISITS, Sizes
+from driftband.kernels.layout import MAX_TIME, MAX_VISITS
 from driftband.kernels.rounds import Events
 from driftband.kernels.runtime import grouping
 
@@ -76,9 +76,9 @@ class Batch:
         return firsts, take(before, self.places[rows]), rows
 
 
-def arrange(streams: ArrayLike | None, given: Events, sizes: Sizes) -> Batch:
+def arrange(streams: ArrayLike | None, given: Events, signals: int, actions: int = 2) -> Batch:
     """Check events, group them by stream and order them by time, in input order among equals."""
-    events = _checked(given, sizes)
+    events = _checked(given, signals, actions)
     rows = len(events.signal)
     if not rows:
         return Batch.without_events(np.zeros(0, np.int64))
@@ -91,20 +91,20 @@ def arrange(streams: ArrayLike | None, given: Events, sizes: Sizes) -> Batch:
     return batch
 
 
-def _checked(given: Events, sizes: Sizes) -> Events:
+def _checked(given: Events, signals: int, actions: int) -> Events:
     codes = _column(given.signal, np.float32)
     others = (np.empty(0) if c is None else _column(c, np.float64, len(codes)) for c in given[1:])
     events = Events(codes, *others)
     if len(codes) > MAX_ROWS:
         raise DriftbandError(f"Feed at most {MAX_ROWS:,} rows at a time, not {len(codes):,}.")
     limits: tuple[Any, ...] = (
-        (0, sizes.signals - 1),
+        (0, signals - 1),
         (-MAX_TIME, MAX_TIME),
         (0, MAX_VISITS),
         (0, 1),
         (0, 1),
     )
-    limits += (0, MAX_VISITS), (0, 1), (0, 1), (0, sizes.actions - 1), (0, 1)
+    limits += (0, MAX_VISITS), (0, 1), (0, 1), (0, actions - 1), (0, 1)
     for name, values, (low, high) in zip(Events._fields, events, limits, strict=True):
         least, most = (np.fmin, np.fmax) if name == "truth" else (np.minimum, np.maximum)
         if len(values) and not low <= least.reduce(values) <= most.reduce(values) <= high:

@@ -109,7 +109,7 @@ def _checks(
     yield "times", _within(now, 2 * MAX_TIME)
     for name, values in _fields(forecast):
         yield name, name == "tallies.time" or np.abs(values).max(initial=0) < _LARGEST
-    yield from audits.checks(states, segments) if is_audited else forecasts.checks(forecast)
+    yield from audits.checks(states, segments) if is_audited else forecasts.checks(forecast, now)
     if model.sizes.has_limits:
         yield "alerts", all(_within(v, MAX_TIME) for _, v in _fields(states["alerts"]))
         yield "limits", _within(latest["limits"], 1)
@@ -129,7 +129,9 @@ def _checks(
         most = {"times": count * time, "totals": count, "bases": count, "gaps": count, "max_gap": 1}
         yield "slack", _within(sums["slack"], _LARGEST)
         yield "times", sums is latest or _within(sums["since"] + 1, time + 1)
-        for name in (most.keys() - ({"totals"} if is_audited else set())) & {*sums.dtype.names}:
+        if is_audited:  # a weighted total may exceed its count
+            del most["totals"]
+        for name in most.keys() & set(sums.dtype.names or ()):
             yield name, _within(sums[name].T, most[name] * (1 + _ROUNDING))
     if is_audited:
         closed = closed - forecast["held"]["count"]

@@ -123,7 +123,8 @@ def on_audits(streams: pl.DataFrame, meaning: Meaning) -> list[str]:
     found = [unaudited(streams["audits"].to_numpy())]
     if "blind_visits" in streams.columns:
         audited = streams.filter(pl.col("audits") > 0)
-        if (share := audited["blind_visits"].sum() / max(audited["visits"].sum(), 1)) >= 0.02:
+        blind, visits = (audited[name].to_numpy().sum() for name in ("blind_visits", "visits"))
+        if (share := blind / max(visits, 1)) >= 0.02:
             why = "Their signal had no audit in their round. Stating audit_rate avoids that."
             if meaning.audit_rate is not None:
                 why = "They had no chance of one, or their audits are not in yet."

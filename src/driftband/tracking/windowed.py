@@ -60,7 +60,9 @@ class Windows(Streams):
     ) -> Readings | None:
         """As for `Streams`."""
         self._length(events.time)
-        self._batch = batch = arrange(streams, events, self.model.sizes)
+        self._batch = batch = arrange(
+            streams, events, self.model.sizes.signals, self.model.sizes.actions
+        )
         if not history:
             return None
         firsts, order, rows = batch.rounds()

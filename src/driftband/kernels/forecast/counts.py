@@ -116,7 +116,7 @@ def take_counts(
     )
     misfit = (1.0 / tail + freedom) * log(1.0 + tail * deviance) + log(spread) * freedom
     likelihood = exp((least(misfit) - misfit) * (tuning.temper / 2))
-    weights = (load(state, WEIGHTS) + LEAST_WEIGHT) * greater(likelihood, 1e-9)
+    weights = load(state, WEIGHTS) * likelihood + LEAST_WEIGHT
     store(state, WEIGHTS, weights * (1 / total(weights)))
 
     excess = deviance * (1 / freedom)
@@ -136,7 +136,9 @@ def take_counts(
         forecast, origin = parts_of(mixture, signal)
         seen, level = round[shared.TOTALS + signal] / count, load(forecast, LEVEL)
         usual = base + gap * (origin[ANCHOR] + cycle.effect_on(mixture, signal))
-        change = ((seen - usual) - level * gap) * (worth * own * (1 / gap))
+        change = ((seen - usual) - level * gap) * (
+            cycle.gain_on(mixture, signal, worth * own) * (1 / gap)
+        )
         slope = load(forecast, SLOPE) + change * trend
         store(forecast, LEVEL, level + change)
         rate = (level + change) * gap + (base + gap * origin[ANCHOR])
