@@ -101,6 +101,8 @@ def test_a_teacher_finds_a_student_and_a_skill(run, visit):
     expect(page.locator("#student figcaption b")).to_have_text("skill 2")
     answers = log.filter(student=17, skill="skill 2")["correct"]
     expect(page.locator("#student .mark-symbol path[fill='#007A5A']")).to_have_count(answers.sum())
+    page.go_back()
+    expect(page.locator(".grid td:focus")).to_be_in_viewport()
     page.locator("#student input").fill("skill 26")
     answers = log.filter(student=17, skill="skill 26")["correct"]
     expect(page.locator("#student .answers")).to_have_text("".join("✕●"[a] for a in answers))
@@ -109,6 +111,8 @@ def test_a_teacher_finds_a_student_and_a_skill(run, visit):
     page.locator("#skills tbody button").click()
     expect(page.locator("#curve figcaption b")).to_have_text("skill 19")
     expect(page.locator("#curve .mark-area path").first).to_be_visible()
+    page.get_by_role("link", name="Back").click()
+    expect(page.locator("#skills tbody button")).to_be_focused()
 
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")

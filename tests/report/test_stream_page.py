@@ -170,7 +170,7 @@ def test_a_judges_error_rates(run, visit):
     truth = random.random(20_000) < 0.3
     judge = random.random(20_000) < np.where(truth, 0.75, 0.1)
     log = pl.DataFrame({"day": np.arange(20_000) // 500, "judge": judge, "human": truth})
-    log = log.with_columns(human=pl.when(random.random(20_000) < 0.3).then("human"))
+    log = log.with_columns(human=pl.when(pl.Series(random.random(20_000) < 0.3)).then("human"))
     log.cast(pl.Int8).write_csv("log.csv")
     page = visit(run("track log.csv --signal judge --truth human --time day"))
     told = re.search(r"misses about (\d+)%.* flags about ([\d.]+)%", shown(page, "#findings"))

@@ -50,7 +50,9 @@ def merged(buckets: pl.DataFrame, slots: np.ndarray, count: int) -> pl.DataFrame
     """One bucket for each `slot` below `count` that has any, in order."""
 
     def numbers(name: str) -> np.ndarray:
-        values = buckets[name].cast(pl.Float64).to_numpy().view()
+        column = buckets[name].cast(pl.Float64)
+        # A piece with no alarm or alert lacks their columns.
+        values = (column.fill_null(0) if name in ("alarms", "alerts") else column).to_numpy().view()
         values.flags.writeable = False  # one type of array, so one compiled kernel
         return values
 

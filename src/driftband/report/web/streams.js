@@ -47,13 +47,8 @@ function nameOf(rate) {
   ]);
 }
 
-function searched(rate) {
-  const spellings = data.keys.map((key, i) => {
-    const text = rate[`key${i}`];
-    return isBareNumber(text) ? `${key} ${text}` : `${text} ${rate[`whole${i}`] ?? ""}`;
-  });
-  return spellings.join(" ");
-}
+const searched = (rate) =>
+  data.keys.map((key, i) => `${spelled(key, rate[`key${i}`])} ${rate[`whole${i}`] ?? ""}`).join(" ");
 
 const likely = ({ low, high }) => span("estimated", `${points(low)}–${points(high)}%`);
 

@@ -2,6 +2,8 @@
 
 const PRINTED_ROWS = 200;
 const isBareNumber = (text) => /^-?[\d.]+$/.test(text);
+/** A label as findings spell it: a bare number has its column's name before it. */
+const spelled = (column, text) => (isBareNumber(text) ? `${column} ${text}` : text);
 
 class Pager {
   /** `draw` is given the items of the current page, and whether they are for paper. */
@@ -101,10 +103,8 @@ class Table {
     this.pager.show(rows);
   }
 
-  /** Findings put the column's name before a bare number. */
   searched(row) {
-    const text = this.text(row);
-    return isBareNumber(text) ? `${this.columns[0].title} ${text}` : text;
+    return spelled(this.columns[0].title, this.text(row));
   }
 
   /** Offer to show only some rows. `choices` has a test of a row for each name. */
