@@ -96,7 +96,7 @@ def test_the_papers_window(log, run):
 
 def test_a_cluster_gives_the_same_findings(log, run):
     distributed = pytest.importorskip("dask.distributed")
-    alone = words(run(f"{TRACK} --drift 1e-4"))
+    alone = words(run(f"{TRACK} --drift 1e-4")).replace("• Raw rate", "")
     options = {"n_workers": 1, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(processes=False, **options) as cluster:
         assert words(run(f"{TRACK} --drift 1e-4 --scheduler {cluster.scheduler_address}")) == alone

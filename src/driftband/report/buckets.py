@@ -70,7 +70,8 @@ def merged(buckets: pl.DataFrame, slots: np.ndarray, count: int) -> pl.DataFrame
                 parts[name] = pl.DataFrame({name: kernels.total(slots, numbers(name), count)[used]})
                 continue
             columns = [each for each in (name, *(_LEAST | _GREATEST)[name]) if each in buckets]
-            parts[name] = buckets[columns][(firsts if name == "start" else winners(name))[used]]
+            rows = (firsts if name == "start" else winners(name))[used]
+            parts[name] = buckets[columns][pl.Series(rows.view(np.uint32))]
 
     cores = len(threads.parts(buckets.height))
     threads.each(merge, [slice(core, None, cores) for core in range(cores)])
@@ -85,7 +86,7 @@ def joined(
     new = merged(new, slots[1], count)
     if kept.is_empty():
         return new
-    both = pl.concat([kept, new], how="diagonal", rechunk=False)
+    both = pl.concat([kept, new], how="diagonal", rechunk=True)
     return merged(both, np.concatenate([slots[0], new["slot"].to_numpy()]), count)
 
 

@@ -63,7 +63,7 @@ def styled(chart: alt.TopLevelMixin) -> Spec:
             titleFontSize=12,
         )
         .configure_title(anchor="start", fontSize=14, subtitleColor="#4A5561", offset=10)
-        .to_dict()
+        .to_dict(validate=False)
     )
 
 

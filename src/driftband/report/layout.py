@@ -169,7 +169,7 @@ def with_raw_rates(history: pl.DataFrame, meaning: Meaning | None) -> pl.DataFra
         return history
     raw = meaning.raw_rates()
     # A table can be sorted or cut in place.
-    if not raw["estimate"].fill_nan(None).equals(history["estimate"].fill_nan(None)):
+    if not raw["estimate"].equals(history["estimate"].fill_null(float("nan"))):
         return history
     # A round with no limit has one that no rate can pass.
     raw = raw.drop("estimate").with_columns(

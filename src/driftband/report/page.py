@@ -5,15 +5,18 @@ import gzip
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any, Literal
 
 import jinja2
 import polars as pl
 import vl_convert
 
-from driftband.errors import counted
+from driftband.errors import DriftbandError, counted
 from driftband.tables.atomic import atomic
 
 #: What a page may spend on data. With the chart library, the whole stays under 15 MB.
@@ -73,8 +76,19 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["chart_library"] = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    templates.globals["chart_library"] = _chart_library()
     return templates
+
+
+def _chart_library() -> str:
+    """Bundling it takes longer than most reports, so it is kept beside Python's own bytecode."""
+    kept = Path(cache_from_source(__file__)).with_name(f"charts-{vl_convert.__version__}.js")  # type: ignore[attr-defined]
+    if kept.exists():
+        return kept.read_text("utf-8")
+    library = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    with suppress(OSError, DriftbandError), atomic(kept) as temporary:
+        temporary.write_text(library, "utf-8")
+    return library
 
 
 def pack(frame: pl.DataFrame) -> str:

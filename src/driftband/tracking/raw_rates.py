@@ -45,8 +45,7 @@ def _table(
     signal, (kinds, width), rounds = events.signal, shares.shape, len(readings.visits)
     counts = np.ones(len(signal)) if events.count is None else events.count
     if readings.rows is None:
-        tries = counts
-        hits = _hits(shares, signal) * counts[:, None]
+        tries, hits = counts, _hits(shares, signal, counts)
     else:
         owners = _rounds_of(ids, events, readings.rows)
         is_used = (owners >= 0) & ~np.isnan(signal)
@@ -54,22 +53,30 @@ def _table(
         tries = np.bincount(owners, counts, rounds)
         if kinds == 2:
             means = np.bincount(owners, counts * signal, rounds) / np.maximum(tries, 1)
-            hits = _hits(shares, means) * tries[:, None]
+            hits = _hits(shares, means, tries)
         else:
             cells = np.bincount(owners * kinds + signal.astype(int), counts, rounds * kinds)
             hits = cells.reshape(rounds, kinds) @ shares
     by_round = {"tries": tries, "above": readings.above, "below": readings.below}
     return pl.DataFrame(
         {"estimate": readings.estimate.ravel(), "hits": hits.ravel()}
-        | {name: values.repeat(width) for name, values in by_round.items() if values is not None}
+        | {
+            name: values.repeat(width) if width > 1 else values
+            for name, values in by_round.items()
+            if values is not None
+        }
     )
 
 
-def _hits(shares: np.ndarray, signals: np.ndarray) -> np.ndarray:
+def _hits(shares: np.ndarray, signals: np.ndarray, tries: np.ndarray) -> np.ndarray:
     """One of two signals may be a score between them."""
     if len(shares) == 2:
-        return shares[0] + signals[:, None] * (shares[1] - shares[0])
-    return shares[signals.astype(int)]
+        hits = np.outer(shares[1] - shares[0], signals)
+        hits += shares[0][:, None]
+    else:
+        hits = shares.T[:, signals.astype(int)]
+    hits *= tries
+    return hits.T
 
 
 def _rounds_of(ids: np.ndarray | None, events: Events, leads: np.ndarray) -> np.ndarray:
