@@ -1,9 +1,5 @@
-"""A headless browser, in which any console message or request fails the test.
+"""A headless Chromium, in which any console message or request fails the test."""
 
-It is Chromium, or with BROWSER_UNDER_TEST=firefox it is Firefox.
-"""
-
-import os
 import shutil
 
 import pytest
@@ -14,20 +10,16 @@ from driftband.cli.delivery import FLAGGED
 
 @pytest.fixture(scope="session")
 def browser():
-    is_firefox = os.environ.get("BROWSER_UNDER_TEST") == "firefox"
     names = ("chromium", "chromium-browser", "google-chrome")
-    names = ("firefox-esr", "firefox") if is_firefox else names
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
-        pytest.skip(f"No browser: install one (apt-get install {names[0]}) to test the reports.")
+        pytest.skip("No browser: install Chromium (apt-get install chromium) to test the reports.")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        # This channel drives a stock Firefox, not Playwright's own build.
-        kind = playwright.firefox if is_firefox else playwright.chromium
-        opened = kind.launch(executable_path=program, channel="moz-firefox" if is_firefox else None)
-        yield opened
-        opened.close()
+        chromium = playwright.chromium.launch(executable_path=program)
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture
