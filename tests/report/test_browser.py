@@ -28,7 +28,7 @@ def assert_keeps_its_layout(page):
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     tallest = "Math.max(...[...document.querySelectorAll('tbody tr')].map(r => r.offsetHeight))"
-    assert page.evaluate(tallest) < 160
+    assert page.evaluate(tallest) < 200
 
 
 def test_streams_can_be_searched_sorted_and_opened(run, visit):

@@ -53,7 +53,7 @@ def test_raw_rates_are_each_rounds_own(labels):
     own = log.filter(key="y").group_by("day").agg((pl.col("signal") == labels[1]).mean(), pl.len())
     assert drawn["raw"].to_list() == pytest.approx(own.sort("day")["signal"].to_list(), abs=1e-4)
     assert drawn["tries"].to_list() == own.sort("day")["len"].to_list()
-    history.sort_values("day", inplace=True)
+    history["estimate"] = history["estimate"].to_numpy()[::-1]
     assert "raw" not in points(db.plot(history))
 
 
@@ -89,7 +89,7 @@ def test_each_action_meets_its_own_truth(time):
     log = db.simulate(50, streams=2, channel=channel, path="constant", start=[0.2, 0.3, 0.5])
     history = db.track(log, "signal", by="stream", time=time, history=True)
     drawn = points(db.plot(history, truth=log, where={"stream": 1}))
-    assert sorted(drawn.select("name", "truth").unique().rows()) == [
+    assert sorted(drawn.select("name", "truth").drop_nulls().unique().rows()) == [
         ("stream 1 · a", 0.2),
         ("stream 1 · b", 0.3),
         ("stream 1 · c", 0.5),

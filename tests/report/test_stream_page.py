@@ -121,6 +121,15 @@ def test_a_trifle_or_a_weekly_pattern_is_no_news(run, rates, options):
     assert "No change is certified" in words(run(f"{DAILY} {options}"))
 
 
+def test_with_no_history_only_a_long_silence_is_told(tmp_path):
+    lengths = {"busy": 60, "late": 58, "stopped": 20}
+    log = pl.concat(days([0.3] * n).with_columns(shop=pl.lit(key)) for key, n in lengths.items())
+    latest = db.track(log, positives="positives", count="tests", by="shop", time="date")
+    db.write_report(latest, tmp_path / "a.html")
+    told = "In 1 of 3 shops, no tests have come for unusually long. stopped: last seen 20 Jan 2026"
+    assert told in words(tmp_path / "a.html")
+
+
 def test_figures_are_rounded_once(tmp_path, visit):
     latest = pl.DataFrame({"action": 1, "estimate": 0.7247, "visits": 50})
     db.write_report(latest, tmp_path / "a.html")

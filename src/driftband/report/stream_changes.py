@@ -54,8 +54,8 @@ def _change(found: Collected, change: Row, path: pl.DataFrame) -> str:
     is_rise = change["trough_at"] < change["peak_at"]
     text = f"rose from {low} to {high}" if is_rise else f"fell from {high} to {low}"
     start, end = sorted((change["trough_at"], change["peak_at"]))
-    levels = (change["trough"], change["peak"])[:: 1 if is_rise else -1]
-    steps = [_crossing(path, start, end, *levels, share) for share in (0.2, 0.5, 0.8)]
+    before, after = (change["trough"], change["peak"])[:: 1 if is_rise else -1]
+    steps = [_crossing(path, start, end, before, after, share) for share in (0.2, 0.5, 0.8)]
     if None not in steps and steps[2] - steps[0] < (end - start) / 5:
         text += f"; the estimate moved most around {moment(steps[1])}"
     return text
@@ -73,8 +73,8 @@ def _crossing(
     """When the estimate passed, for the last time, this share of the way from one level on."""
     within = path.filter(pl.col("x").is_between(start, end))
     is_short = (within["estimate"] - before) / (after - before) < share
-    passed = is_short.arg_true().max()
-    return None if passed is None or passed + 1 == within.height else within["x"][passed + 1]  # type: ignore[operator]
+    passed: Any = is_short.arg_true().max()
+    return None if passed is None or passed + 1 == within.height else within["x"][passed + 1]
 
 
 def jump(found: Collected, row: Row) -> tuple[float, str]:
@@ -88,7 +88,7 @@ def jump(found: Collected, row: Row) -> tuple[float, str]:
     start = max([at - _BEFORE * span, *alarms[:-1]])
     many = "an alarm" if row["alarms"] == 1 else f"the latest of {row['alarms']:,} alarms"
     earlier = path.filter(pl.col("x") < at)
-    before: Any = earlier.filter(pl.col("x") >= min(start, earlier["x"].max() or 0))["estimate"]  # type: ignore[type-var]
+    before: Any = earlier.filter(pl.col("x") >= min(start, earlier["x"].max() or 0))["estimate"]
     later = path.filter(pl.col("x") >= at)
     after: Any = later.filter(pl.col("x") <= later["x"][0] + _AFTER * span)["estimate"].median()
     if after is None or (before := before.median()) is None or points(before) == points(after):

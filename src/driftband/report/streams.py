@@ -15,7 +15,8 @@ from driftband.tracking.results import Result
 #: An estimate that moves by this much is worth a mention; a band this wide says little.
 NOTABLE, WIDE = 0.1, 0.5
 # A series is quiet after this share of the page's whole time, and ten of its own usual gaps.
-_QUIET_SHARE, _QUIET_GAPS = 0.02, 10
+# With no history, it takes so many days.
+_QUIET_SHARE, _QUIET_GAPS, _QUIET_DAYS = 0.02, 10, 14
 _DAY = 86_400_000
 _LATEST = {
     **dict.fromkeys(("recent_since", "alert_since", "last_alarm"), "time"),
@@ -138,11 +139,12 @@ def _at_one_time(series: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     meaning, end = layout.meaning, pl.max("x")
     if meaning.time is None or meaning.step is not None:  # each has a clock of its own
         return series.with_columns(is_quiet=False)
-    first, silence = pl.coalesce("first_seen", "x"), end - pl.col("last_seen")
-    usual = (pl.col("last_seen") - first) / (pl.col("visits") - 1).clip(1)
+    first, silence = pl.col("first_seen"), end - pl.col("last_seen")
+    usual = (pl.col("last_seen") - first) / (pl.col("rounds") - 1).clip(1)
     is_quiet = (silence > _QUIET_SHARE * (end - first.min())) & (silence > _QUIET_GAPS * usual)
     if layout.has_dates:
         is_quiet &= (silence >= 2 * _DAY) | (pl.col("x") % _DAY != 0).any()
+        is_quiet = pl.when(first.is_null()).then(silence >= _QUIET_DAYS * _DAY).otherwise(is_quiet)
     series = series.with_columns(is_quiet=is_quiet.fill_null(False))
     if (drift := meaning.drift) is None or layout.band != "now":
         return series

@@ -47,7 +47,8 @@ class Thinner:
         share = _FINE_BUCKETS if count <= _FEW_SERIES else BUCKETS
         share = min(max(_SHARED_BUCKETS // count, 1), share)
         wanted = _SPAN + _STANDING if share < BUCKETS else _SPAN
-        spans = joined(*(part[[n for n in wanted if n in part]] for part in parts), owners, count)
+        kept, added = (part[[name for name in wanted if name in part]] for part in parts)
+        spans = joined(kept, added, owners, count)
         most = np.full(count, share)
         if share < BUCKETS:
             most[_favoured(spans)] = BUCKETS
@@ -63,18 +64,22 @@ class Thinner:
         """
         buckets = self.buckets
         numbers, count = _runs(buckets["series"])
-        wanted = [
-            name for name in (*_SPAN, "alarms", "alerts", "first_alarm") if name in self._kept
-        ]
+        counted = ["alarms", "alerts", "first_alarm"]
+        wanted = [name for name in (*_SPAN, "rounds", *counted) if name in self._kept]
         spans = merged(buckets[wanted], numbers, count)
         middle = ((spans["start"] + spans["end"]) / 2).gather(numbers)
         early = buckets.select("series", "end", "visits", halfway="estimate").filter(
             pl.col("end") <= middle, pl.col("visits") >= _SETTLED_VISITS
         )
         halfway = early.filter(pl.col("series").ne_missing(pl.col("series").shift(-1)))
-        spans = pl.concat([BLANK[["alarms", "alerts", "first_alarm"]], spans], how="diagonal")
+        spans = pl.concat([BLANK[["rounds", *counted]], spans], how="diagonal")
         return spans.select(
-            *("series", "first_alarm", pl.col("alarms", "alerts").fill_null(0).cast(pl.Int64)),
+            *(
+                "series",
+                "rounds",
+                "first_alarm",
+                pl.col("alarms", "alerts").fill_null(0).cast(pl.Int64),
+            ),
             first_seen="start",
             last_seen="end",
         ).join(halfway.select("series", "halfway"), on="series", how="left")

@@ -208,8 +208,10 @@ class Run:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
             return None
-        is_whole = readings.rows is None or not rows.frame.width
-        result = self._result(rows.frame if is_whole else rows.frame[readings.rows], readings)
+        keys = rows.frame
+        if readings.rows is not None and keys.width:
+            keys = keys[readings.rows]
+        result = self._result(keys, readings)
         seen = raw_rates(self.streams, rows.ids, rows.events, readings)
         return replace(result, meaning=replace(result.meaning, raw_rates=seen))
 

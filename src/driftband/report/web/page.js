@@ -80,6 +80,8 @@ function gauge({ lower, upper, estimate }, top = 1) {
 
 async function embed(place, spec) {
   place.drawn?.finalize();
+  // The library would put a label of its own in place of ours.
+  spec = { ...spec, description: place.ariaLabel };
   // Level 1 logs errors alone: a layer with no data, such as that of the alarms, is no fault.
   place.drawn = await vegaEmbed(place, spec, { actions: false, renderer: "svg", logLevel: 1 });
 }
