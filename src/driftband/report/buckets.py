@@ -50,7 +50,9 @@ def merged(buckets: pl.DataFrame, slots: np.ndarray, count: int) -> pl.DataFrame
     """One bucket for each `slot` below `count` that has any, in order."""
 
     def numbers(name: str) -> np.ndarray:
-        values = buckets[name].cast(pl.Float64).to_numpy().view()
+        column = buckets[name].cast(pl.Float64)
+        # A piece with no alarm or alert lacks their columns.
+        values = (column.fill_null(0) if name in ("alarms", "alerts") else column).to_numpy().view()
         values.flags.writeable = False  # one type of array, so one compiled kernel
         return values
 
@@ -68,7 +70,8 @@ def merged(buckets: pl.DataFrame, slots: np.ndarray, count: int) -> pl.DataFrame
                 parts[name] = pl.DataFrame({name: kernels.total(slots, numbers(name), count)[used]})
                 continue
             columns = [each for each in (name, *(_LEAST | _GREATEST)[name]) if each in buckets]
-            parts[name] = buckets[columns][(firsts if name == "start" else winners(name))[used]]
+            rows = (firsts if name == "start" else winners(name))[used]
+            parts[name] = buckets[columns][pl.Series(rows.view(np.uint32))]
 
     cores = len(threads.parts(buckets.height))
     threads.each(merge, [slice(core, None, cores) for core in range(cores)])
@@ -83,7 +86,7 @@ def joined(
     new = merged(new, slots[1], count)
     if kept.is_empty():
         return new
-    both = pl.concat([kept, new], how="diagonal", rechunk=False)
+    both = pl.concat([kept, new], how="diagonal", rechunk=True)
     return merged(both, np.concatenate([slots[0], new["slot"].to_numpy()]), count)
 
 
