@@ -11,7 +11,8 @@ from driftband.learners.certified import CLASS_POINTS, class_meaning
 from driftband.learners.replay import HISTORY_MEANING
 from driftband.learners.verdicts import NEED, VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
-from driftband.report.layout import Layout, as_label
+from driftband.report.labels import as_label
+from driftband.report.layout import Layout
 from driftband.report.learner_findings import findings
 from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
 from driftband.report.streams import collect
@@ -133,7 +134,7 @@ def _skills(skills: pl.DataFrame) -> pl.DataFrame:
         *("students", "answers", "band_on"),
         name=as_label(pl.col("skill")),
         counts=pl.concat_list(VERDICT_COUNTS),
-        estimate=pl.col("mean_mastery").round(3),
+        estimate=pl.col("mean_mastery").round(6),
         lower=lower,
         upper=upper,
     )

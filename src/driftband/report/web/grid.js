@@ -45,14 +45,14 @@ class Grid {
 
   refresh() {
     const [isStudent, isSkill] = ["find-student", "find-skill"].map((id) => matching(byId(id).value));
-    const skills = this.skills.filter((skill) => isSkill(skill.name));
+    const skills = this.skills.filter((skill) => isSkill(spelled("skill", skill.name)));
     this.columns = skills.slice(0, GRID_SKILLS).sort(byName);
     this.note.textContent =
       skills.length > GRID_SKILLS
         ? `These are the ${GRID_SKILLS} most practised of ${whole(skills.length)} skills. Search for the others.`
         : "";
     const found = new Set(skills.map((skill) => skill.index));
-    const rows = this.students.filter(({ name }) => isStudent(name)).map((s) => within(s, found));
+    const rows = this.students.filter(({ name }) => isStudent(spelled("student", name))).map((s) => within(s, found));
     // Among equals, those who have not tried these skills come last.
     const hasTried = ({ counts }) => counts.some(Boolean);
     rows.sort((a, b) => ORDERS[byId("order").value](a, b) || hasTried(b) - hasTried(a));

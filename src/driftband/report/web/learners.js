@@ -103,7 +103,7 @@ async function showSkill(skill) {
 }
 
 async function chooseSkill(skill) {
-  visit(byId("curve"));
+  visit(byId("curve"), `skill=${skill.index}`);
   await showSkill(skill);
 }
 
@@ -138,7 +138,7 @@ new Grid(byId("grid"), {
   skills,
   chooseSkill,
   chooseStudent: async (student, skill) => {
-    visit(byId("student"));
+    visit(byId("student"), `student=${student.index}`);
     await showStudent(student, skill);
   },
 });
@@ -146,3 +146,9 @@ const neediest = skills.toSorted(ORDERS.need);
 skillTable.show(neediest, neediest[0]);
 await showStudent(students[0]);
 await showSkill(neediest[0]);
+await followAddresses(async (fields) => {
+  const [student, skill] = [students[fields.get("student")], skills[fields.get("skill")]];
+  if (student) await showStudent(student);
+  if (skill) await showSkill(skill);
+  return (student && byId("student")) || (skill && byId("curve"));
+});
