@@ -121,6 +121,15 @@ def test_a_trifle_or_a_weekly_pattern_is_no_news(run, rates, options):
     assert "No change is certified" in words(run(f"{DAILY} {options}"))
 
 
+def test_with_no_history_only_a_long_silence_is_told(tmp_path):
+    lengths = {"busy": 60, "late": 58, "stopped": 20}
+    log = pl.concat(days([0.3] * n).with_columns(shop=pl.lit(key)) for key, n in lengths.items())
+    latest = db.track(log, positives="positives", count="tests", by="shop", time="date")
+    db.write_report(latest, tmp_path / "a.html")
+    told = "In 1 of 3 shops, no tests have come for unusually long. stopped: last seen 20 Jan 2026"
+    assert told in words(tmp_path / "a.html")
+
+
 def test_figures_are_rounded_once(tmp_path, visit):
     latest = pl.DataFrame({"action": 1, "estimate": 0.7247, "visits": 50})
     db.write_report(latest, tmp_path / "a.html")
@@ -170,7 +179,7 @@ def test_a_judges_error_rates(run, visit):
     truth = random.random(20_000) < 0.3
     judge = random.random(20_000) < np.where(truth, 0.75, 0.1)
     log = pl.DataFrame({"day": np.arange(20_000) // 500, "judge": judge, "human": truth})
-    log = log.with_columns(human=pl.when(random.random(20_000) < 0.3).then("human"))
+    log = log.with_columns(human=pl.when(pl.Series(random.random(20_000) < 0.3)).then("human"))
     log.cast(pl.Int8).write_csv("log.csv")
     page = visit(run("track log.csv --signal judge --truth human --time day"))
     told = re.search(r"misses about (\d+)%.* flags about ([\d.]+)%", shown(page, "#findings"))
