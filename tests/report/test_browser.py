@@ -28,7 +28,8 @@ def assert_keeps_its_layout(page):
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     tallest = "Math.max(...[...document.querySelectorAll('tbody tr')].map(r => r.offsetHeight))"
-    assert page.evaluate(tallest) < 200
+    # On a phone, a row stacks its cells, and each of two long names takes three lines.
+    assert page.evaluate(tallest) < (240 if page.viewport_size["width"] < 720 else 160)
 
 
 def test_streams_can_be_searched_sorted_and_opened(run, visit):

@@ -9,9 +9,6 @@ import polars as pl
 from driftband.core.streams import Readings, Streams
 from driftband.kernels.rounds import Events
 
-# Past this many events a round, keeping them would take more memory than the history itself.
-_MOST_KEPT_EVENTS = 4
-
 
 def raw_rates(
     streams: Streams, ids: np.ndarray | None, events: Events, readings: Readings
@@ -20,11 +17,9 @@ def raw_rates(
 
     It has the round's `tries`, the `hits` among them whose signal is the row's action, and any
     limits `above` and `below`. Its `estimate` tells whether a table is still that history.
+    The events stay in memory for as long as the history does.
     """
-    make = partial(_table, _shares(streams), ids, events, readings)
-    if len(events.signal) > _MOST_KEPT_EVENTS * len(readings.visits):
-        return make().clone
-    return make
+    return partial(_table, _shares(streams), ids, events, readings)
 
 
 def _shares(streams: Streams) -> np.ndarray:
