@@ -54,7 +54,7 @@ SPELLINGS = {
     "trailing separator on data": CLEAN.replace("1\n", "1,,\n"),
     "footer": CLEAN + "Total,,2\n\nPrinted on Monday\n",
     "code fence": f"```csv\n{CLEAN}```\n",
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
 }
 
@@ -190,8 +190,8 @@ def test_stray_quotes_are_text(saved):
         ('a,b\n1,2\n"3,4\n5,6\n', "line 3: a quote opens"),
         ("", "is empty"),
         ("\n , \n", "is empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
-        (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-8] + bytes(8), "damaged"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (b"PK\x03\x04 and no more", "damaged or incomplete workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not a table"),
@@ -227,7 +227,7 @@ def test_files_that_swell_are_refused(saved, tmp_path, monkeypatch):
     zeros = b"a\n" + b"0\n" * 500_000
     with zipfile.ZipFile(tmp_path / "log.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/workbook.xml", zeros)
-    for path in (saved(gzip.compress(zeros)), tmp_path / "log.xlsx"):
+    for path in (saved(gzip.compress(zeros, mtime=0)), tmp_path / "log.xlsx"):
         with pytest.raises(DriftbandError, match="unpacks to over"):
             read_table(path)
 
@@ -286,7 +286,9 @@ def test_several_files_in_different_forms(saved, tmp_path):
 
 
 def test_standard_input_serves_header_checksum_and_rows(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0)))
+    )
     assert read_header("-") == COLUMNS
     with unpacking.open_input("-") as file:
         assert file.read(1000) == CLEAN.encode()
