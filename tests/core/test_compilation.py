@@ -6,7 +6,13 @@ import subprocess
 import sys
 
 import numba
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
+
+import driftband as db
+from driftband.core import model
+from driftband.kernels.runtime.constants import as_constants
 
 SMALL_KERNEL = """
 from driftband.kernels.runtime.jit import kernel
@@ -78,3 +84,22 @@ def test_no_kernel_reaches_past_an_array(tmp_path):
     command = [sys.executable, "-Wignore", "-c", EVERY_KIND_OF_STREAM]
     ended = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
+
+
+def test_a_kernel_that_is_compiled_apart_agrees_with_the_general_one(monkeypatch):
+    row = pl.int_range(3000, eager=True)
+    log = pl.DataFrame(
+        {"time": row**2 // 2000, "bit": row % 5 // 4 | row // 2500, "g": row % 4 / 10}
+    )
+    options = {
+        "time": "time",
+        "guess": "g",
+        "slip": 0.1,
+        "cycle": 50,
+        "above": 0.3,
+        "history": True,
+    }
+    options["drift"] = db.Drift(1e-3, exponent=0.5)
+    general = db.track(log, "bit", **options)
+    monkeypatch.setattr(model.Model, "token", property(lambda own: as_constants(own.layout)))
+    assert_frame_equal(db.track(log, "bit", **options), general, abs_tol=1e-6)

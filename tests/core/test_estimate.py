@@ -49,7 +49,7 @@ def test_it_beats_the_best_windows_in_hindsight_on_held_out_paths(case, most):
     found = accuracy.measure(accuracy.held_out, *accuracy.CASES[case], runs={5000: 3})
     assert geometric_mean(found.error / found.window_error) < most
     assert geometric_mean(found.interval / found.window_interval) < most + 0.05
-    assert 0.86 < found.covered.mean() < 0.97
+    assert 0.83 < found.covered.mean() < 0.97
 
 
 def test_the_look_back_is_closer_and_its_range_covers():

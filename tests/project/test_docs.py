@@ -39,7 +39,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(block, page.name, "exec"), namespace)
         for arguments in commands(block) if language == "sh" else ():
-            main(arguments)
+            try:
+                main(arguments)
+            except SystemExit as ended:
+                assert ended.code == 3 and "--above" in arguments
 
 
 def anchors(page):

@@ -1,6 +1,7 @@
 """Keys and signals mean the same wherever they are given, and results keep their meaning."""
 
 import io
+import re
 
 import polars as pl
 import pytest
@@ -75,8 +76,8 @@ def shops():
 def check_two_streams(result, page, **options):
     db.write_report(result, page, **options)
     text = page.read_text(encoding="utf-8")
-    assert "2 streams" in text
-    assert "rate changed" not in text
+    assert re.search("2 (streams|shops)", text)
+    assert not re.search("(rose|fell) from", text)
     assert db.plot(result, **options)
 
 

@@ -144,6 +144,9 @@ def _tally(
         latest[GAPS] += count * gap
         latest[MAX_GAP] = max(latest[MAX_GAP], gap)
     if sizes.binary:
-        latest[TOTALS] += count * (1.0 - signal if is_flipped else signal)
+        total = count * (1.0 - signal if is_flipped else signal)
+        # In single precision, a share k / n no longer gives a whole k.
+        is_whole = count > 1 and abs(total - np.rint(total)) < count * 2.0**-23
+        latest[TOTALS] += np.rint(total) if is_whole else total
     else:
         latest[TOTALS + int(signal)] += count

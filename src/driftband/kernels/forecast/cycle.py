@@ -16,7 +16,7 @@ from driftband.kernels.forecast import layout as slot
 from driftband.kernels.forecast.elementary import cosine
 from driftband.kernels.forecast.forecasters import parts_of
 from driftband.kernels.forecast.layout import ANCHOR, FEATURES, LEVEL, SLOPE, WEIGHTS, Mixture
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import (
     SLOTS,
     WIDTH,
@@ -64,7 +64,7 @@ def _only(mixture: Mixture, feature: int) -> Features:
     return greater(1.0 - size(away), 0.0), greater(1.0 - size(away + WIDTH), 0.0)
 
 
-@inlined
+@pasted
 def _pattern(mixture: Mixture, signal: int) -> np.ndarray:
     return tail(mixture.cycle, slot.PATTERNS + slot.PATTERN_SIZE * signal)
 

@@ -21,13 +21,13 @@ from driftband.kernels.forecast.layout import (
     WEIGHTS,
     Mixture,
 )
-from driftband.kernels.runtime.jit import inlined
+from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import Lanes, greater, load, mean
 from driftband.kernels.runtime.memory import head, tail
 from driftband.kernels.runtime.simplex import project
 
 
-@inlined
+@pasted
 def _column(mixture: Mixture, column: int) -> np.ndarray:
     sizes = mixture.sizes
     first = slot.RANGES + slot.RANGE_SIZE * sizes.signals + sizes.columns
