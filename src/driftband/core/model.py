@@ -244,7 +244,8 @@ def _build(
         if judge:
             audits.pack(record["audits"], judge, members)
         else:
-            forecasts.pack(record["forecast"], channel, members, sizes, span_ticks(extras.cycle))
+            usual = Channel.direct() if per_row else channel  # each event then has its own
+            forecasts.pack(record["forecast"], usual, members, sizes, span_ticks(extras.cycle))
         record["is_flipped"] = channel.is_flipped
         if sizes.has_limits:
             _pack_alerts(record["alerts"], channel, scores, extras, risk)
