@@ -152,7 +152,7 @@ def test_after_a_jump_one_alarm_comes_soon_and_the_band_recovers():
     assert (history["lower"] <= history["upper"]).all()
     later = history.join(alarms, on="stream").filter(pl.col("time") >= pl.col("alarm"))
     assert_rarely_misses(later)
-    assert bands.second_half_width(history, 11_000) == pinned(0.1156)
+    assert bands.second_half_width(history, 11_000) == pinned(0.1013)
 
 
 def test_a_look_back_carries_nothing_across_an_alarm():

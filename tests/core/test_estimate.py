@@ -52,7 +52,9 @@ def test_it_beats_the_best_windows_in_hindsight_on_held_out_paths(case, most):
     assert 0.83 < found.covered.mean() < 0.97
 
 
-def test_the_look_back_is_closer_and_its_range_covers():
+def test_the_look_back_is_closer_and_its_range_covers(monkeypatch):
+    # The peer is not needed here, and only the benchmarks extra installs it.
+    monkeypatch.setattr(accuracy, "_adwin", lambda signals, _: np.zeros((len(signals), 1)))
     found = accuracy.measure(accuracy.held_out, NOISY, runs={3000: 2}, in_full=True)
     assert geometric_mean(found.look_back_error / found.error) < 0.7
     assert 0.85 < found.look_back_covered.mean() < 0.98

@@ -101,7 +101,7 @@ def test_a_bare_table_that_could_be_either_asks(shops, rework, tmp_path):
     assert not page.exists()
     check_two_streams(bare, page, time=False)
     db.write_report(bare, page, time="shop")
-    assert "rate changed" in page.read_text(encoding="utf-8")
+    assert re.search("(rose|fell) from", page.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("by", ["shop", ["shop", "till"], ["till", "shop"]])
