@@ -77,7 +77,7 @@ def check_two_streams(result, page, **options):
     db.write_report(result, page, **options)
     text = page.read_text(encoding="utf-8")
     assert re.search("2 (streams|shops)", text)
-    assert not re.search("(rose|fell) from", text)
+    assert not re.search("[Rr]ose from|[Ff]ell from", text)
     assert db.plot(result, **options)
 
 
@@ -101,7 +101,7 @@ def test_a_bare_table_that_could_be_either_asks(shops, rework, tmp_path):
     assert not page.exists()
     check_two_streams(bare, page, time=False)
     db.write_report(bare, page, time="shop")
-    assert re.search("(rose|fell) from", page.read_text(encoding="utf-8"))
+    assert re.search("[Rr]ose from|[Ff]ell from", page.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("by", ["shop", ["shop", "till"], ["till", "shop"]])
