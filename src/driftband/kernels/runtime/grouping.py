@@ -9,6 +9,7 @@ from driftband.kernels.runtime.memory import copy, prefetch, tail
 # Up to this length, counting the smaller times beats sorting.
 SHORT_RUN = 192
 _AHEAD = 16
+_BLOCK_ROWS = 128
 _FAR_AHEAD = uint64(128)
 
 
@@ -117,17 +118,19 @@ def gather_readings(
     records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray
 ) -> None:
     """Copy each source's record to ``fields[:, row]``, from `start` on."""
-    count, width, last = uint64(len(fields)), uint64(fields.shape[2]), uint64(len(sources) - 1)
-    for i in range(uint64(len(sources))):
-        prefetch(records, sources[min(i + _FAR_AHEAD, last)] * count * width)
-        record, row = sources[i] * count * width, uint64(start) + i
-        if width == 1 and count == 4:  # the usual case, unrolled
-            for field in range(4):
-                fields[field, row, 0] = records[record + uint64(field)]
-        else:
-            for kind in range(count):
-                for column in range(width):
-                    fields[kind, row, column] = records[record + kind * width + column]
+    count, width, rows = uint64(len(fields)), uint64(fields.shape[2]), uint64(len(sources))
+    size, first = count * width, uint64(0)
+    # A block's records stay in the cache while each field in turn is written in one run.
+    while first < rows:
+        end = min(first + uint64(_BLOCK_ROWS), rows)
+        for i in range(first, end):
+            prefetch(records, sources[i] * size)
+            prefetch(records, (sources[i] + uint64(1)) * size - uint64(1))
+        for slot in range(size):
+            into = fields[slot // width, start:, slot % width]
+            for i in range(first, end):
+                into[i] = records[sources[i] * size + slot]
+        first = end
 
 
 @kernel(_nrt=False)
