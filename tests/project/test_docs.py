@@ -64,7 +64,12 @@ def test_the_readme_shows_what_its_first_command_prints(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     readme = PAGES[0].read_text("utf-8")
     main(commands(BLOCK.search(readme)[2])[0])
-    assert "\n".join(capsys.readouterr().out.splitlines()[:5]) in readme
+    printed = "\n".join(capsys.readouterr().out.splitlines()[:5])
+    shown = re.search(r"```text\n(.*?)\n```", readme, re.DOTALL)[1]
+    # Another processor may round an estimate's last digit the other way.
+    ours, theirs = (re.split(r"(0\.\d+)", text) for text in (printed, shown))
+    assert ours[::2] == theirs[::2]
+    assert [*map(float, ours[1::2])] == pytest.approx([*map(float, theirs[1::2])], abs=0.0011)
     assert (tmp_path / "report.html").stat().st_size > 10_000
 
 
