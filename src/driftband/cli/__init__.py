@@ -17,7 +17,7 @@ app = App(
 )
 _COMMANDS = {
     "track:track": "Estimate each stream's hidden distribution, with a band that always holds.",
-    "check:check": "Test the assumptions on your own log, and suggest a drift.",
+    "check:check": "Test the assumptions on your own log.",
     "plan:plan": "Say what precision is possible, before you collect data.",
     "audit:audit": "Say which of a judge's rows to audit next, within a budget.",
     "learners:app": "Find who has mastered what in a tutoring log.",
