@@ -102,10 +102,7 @@ class _Decoder:
             ) from None
 
     def _guess(self, text: bytes) -> str:
-        import chardet
-
-        era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(text, encoding_era=era, prefer_superset=True)["encoding"]
+        encoding = guess_encoding(text)
         if encoding is None:
             raise DriftbandError(
                 f"{self._file.name} is not a table that driftband reads. Save it as CSV, xlsx, "
@@ -114,3 +111,11 @@ class _Decoder:
         if codecs.lookup(encoding).name not in _SELF_EVIDENT:
             self._file.guessed_encodings = {self._file.name: encoding}
         return encoding
+
+
+def guess_encoding(text: bytes) -> str | None:
+    """The likeliest encoding of these bytes, or None if they are not text."""
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(text, encoding_era=era, prefer_superset=True)["encoding"]

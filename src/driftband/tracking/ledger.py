@@ -18,6 +18,7 @@ from driftband.errors import counted
 from driftband.kernels.rounds import Events
 from driftband.tracking import digests
 from driftband.tracking.events import Rows
+from driftband.tracking.tallies import are_shares
 
 _ROUND = ["stream", "time"]
 _HELD = {"stream": pl.UInt32, "time": pl.Float64, "signal": pl.Float32, "rows": pl.Int64}
@@ -194,7 +195,7 @@ class Ledger:
         again, keys = fresh.join(shared, _ROUND, "semi"), _ROUND
         if is_tally:
             is_export = len(exports) or shared["time"].n_unique() > shared["stream"].n_unique()
-            is_wide = self.is_wide or (4 * _stacked(shared, again)["signal"] % 1 > 0).any()
+            is_wide = self.is_wide or are_shares(_stacked(shared, again)["signal"].to_numpy())
             keys = _ROUND if is_wide or is_export else [*_ROUND, "signal"]
         elif not self._replaces(shared, again, is_all=again.height == fresh.height):
             again = again.filter(pl.col("stream").is_in(exports))

@@ -37,8 +37,7 @@ def tallied(
         group, names, is_wide = pl.int_range(pl.len()), [signals.name, *names], True
         is_plain = slack is doubt is None and hits.is_between(0, sizes).fill_null(False).all()
     else:
-        # Quarters may be a few grades of credit, each with a row of its own.
-        is_wide = rounding is not None or bool((4 * signals % 1 > 0).any())
+        is_wide = rounding is not None or are_shares(signals)
         rows = rows.with_columns(signal=pl.Series(signals, nan_to_null=True))
         if is_wide:
             count = pl.when(pl.col("signal").is_not_null()).then("count")
@@ -64,6 +63,11 @@ def tallied(
     count_of, slack_of = np.zeros((2, rows.height))
     codes[kept], count_of[kept], slack_of[kept] = cells["part"], cells["size"], cells["slack"]
     return Events(codes, count=count_of, slack=slack_of if slack_of.any() else None)
+
+
+def are_shares(signals: np.ndarray) -> bool:
+    """Whether signals are shares of their rows' counts. Quarters may be grades, a row for each."""
+    return bool((4 * signals % 1 > 0).any())
 
 
 def _shares(hits: pl.Series, sizes: pl.Series) -> np.ndarray:

@@ -16,6 +16,7 @@ from driftband.games.poker.betting import play_of
 from driftband.games.poker.chances import chances, positions
 from driftband.games.poker.play import Payout, Play
 from driftband.games.poker.winnings import big_blind_of, currency_of, outcome_of
+from driftband.tables.text_blocks import guess_encoding
 
 #: How a hand begins at each site, under PokerKit's name for it. The group is the hand's number.
 _OPENINGS = {
@@ -94,12 +95,9 @@ class Splitter:
     def _decoded(self, name: str, data: bytes) -> str:
         encoding = self._encoding or "utf-8"
         if not self._encoding and (not data.isascii() or b"\0" in data[:4]):
-            import chardet
-
             telling = (line for line in data.splitlines() if not line.isascii())
             sample = data if b"\0" in data[:4] else b"\n".join(telling)
-            era = chardet.EncodingEra.MODERN_WEB
-            guess = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
+            guess = guess_encoding(sample)
             encoding = codecs.lookup(guess or encoding).name
             if not encoding.startswith("utf"):
                 self.guessed_encodings[name] = encoding
