@@ -143,8 +143,8 @@ class KeyedTracker:
         """Take one event, as `Tracker.update` does. With several `by` columns, `key` is a tuple.
 
         Give it whichever of `guess`, `slip`, `above`, `below` and `audit_rate` the tracker has as
-        columns, and the `truth` if it was audited. With
-        `positives` or `out_of`, the signal is the share, from 0 to 1, of its `count`.
+        columns, and the `truth` if it was audited. With `positives` or `out_of`, the signal is
+        the share, from 0 to 1, of its `count`.
         """
         columns = self._columns
         if (time is None) != (columns.time is None):
@@ -169,9 +169,11 @@ class KeyedTracker:
             keys = self._run.reader.keys
             if (number := keys.find(keys.as_tuple(key))) is None:
                 raise DriftbandError(f"No event has had the key {key!r}.")
-            self._run.check_audits(np.array([number]))
+            chosen = np.array([number])
             if self._run.ledger is not None:
-                return Stepper(self._run.current(np.array([number]))).reading_of(0, time)
+                self._run.check_audits(chosen, current := self._run.current(chosen))
+                return Stepper(current).reading_of(0, time)
+            self._run.check_audits(chosen)
             return (self._stepper or self._open_stepper()).reading_of(number, time)
 
     def _meet_judge(self, signal: Any, truth: Any) -> None:

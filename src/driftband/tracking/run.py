@@ -85,11 +85,17 @@ class Run:
         if settings is not self.settings:
             self.settings, self.streams = settings, streams_for(settings)
 
-    def check_audits(self, streams: np.ndarray | None = None) -> None:
-        """Refuse stated chances that these streams, or any, contradict."""
+    def check_audits(
+        self, streams: np.ndarray | None = None, current: Streams | None = None
+    ) -> None:
+        """Refuse stated chances that these streams, or any, contradict.
+
+        A caller that already has them `current` spares a second replay.
+        """
         if self.settings.columns.audit_rate is not None:
             chosen = np.arange(len(self.streams)) if streams is None else streams
-            current = self.streams if self.ledger is None else self.current(chosen)
+            if current is None:
+                current = self.streams if self.ledger is None else self.current(chosen)
             places = chosen if self.ledger is None else np.arange(len(chosen))
             with audits.naming_keys(self.reader.keys.frame, chosen):
                 current.check_chances(places, may_be_late=bool(self.settings.settle))
@@ -219,7 +225,7 @@ class Run:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
         name, streams, keys = self.settings.columns.time, self.current(), self.reader.keys.frame
         until = self._ticks_of(self.settings.at if time is None else time)
-        self.check_audits()
+        self.check_audits(current=streams)
         readings = streams.read(time=until)
         if name is None:
             return self._result(keys, readings)
