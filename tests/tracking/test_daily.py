@@ -214,3 +214,16 @@ def test_at_reads_every_stream_then_and_the_terminal_marks_the_quiet(run):
         True,
     ]
     assert "No row has come for unusually long in 1 stream." in lines
+
+
+def test_an_export_of_several_days_replaces_whole_rounds_however_many_streams():
+    first = pl.DataFrame(
+        [(day, key, s, 3 if s else 50) for day in (1, 2) for key in "abc" for s in (0, 1)],
+        ["day", "key", "s", "n"],
+        orient="row",
+    )
+    revised = first.filter((pl.col("s") == 0) | (DAY == 2))  # results of 0 are left out
+    tracker = db.KeyedTracker(**EVENTS, count="n", settle=SETTLE)
+    tracker.update(first)
+    tracker.update(revised)
+    assert tracker.latest()["visits"].to_list() == [103] * 3

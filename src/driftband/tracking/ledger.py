@@ -194,7 +194,7 @@ class Ledger:
             return
         again, keys = fresh.join(shared, _ROUND, "semi"), _ROUND
         if is_tally:
-            is_export = len(exports) or shared["time"].n_unique() > shared["stream"].n_unique()
+            is_export = len(exports) or shared.n_unique(_ROUND) > shared["stream"].n_unique()
             is_wide = self.is_wide or are_shares(_stacked(shared, again)["signal"].to_numpy())
             keys = _ROUND if is_wide or is_export else [*_ROUND, "signal"]
         elif not self._replaces(shared, again, is_all=again.height == fresh.height):
