@@ -1,48 +1,37 @@
-"""Every example in the README and the docs runs, and every link between pages leads somewhere."""
+"""Every example in the README and the docs runs and prints what is shown, and every link works."""
 
 import re
-import shlex
 import shutil
-from pathlib import Path
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import driftband as db
-from driftband.cli import main
 from examples.make_clinics import clinics
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+from examples.pages import BLOCK, PAGES, ROOT, commands, run_command, run_page
 
 
 def name(page):
     return page.name
 
 
-def commands(block):
-    """The arguments of each `driftband` command, also at the end of a chain that installs it."""
-    found = re.findall(
-        r"(?:^|&& \.venv/bin/)driftband (.*)", block.replace("\\\n", " "), re.MULTILINE
-    )
-    return [shlex.split(line, comments=True) for line in found]
+def wording(text):
+    """The words of each line. Figures, and so tables' widths, may differ on another processor."""
+    return [re.sub(r"[-+\d.]+", "#", line).split() for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
-    for language, block in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(compile(block, page.name, "exec"), namespace)
-        for arguments in commands(block) if language == "sh" else ():
-            try:
-                main(arguments)
-            except SystemExit as ended:
-                assert ended.code == 3 and "--above" in arguments
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path):
+    shown, run = page.read_text("utf-8"), run_page(page, tmp_path)
+    assert wording(run) == wording(shown), "Run python -m examples.refresh_docs."
+
+
+def test_every_picture_is_drawn_by_an_example_and_described():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    for picture in (ROOT / "docs").glob("*.png"):
+        assert f'.save("{picture.name}")' in manual
+        assert re.search(rf"!\[[^\]]+\]\({picture.name}\)", manual), picture.name
 
 
 def anchors(page):
@@ -63,9 +52,9 @@ def test_the_readme_shows_what_its_first_command_prints(tmp_path, monkeypatch, c
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     readme = PAGES[0].read_text("utf-8")
-    main(commands(BLOCK.search(readme)[2])[0])
+    run_command(commands(BLOCK.search(readme)["body"])[0])
     printed = "\n".join(capsys.readouterr().out.splitlines()[:5])
-    shown = re.search(r"```text\n(.*?)\n```", readme, re.DOTALL)[1]
+    shown = re.search(r"```text[^\n]*\n(.*?)\n```", readme, re.DOTALL)[1]
     # Another processor may round an estimate's last digit the other way.
     ours, theirs = (re.split(r"(0\.\d+)", text) for text in (printed, shown))
     assert ours[::2] == theirs[::2]
