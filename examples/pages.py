@@ -1,8 +1,8 @@
 """Run the examples on a page of the manual, as its reader would in a clone.
 
-A page's ``python`` blocks share their names, and the ``driftband`` commands in its ``sh`` blocks are
-run between them. A ``text output`` block shows what the last example to print anything printed, and
-``text output 5`` shows the first five lines of that.
+A page's ``python`` blocks share their names, and the ``driftband`` commands in its ``sh`` blocks
+are run between them. A ``text output`` block shows the output of the latest example that had any,
+and ``text output 5`` shows its first five lines.
 """
 
 import io

@@ -1,7 +1,7 @@
 """Rewrite the manual's printed output and its pictures from a run of its own examples.
 
-Run ``python -m examples.refresh_docs`` in a clone, with any pages' names to refresh only those. Each
-PNG file that an example saves, and that its page shows, is made smaller and put in docs/.
+Run ``python -m examples.refresh_docs`` in a clone, naming any pages to refresh only those.
+Each PNG file that an example saves, and that its page shows, is made smaller and put in docs/.
 """
 
 import sys

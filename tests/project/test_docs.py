@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import driftband as db
+from driftband.report.picture import Picture
 from examples.make_clinics import clinics
 from examples.pages import BLOCK, PAGES, ROOT, commands, run_command, run_page
 
@@ -22,7 +23,9 @@ def wording(text):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
-def test_the_examples_run_and_print_what_is_shown(page, tmp_path):
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
+    # Rendering is slow, and has tests of its own.
+    monkeypatch.setattr(Picture, "save", lambda picture, path: None)
     shown, run = page.read_text("utf-8"), run_page(page, tmp_path)
     assert wording(run) == wording(shown), "Run python -m examples.refresh_docs."
 
