@@ -22,14 +22,16 @@ from benchmarks.paths import log_uniform
 from driftband.core import forecasts
 from driftband.kernels import layout as shared
 from driftband.kernels.forecast import block, fitted, layout, tuning
+from driftband.kernels.forecast.reading import draft, finish
 from driftband.kernels.runtime.constants import as_constants, opened
 from driftband.kernels.runtime.jit import kernel
 from driftband.kernels.runtime.memory import copy, local, tail
 
 NUDGE = 0.02  # of a constant, for a derivative
-RANGE_WEIGHT = 0.5
-# The interval score of a 90% range has 20. Paths differ, so more keeps the hardest ones covered.
-MISS_PRICE = 32
+RANGE_WEIGHT = 0.8
+# The interval score of a 90% range prices a miss at 20. A stream that is covered less often than
+# `WELL_COVERED` pays more for each point that it lacks, so that the hardest paths are not given up.
+MISS_PRICE, WELL_COVERED, PRICE_OF_A_POINT = 21, 0.86, 2.5
 _UNMOVED = defaultdict(set)  # by constant, the groups that it has no bearing on
 
 
@@ -62,9 +64,10 @@ def _run(token, tunings, models, states, rounds, round_edges, probes, probe_edge
                 round[shared.VISITS_BEFORE] = visits
                 for signal in range(sizes.rates):
                     round[shared.TOTALS + signal] = rounds[row, 2 + signal]
-                block.take_round(mixture, round, 0.0, True)
+                block.take_round(mixture, round, 0.0, False)
                 row, visits = row + 1, visits + rounds[row, 1]
-            block.read(mixture, probes[probe, 1], reading)
+            draft(mixture, probes[probe, 1], reading)
+            finish(mixture, reading)
             action = 1 if sizes.binary else int(probes[probe, 2])
             for kind in range(3):
                 out[kind, probe] = shared.part_of(sizes, reading, kind)[action]
@@ -75,6 +78,8 @@ PLAIN_SLOTS = shared.slots(layout.state_type(shared.PLAIN))
 
 def _rate_path(size, random):
     shape = paths.shape_of(random.choice(paths.FITTING), size, random)
+    if np.ptp(shape) == 0:  # a steady rate may be anywhere, not just in the middle
+        shape = np.full(size, random.random())
     if random.random() < 0.25:
         path = log_uniform(random, 0.01, 0.15) * (random.uniform(0.03, 0.4) + shape) / 1.2
         return "rare", path
@@ -203,7 +208,8 @@ class Sample:
         self.truth = np.concatenate([s.truth for s in self.streams])
         self.weights = np.hstack([s.weights for s in self.streams])
         # With these added, luck on one stream earns little.
-        self.floors = np.array([[0.4 * s.floor, 5 * np.sqrt(s.floor), 0] for s in self.streams]).T
+        self.floors = np.array([[0.4 * s.floor, 2 * np.sqrt(s.floor), 0] for s in self.streams]).T
+        self.prices = MISS_PRICE
 
     def readings(self, constants):
         record = tuning.tuning_of(constants)
@@ -224,9 +230,13 @@ class Sample:
         """Each stream's squared error, interval score and coverage."""
         estimate, low, high = readings
         miss = np.maximum(low - self.truth, 0) + np.maximum(self.truth - high, 0)
-        values = (estimate - self.truth) ** 2, high - low + MISS_PRICE * miss, miss == 0
+        values = (estimate - self.truth) ** 2, high - low + self.prices * miss, miss == 0
         pairs = zip(values, self.weights[[0, 1, 1]], strict=True)
         return np.array([np.bincount(self.owners, value * weight) for value, weight in pairs])
+
+    def set_prices(self, readings):
+        lacking = np.maximum(WELL_COVERED - self.scores(readings)[2], 0) * 100
+        self.prices = (MISS_PRICE + PRICE_OF_A_POINT * lacking)[self.owners]
 
     def loss(self, readings):
         error, score, _ = self.scores(readings) + self.floors
@@ -239,8 +249,8 @@ class Sample:
         by_error, by_score = 2 * self.weights[0] / error, RANGE_WEIGHT * self.weights[1] / score
         first = [
             by_error * (estimate - self.truth),
-            by_score * (MISS_PRICE * (self.truth < low) - 1),
-            by_score * (1 - MISS_PRICE * (self.truth > high)),
+            by_score * (self.prices * (self.truth < low) - 1),
+            by_score * (1 - self.prices * (self.truth > high)),
         ]
         curved = by_score * 7 / (high - low + 1e-6)  # the price times a normal density at an end
         return (np.ravel(d) / len(self.streams) for d in (first, [by_error, curved, curved]))
@@ -259,6 +269,7 @@ def to_constants(vector):
 def improved(vector, sample, damping):
     """The vector after one damped step, if that lowers the loss."""
     readings = sample.readings(to_constants(vector))
+    sample.set_prices(readings)
     first, second = sample.slopes(readings)
     root, changes = np.sqrt(second) + 1e-30, np.empty((len(vector), readings.size), np.float32)
     signs = np.random.default_rng(len(root)).choice([-1, 1], len(vector))

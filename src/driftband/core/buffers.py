@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import DTypeLike
 
-MOST_IDLE_BYTES = 512 << 20
+MOST_IDLE_BYTES = 1 << 30
 _HUGE_PAGE = 2 << 20
 _idle: list[mmap.mmap] = []
 

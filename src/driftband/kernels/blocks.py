@@ -56,7 +56,7 @@ class Layout(NamedTuple):
     alerts_state: int
     segments: int
     segment_size: int
-    work_size: int  # a reading, a round and a window
+    work_size: int  # a reading, a round, a window and a plan
 
 
 def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
@@ -76,5 +76,5 @@ def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
         alerts_state=alerts_state,
         segments=slots(state),
         segment_size=slots(band_layout.segment_type(sizes)),
-        work_size=sizes.reading_size + sizes.round_size + sizes.sums_size,
+        work_size=sizes.reading_size + sizes.round_size + sizes.sums_size + slots(band_layout.plan_type(sizes)),
     )

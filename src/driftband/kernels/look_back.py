@@ -52,7 +52,7 @@ def replay(
         )
         band, row = (
             band_block.band_of(
-                sizes, layout.motion, *parts, window, tail(window, sizes.sums_size), True
+                sizes, layout.motion, *parts, window, tail(lower, layout.work_size), True
             ),
             0,
         )
@@ -74,7 +74,7 @@ def replay(
             note[hindsight.WEIGHT] = round[shared.GAPS if sizes.per_row else shared.VISITS]
             taken = ladder.visits_of(band)
             either(sizes, audit_block.pass_over, audit_block.weigh)(audited, round)
-            either(sizes, band_block.take_round, audit_block.take_round)(band, round, True)
+            either(sizes, band_block.take_round, audit_block.take_round)(band, round, False)
             if ladder.visits_of(band) > taken:
                 hindsight.spread_windows(band, past, row, taken)
             row += 1

@@ -11,9 +11,11 @@ from driftband.kernels.audit import block as audit_block
 from driftband.kernels.audit import estimate as audit_estimate
 from driftband.kernels.audit.layout import parts_of
 from driftband.kernels.band import block as band_block
-from driftband.kernels.band.layout import Band
+from driftband.kernels.band import recent
+from driftband.kernels.band.layout import IS_READY, Band
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
 from driftband.kernels.forecast import block as forecast_block
+from driftband.kernels.forecast import reading as ranges
 from driftband.kernels.forecast.layout import Mixture
 from driftband.kernels.layout import MAX_TIME, TIME, VISITS, VISITS_BEFORE, either, period
 from driftband.kernels.rounds import FIRST_TIME, NEXT_TICK, OPEN, Events
@@ -27,6 +29,7 @@ NOTHING, HISTORY, LATEST = range(3)
 ACCEPTED, NEEDS_ROOM, BAD_TIME = range(3)
 # `step` finds the other columns of an event in its room, with two rows for each of `Events`.
 CELLS = 2 * len(Events._fields)
+_PAGE = 128  # readings that are finished together
 _KINDS, _AUDITED_KINDS = len(shared.BY_COLUMN), len(shared.AUDITED_BY_COLUMN)
 
 
@@ -123,73 +126,142 @@ class Stream(NamedTuple):
     reading: np.ndarray
 
 
-@pasted
-def _end_round(stream: Stream, is_read: bool, until: float, may_end_period: bool) -> None:
-    """Close the open round, take it through every block that runs, and perhaps read them."""
-    layout, _, gathered, mixture, band, watch, round, reading = stream
+@inlined
+def _take_round(stream: Stream, is_routine: bool) -> None:
+    """Close the open round, and take it through every block that runs."""
+    layout, _, gathered, mixture, band, watch, round, _ = stream
     sizes = layout.sizes
     rounds.close(sizes, gathered, round)
     if round[VISITS] > 0:
         either(sizes, audit_block.pass_over, audit_block.weigh)(mixture, round)
         if layout.has_estimate:
             take_round = either(sizes, forecast_block.take_round, audit_estimate.take_round)
-            take_round(mixture, round, gathered[FIRST_TIME], may_end_period)
+            take_round(mixture, round, gathered[FIRST_TIME], is_routine)
         if layout.has_band:
-            either(sizes, band_block.take_round, audit_block.take_round)(
-                band, round, may_end_period
-            )
-        if layout.sizes.has_limits:
+            either(sizes, band_block.take_round, audit_block.take_round)(band, round, is_routine)
+        if sizes.has_limits:
             either(sizes, alerts.take_round, audit_block.watch_round)(watch, round)
-    if is_read:
-        for slot in range(layout.sizes.reading_size):
-            reading[slot] = np.nan
-        reading[shared.READ_VISITS] = gathered[OPEN + VISITS_BEFORE]
-        now = until - gathered[FIRST_TIME] if until > gathered[OPEN + TIME] else round[TIME]
-        if layout.has_estimate:
-            either(sizes, forecast_block.read, audit_estimate.read)(mixture, now, reading)
-        if layout.has_band:
-            either(sizes, band_block.read, audit_block.read)(band, now, reading)
-        if layout.sizes.has_limits:
-            alerts.read(watch, reading)
 
 
-@pasted
-def _take_events(stream: Stream, events: Events, task: Task, out: Output, is_routine: bool) -> Task:
-    """Take the task's events while they are routine, or until they may be. Give what is left.
+@inlined
+def _plan(stream: Stream) -> None:
+    if stream.layout.has_band and not stream.layout.motion.has_drift:
+        recent.make_plan(stream.band)
 
-    A routine event closes a round of one visit, which ends no period. Most are, and with that as
-    a constant the compiler hoists most of the work out of the loop.
+
+@inlined
+def _read(stream: Stream, until: float, is_draft: bool) -> None:
+    """Read every block that runs, after a `_plan`, at the latest time or `until` a later one."""
+    layout, _, gathered, mixture, band, watch, round, reading = stream
+    sizes = layout.sizes
+    for slot in range(sizes.reading_size):
+        reading[slot] = np.nan
+    reading[shared.READ_VISITS] = gathered[OPEN + VISITS_BEFORE]
+    now = until - gathered[FIRST_TIME] if until > gathered[OPEN + TIME] else round[TIME]
+    if layout.has_estimate:
+        either(sizes, ranges.draft, audit_estimate.read)(mixture, now, reading)
+        if not is_draft:
+            either(sizes, ranges.finish, audit_block.pass_over)(mixture, reading)
+    if layout.has_band:
+        either(sizes, band_block.read, audit_block.read)(band, now, reading)
+    if sizes.has_limits:
+        alerts.read(watch, reading)
+
+
+@inlined
+def _take_routine(stream: Stream, events: Events, task: Task, stop: int, out: Output) -> Task:
+    """Take a task's events before `stop` for as long as they are routine, and give what is left.
+
+    A routine event closes a round of one visit, which is not the first and ends no period. Most
+    are, and with that as a constant the compiler hoists most of the work out of the loop.
     """
     (number, end, closes, row, known), sizes = task, stream.layout.sizes
-    latest = tail(stream.gathered, OPEN)
-    last_visit = int(latest[VISITS_BEFORE]) | period(int(latest[VISITS_BEFORE])) - 1
-    stop, may_be_routine = end + closes, sizes.binary and not len(events.count)
-    if is_routine:
-        stop = min(end, number + last_visit - int(latest[VISITS_BEFORE]))
-        stop = stop if may_be_routine and latest[VISITS_BEFORE] >= known else number
-    while number < stop:
-        is_last = not is_routine and number == end
-        time = np.inf if is_last else rounds.time_at(stream.gathered, events, number)
-        if not is_routine:
-            rounds.begin(stream.gathered, latest[TIME] if is_last else time)
-        ends_round = time > latest[TIME]
-        if is_routine:
-            if not (ends_round and latest[VISITS] == 1):
-                break
-            latest[VISITS] = 1.0
-        if ends_round:
-            if not is_routine and may_be_routine and latest[VISITS] == 1:
-                stop = number
-            is_new = is_routine or latest[VISITS] > max(known - latest[VISITS_BEFORE], 0)
-            is_read = (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last)
-            _end_round(stream, is_read, out.until if is_last else np.nan, not is_routine)
-            if is_read:
-                _write(stream.layout, stream.reading, stream.gathered[FIRST_TIME], out, row)
-                row += 1
-        if not is_last:
-            rounds.add(sizes, stream.is_flipped, stream.gathered, events, number, is_routine)
+    gathered, latest = stream.gathered, tail(stream.gathered, OPEN)
+    before = int(latest[VISITS_BEFORE])
+    if len(events.count) or before < max(known, 1) or latest[VISITS] != 1:
+        return task
+    stop = min(stop, end, number + (before | period(before) - 1) - before)
+    stream = Stream(stream.layout, stream.is_flipped, gathered, *stream[3:-1], local())  # a reading that need not outlast its round
+    if out.wanted == HISTORY:
+        _plan(stream)
+    while number < stop and latest[VISITS] == 1:
+        if not rounds.time_at(gathered, events, number) > latest[TIME]:
+            break
+        latest[VISITS] = 1.0
+        _take_round(stream, True)
+        if out.wanted == HISTORY:
+            _read(stream, np.nan, not sizes.per_row)
+            _write(stream.layout, stream.reading, gathered[FIRST_TIME], out, row)
+            row += 1
+        rounds.add(sizes, stream.is_flipped, gathered, events, number, True)
         number += 1
     return Task(number, end, closes, row, known)
+
+
+@inlined
+def _take_any(stream: Stream, events: Events, task: Task, stop: int, out: Output) -> Task:
+    """Take a task's events before `stop`, until the next may be routine, and give what is left."""
+    (number, end, closes, row, known), sizes = task, stream.layout.sizes
+    gathered, latest = stream.gathered, tail(stream.gathered, OPEN)
+    while number < stop:
+        is_last = number == end
+        time = np.inf if is_last else rounds.time_at(gathered, events, number)
+        rounds.begin(gathered, latest[TIME] if is_last else time)
+        if time > latest[TIME]:
+            if sizes.binary and latest[VISITS] == 1 and not len(events.count):
+                stop = number
+            is_new = latest[VISITS] > max(known - latest[VISITS_BEFORE], 0)
+            _take_round(stream, False)
+            if (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last):
+                _plan(stream)
+                is_draft = out.wanted == HISTORY and not sizes.per_row
+                _read(stream, out.until if is_last else np.nan, is_draft)
+                _write(stream.layout, stream.reading, gathered[FIRST_TIME], out, row)
+                row += 1
+        if not is_last:
+            rounds.add(sizes, stream.is_flipped, gathered, events, number, False)
+        number += 1
+    return Task(number, end, closes, row, known)
+
+
+@inlined
+def _finish(mixture: Mixture, out: Output, first: int, end: int) -> None:
+    """Work out the likely ranges in up to `_PAGE` rows of drafts, side by side in vector lanes."""
+    page, field, rows = local(), uint64(out.field_stride), uint64(end - first)
+    estimates, lows, highs = tail(page, 0), tail(page, _PAGE), tail(page, 2 * _PAGE)
+    for column in range(out.columns):
+        line = ranges.line_of(mixture, out.first_column + column)
+        start, stride = uint64(first * out.row_stride + column), uint64(out.row_stride)
+        for i in range(rows):
+            cell = start + i * stride
+            estimates[i], lows[i] = out.values[cell], out.values[cell + field]
+            highs[i] = out.values[cell + field + field]
+        for i in range(rows):
+            lows[i], highs[i] = ranges.ends_of(mixture.tuning, estimates[i], lows[i], highs[i], line)
+        for i in range(rows):
+            cell = start + i * stride + field
+            out.values[cell], out.values[cell + field] = lows[i], highs[i]
+
+
+@inlined
+def _finished(parts: Any, out: Output, first: int, end: int) -> None:
+    """In place of `_finish`, with audits."""
+
+
+@inlined
+def _take_task(stream: Stream, events: Events, task: Task, out: Output, is_local: bool) -> Task:
+    """Take all of a task's events, a page of readings at a time."""
+    sizes, end = stream.layout.sizes, task.end_event + task.closes
+    while task.first_event < end:
+        first, stop = task.first_reading, min(task.first_event + _PAGE, end)
+        while task.first_event < stop:
+            if sizes.binary and is_local and task.first_event + 1 < task.end_event:
+                task = _take_routine(stream, events, task, stop, out)
+            if task.first_event < stop:
+                task = _take_any(stream, events, task, stop, out)
+        if out.wanted == HISTORY and stream.layout.has_estimate and not sizes.per_row:
+            either(sizes, _finish, _finished)(stream.mixture, out, first, task.first_reading)
+    return task
 
 
 @subroutine
@@ -211,7 +283,7 @@ def _advance(
     model, state, reading = tail(shared_model, 0), tail(stored, 0), tail(work, 0)
     round = tail(work, sizes.reading_size)
     window = tail(round, sizes.round_size)
-    memo = tail(window, sizes.sums_size)
+    memo = tail(work, layout.work_size)
     if is_local:  # local copies, which the compiler keeps in registers
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.alerts_model)
@@ -227,11 +299,8 @@ def _advance(
     watched = tail(shared_model, layout.alerts_model), tail(stored, layout.alerts_state)
     blocks = gathered, mixture, band, alerts.Watch(sizes, *watched)
     stream = Stream(layout, model[IS_FLIPPED] > 0, *blocks, round, reading)
-    while task.first_event < task.end_event + task.closes:
-        if is_local and task.first_event + 1 < task.end_event:
-            task = _take_events(stream, events, task, out, True)
-        if task.first_event < task.end_event + task.closes:
-            task = _take_events(stream, events, task, out, False)
+    band.plan[IS_READY] = 0.0
+    task = _take_task(stream, events, task, out, is_local)
     if is_local:
         copy(state, stored, layout.alerts_state)
         if task.closes and out.wanted == LATEST:

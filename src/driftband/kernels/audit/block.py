@@ -34,7 +34,7 @@ def watch_round(watch: alerts.Watch, round: np.ndarray) -> None:
 
 
 @inlined
-def take_round(band: Band, round: np.ndarray, may_end_period: bool) -> None:
+def take_round(band: Band, round: np.ndarray, is_routine: bool) -> None:
     """Take in the block that a round ends, if any."""
     if weighed_of(band.sizes, round)[COUNT] > 0:
         _take_block(band, weighed_of(band.sizes, round), round[shared.TIME])

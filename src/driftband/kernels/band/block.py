@@ -9,7 +9,7 @@ from driftband.kernels.band.bounds import score_of
 from driftband.kernels.band.layout import COUNT, TOTALS, WHOLE, Band
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined
-from driftband.kernels.runtime.memory import choose, tail
+from driftband.kernels.runtime.memory import tail
 
 
 @inlined
@@ -23,18 +23,15 @@ def band_of(
     memo: np.ndarray,
     has_memo: bool,
 ) -> Band:
-    """Name the parts of a state."""
+    """Name the parts of a state. Where recent windows are read, room for a plan follows `window`."""
     size = sizes.sums_size
-    whole, newest, best = (
-        tail(state, WHOLE),
-        tail(state, WHOLE + size),
-        tail(state, WHOLE + 2 * size),
-    )
-    return Band(sizes, motion, model, state, whole, newest, best, segments, window, memo, has_memo)
+    sums = tail(state, WHOLE), tail(state, WHOLE + size), tail(state, WHOLE + 2 * size)
+    scratch = window, tail(window, size), memo
+    return Band(sizes, motion, model, state, *sums, segments, *scratch, has_memo)
 
 
 @inlined
-def _count(band: Band, round: np.ndarray, sums: np.ndarray) -> None:
+def _count(band: Band, round: np.ndarray, sums: np.ndarray, is_routine: bool) -> None:
     """Add a round to some sums."""
     sizes, weight = band.sizes, round[shared.VISITS]
     if sizes.per_row:
@@ -42,10 +39,13 @@ def _count(band: Band, round: np.ndarray, sums: np.ndarray) -> None:
         sums[slot.BASES] += round[shared.BASES]
         sums[slot.GAPS] += weight
         sums[slot.MAX_GAP] = max(sums[slot.MAX_GAP], round[shared.MAX_GAP])
-    sums[slot.SINCE] = choose(sums[COUNT] == 0, round[shared.TIME], sums[slot.SINCE])
+    if band.motion.has_drift:
+        sums[slot.TIMES] += weight * round[shared.TIME]
+    elif sums[COUNT] == 0:
+        sums[slot.SINCE] = round[shared.TIME]
+    if not is_routine:
+        sums[slot.SLACK] += round[shared.SLACK]
     sums[COUNT] += round[shared.VISITS]
-    sums[slot.SLACK] += round[shared.SLACK]
-    sums[slot.TIMES] += weight * round[shared.TIME]
     for signal in range(sizes.rates):
         seen = round[shared.TOTALS + signal]
         if sizes.binary or band.model[slot.IS_DIRECT] > 0:
@@ -56,15 +56,15 @@ def _count(band: Band, round: np.ndarray, sums: np.ndarray) -> None:
 
 
 @inlined
-def take_round(band: Band, round: np.ndarray, may_end_period: bool) -> None:
+def take_round(band: Band, round: np.ndarray, is_routine: bool) -> None:
     """Take in a round that has visits."""
     now, before = round[shared.TIME], int(round[shared.VISITS_BEFORE])
     after = before + int(round[shared.VISITS])
     if band.motion.has_drift:
         carried.mind_gap(band, now)
-    _count(band, round, band.newest)
-    _count(band, round, band.whole)
-    end_round(band, now, before, after, may_end_period)
+    _count(band, round, band.newest, is_routine)
+    _count(band, round, band.whole, is_routine)
+    end_round(band, now, before, after, not is_routine)
 
 
 @inlined
@@ -84,11 +84,12 @@ def read(band: Band, now: float, reading: np.ndarray) -> None:
     """Fill in the band's part of a reading. The first of two actions mirrors the second."""
     lower = recent.targets_of(band, reading, shared.LOWER)
     upper = recent.targets_of(band, reading, shared.UPPER)
-    for target in range(band.sizes.targets):
-        lower[target], upper[target] = carried.bounds_at(band, target, now)
     reading[shared.READ_ALARM_VISITS] = band.state[slot.ALARM_VISITS]
     reading[shared.READ_ALARM_TIME] = band.state[slot.ALARM_TIME]
-    if not band.motion.has_drift:
+    if band.motion.has_drift:
+        for target in range(band.sizes.targets):
+            lower[target], upper[target] = carried.bounds_at(band, target, now)
+    else:
         recent.read(band, reading)
     if band.sizes.actions == 2:
         shared.part_of(band.sizes, reading, shared.LOWER)[0] = 1 - upper[0]

@@ -1,6 +1,7 @@
 """Bounds from one window. See steps 1 and 2 of docs/proofs.md."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,15 @@ from driftband.kernels.band.ladder import TYPICAL_COST, segment_of, start_of, vi
 from driftband.kernels.band.layout import COUNT, LEVELS, TOTALS, Band
 from driftband.kernels.layout import either
 from driftband.kernels.runtime.jit import inlined, pasted
-from driftband.kernels.runtime.lanes import SLOTS, WIDTH, least, lesser, load, pack
+from driftband.kernels.runtime.lanes import (SLOTS, WIDTH, Lanes, lane, least, lesser, load, pack, place_of_least,)
 from driftband.kernels.runtime.memory import tail
 
 # The share for a side whose rate is infinite, which only a look back can bound.
 FREE_SIDE_SHARE = 0.1
 
 _FREE_SIDE_COST = math.log((1 - FREE_SIDE_SHARE) / FREE_SIDE_SHARE)
-_MEMO_COUNTS = 128
-MEMO_SIZE = _MEMO_COUNTS**2 + 1
+MEMO_COUNTS = 128
+MEMO_SIZE = MEMO_COUNTS**2 + 1
 _ROUNDING = 1 + 2e-6  # covers single precision in `mean_ceiling`
 
 
@@ -42,6 +43,32 @@ _TILTS = pack(
 
 
 @inlined
+def _ceilings(total: float, count: float, cost: float, level: int) -> tuple[Lanes, Lanes, Lanes]:
+    """For each λ: a ceiling, which is q ÷ (1 − exp(−λ)); q, just over 1 − exp(−16u); and u."""
+    row = 3 * SLOTS * level
+    u = (load(_TILTS, row) * total + (load(_TILTS, row + SLOTS) + cost)) * (1 / (16 * count))
+    u = lesser(u, 1.0)
+    # A Taylor sum that stops on a positive term, doubled four times.
+    q = u * (1.0 - u * (1 / 2 - u * (1 / 6 - u * (1 / 24 - u * (1 / 120)))))
+    for _ in range(4):
+        q = q * (2.0 - q)
+    return q * load(_TILTS, row + 2 * SLOTS), q, u
+
+
+@inlined
+def touch(tangent: np.ndarray, total: float, count: float, cost: float, level: int) -> None:
+    """Fill in the `TANGENT` here to the best λ's ceiling, which is concave and so lies below it."""
+    (ceilings, q, u), row = _ceilings(total, count, cost, level), 3 * SLOTS * level
+    best = place_of_least(ceilings)
+    height = min(lane(q, best) * _ROUNDING, 1.0)
+    scale = lane(load(_TILTS, row + 2 * SLOTS), best) * _ROUNDING
+    slope = (1 - height) * scale
+    tangent[slot.FIXED] = height * scale - slope * 16 * lane(u, best)
+    tangent[slot.BY_TOTAL] = slope * lane(load(_TILTS, row), best)
+    tangent[slot.SPARE] = slope * (lane(load(_TILTS, row + SLOTS), best) + cost)
+
+
+@inlined
 def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int) -> float:
     """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
 
@@ -51,28 +78,21 @@ def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int
     remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
     memo, entry, total = band.memo, 0, min(total + band.window[slot.SLACK], count)
-    if level == 0 and count < _MEMO_COUNTS and band.has_memo and total == int(total):
+    if level == 0 and count < MEMO_COUNTS and band.has_memo and total == int(total):
         if memo[MEMO_SIZE - 1] == 0:
             memo[MEMO_SIZE - 1] = cost
         if memo[MEMO_SIZE - 1] == cost:
-            entry = int(count) * _MEMO_COUNTS + int(total)
+            entry = int(count) * MEMO_COUNTS + int(total)
             if memo[entry] > 0:
                 return memo[entry]
-    row = 3 * SLOTS * level
-    u = (load(_TILTS, row) * total + (load(_TILTS, row + SLOTS) + cost)) * (1 / (16 * count))
-    u = lesser(u, 1.0)
-    # 1 − exp(−16u) from above: a Taylor sum that stops on a positive term, doubled four times.
-    q = u * (1.0 - u * (1 / 2 - u * (1 / 6 - u * (1 / 24 - u * (1 / 120)))))
-    for _ in range(4):
-        q = q * (2.0 - q)
-    ceiling = least(q * load(_TILTS, row + 2 * SLOTS)) * _ROUNDING
+    ceiling = least(_ceilings(total, count, cost, level)[0]) * _ROUNDING
     if entry:
         memo[entry] = ceiling
     return ceiling
 
 
 @inlined
-def score_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+def _score_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
     """`mean_ceiling` over `band.window`, for a score or its complement."""
     count, total = band.window[COUNT], band.window[TOTALS + score]
     return mean_ceiling(band, count - total if is_complement else total, count, cost, level)
@@ -112,31 +132,41 @@ def lines(band: Band, score: int, is_plain: bool) -> tuple[float, float, float, 
 
 
 @inlined
-def bound_window(
-    band: Band, level: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
-) -> None:
-    """Bound each target's average over a level's window, which `band.window` has summed."""
-    is_first = start_of(level, visits_of(band)) == 0
-    share = band.state[slot.FIRST_SHARE] if is_first else segment_of(band, level)[slot.SHARE]
-    bound_sums(band, share, 0 if is_first else level, is_plain, lower, upper)
+def risk_of(band: Band, level: int) -> tuple[float, int]:
+    """The cost of a level's window, and its grid of λ."""
+    if start_of(level, visits_of(band)) == 0:
+        return cost_of(band, band.state[slot.FIRST_SHARE]), 0
+    return cost_of(band, segment_of(band, level)[slot.SHARE]), level
+
+
+@inlined
+def own_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    """The best ceiling over `band.window` for a score or its complement, with audits or without."""
+    return either(band.sizes, _score_ceiling, audited.ceiling)(band, score, is_complement, cost, level)
 
 
 @inlined
 def bound_sums(
-    band: Band, share: float, grid: int, is_plain: bool, lower: np.ndarray, upper: np.ndarray
+    band: Band,
+    ceiling_of: Any,
+    risk: tuple[float, int],
+    is_plain: bool,
+    lower: np.ndarray,
+    upper: np.ndarray,
 ) -> None:
-    """Bound each target's average over `band.window`, on this share of the risk and grid of λ."""
-    cost, ceiling_of = cost_of(band, share), either(band.sizes, score_ceiling, audited.ceiling)
-    low_cost = cost + band.model[slot.FALLS_FREELY] * _FREE_SIDE_COST
-    high_cost = cost + band.model[slot.RISES_FREELY] * _FREE_SIDE_COST
+    """Bound each target's average over `band.window`, at this cost and on this grid of λ."""
+    low_cost = high_cost = risk[0]
+    if band.motion.has_drift:
+        low_cost += band.model[slot.FALLS_FREELY] * _FREE_SIDE_COST
+        high_cost += band.model[slot.RISES_FREELY] * _FREE_SIDE_COST
     for target in range(band.sizes.targets):
         lower[target], upper[target] = 0.0, 1.0
     for score in range(band.sizes.scores):
         target = target_of(band, score)
         low_base, low_gap, high_base, high_gap = lines(band, score, is_plain)
         if low_gap > 0:
-            floor = 1 - ceiling_of(band, score, True, low_cost, grid)
-            lower[target] = max(lower[target], (floor - low_base) / low_gap)
+            floor = 1 - ceiling_of(band, score, True, low_cost, risk[1])
+            lower[target] = max(lower[target], (floor - low_base) * (1 / low_gap))
         if high_gap > 0:
-            ceiling = ceiling_of(band, score, False, high_cost, grid)
-            upper[target] = min(upper[target], (ceiling - high_base) / high_gap)
+            ceiling = ceiling_of(band, score, False, high_cost, risk[1])
+            upper[target] = min(upper[target], (ceiling - high_base) * (1 / high_gap))

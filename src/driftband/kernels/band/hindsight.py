@@ -6,7 +6,7 @@ import numpy as np
 
 from driftband.kernels.band import carried, ladder, recent
 from driftband.kernels.band import layout as slot
-from driftband.kernels.band.bounds import bound_window
+from driftband.kernels.band.bounds import bound_sums, own_ceiling, risk_of
 from driftband.kernels.band.layout import COUNT, FALL, FALLS_FREELY, RISE, RISES_FREELY, TIMES, Band
 from driftband.kernels.runtime.jit import inlined
 
@@ -87,7 +87,7 @@ def spread_windows(band: Band, past: Past, row: int, before: int) -> None:
         if start == 0 or start >= band.state[slot.ALARM_VISITS]:
             ladder.sum_window(band, level)
             if band.window[COUNT] > 0:
-                bound_window(band, level, False, past.lower, past.upper)
+                bound_sums(band, own_ceiling, risk_of(band, level), False, past.lower, past.upper)
                 _spread(band, past, row)
         if start == 0:
             break

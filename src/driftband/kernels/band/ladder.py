@@ -76,15 +76,21 @@ def visits_of(band: Band) -> int:
 
 
 @inlined
+def add_segments(band: Band, into: np.ndarray, level: int) -> None:
+    """Add a level's window, without the newest visits, to some sums."""
+    for newer in range(1, level + 1):
+        absorb(band, into, tail(segment_of(band, newer), SUMS))
+
+
+@inlined
 def sum_window(band: Band, level: int) -> None:
     """Add up a level's window, in `band.window`."""
     clear(band, band.window)
     if start_of(level, visits_of(band)) == 0:
         absorb(band, band.window, band.whole)
         return
+    add_segments(band, band.window, level)
     absorb(band, band.window, band.newest)
-    for newer in range(1, level + 1):
-        absorb(band, band.window, tail(segment_of(band, newer), SUMS))
 
 
 @inlined

@@ -76,6 +76,20 @@ def state_type(sizes: Sizes) -> np.dtype:
     )
 
 
+#: A tangent to a ceiling: at a total S of n visits it is `fixed` + (`by_total`·S + `spare`) ÷ n.
+#: It is used up to a total of `most`.
+TANGENT = record(fixed=(), by_total=(), spare=(), most=())
+
+
+def plan_type(sizes: Sizes) -> np.dtype:
+    """What the recent window's readings share within a period. It is scratch space, not state."""
+    tangents = np.dtype((TANGENT, (sizes.scores, 2)))
+    return record(is_ready=(), cost=(), grid=(), older=sums_type(sizes), tangents=tangents)
+
+
+IS_READY, PLANNED_COST, PLANNED_GRID, OLDER, _ = offsets(plan_type(PLAIN))
+FIXED, BY_TOTAL, SPARE, MOST_TOTAL = offsets(TANGENT)
+TANGENT_SIZE = slots(TANGENT)
 TARGET, LOW_BASE, LOW_GAP, HIGH_BASE, HIGH_GAP, VALUES = offsets(score_type(PLAIN))
 (
     RISE, FALL, RISES_FREELY, FALLS_FREELY, EXPONENT, COST, PACE, LEVEL_STEP, LONG_GAP,
@@ -103,5 +117,6 @@ class Band(NamedTuple):
     carried: np.ndarray
     segments: np.ndarray
     window: np.ndarray
+    plan: np.ndarray
     memo: np.ndarray
     has_memo: bool

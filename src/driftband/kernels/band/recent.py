@@ -1,17 +1,20 @@
 """With no drift declared: bounds on the average over one recent window."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from driftband.kernels import layout as shared
 from driftband.kernels.band import audited, ladder
-from driftband.kernels.band.bounds import bound_window
-from driftband.kernels.band.layout import COUNT, LEVELS, RECENT_LEVEL, SINCE, SUMS, TOTALS, Band
+from driftband.kernels.band.bounds import MEMO_COUNTS, bound_sums, own_ceiling, risk_of, touch
+from driftband.kernels.band.layout import COUNT, IS_READY, LEVELS, OLDER, RECENT_LEVEL, SINCE, SLACK, SUMS, TOTALS, Band
+from driftband.kernels.band import layout as slot
 from driftband.kernels.runtime.jit import inlined, pasted
-from driftband.kernels.runtime.memory import tail
+from driftband.kernels.runtime.memory import copy, tail
 
 _AGREEMENT = 1.75  # standard errors
+_MOST_GROWTH = 1.25  # of a total, before its tangent is too loose
 
 
 @inlined
@@ -44,7 +47,63 @@ def choose_level(band: Band) -> None:
             if low > high or ladder.start_of(level, visits) == 0:
                 longest = level + (low <= high)
                 break
-    band.state[RECENT_LEVEL] = max(longest - 1, shortest_level(visits))
+    band.state[RECENT_LEVEL], band.plan[IS_READY] = max(longest - 1, shortest_level(visits)), 0.0
+
+
+@pasted
+def _tangent_of(band: Band, score: int, is_complement: bool) -> np.ndarray:
+    first = OLDER + band.sizes.sums_size
+    return tail(band.plan, first + slot.TANGENT_SIZE * (2 * score + is_complement))
+
+
+@inlined
+def make_plan(band: Band) -> None:
+    """Before a reading: work out what stays the same about its window until the period ends."""
+    if band.plan[IS_READY] > 0:
+        return
+    level = int(band.state[RECENT_LEVEL])
+    plan, older, (cost, grid) = band.plan, tail(band.plan, OLDER), risk_of(band, level)
+    plan[IS_READY], plan[slot.PLANNED_COST], plan[slot.PLANNED_GRID] = 1.0, cost, grid
+    ladder.clear(band, older)
+    ladder.add_segments(band, older, level)
+    # Short windows change too fast for a tangent, and the memo has most of them.
+    is_long = older[COUNT] >= MEMO_COUNTS and shared.either(band.sizes, True, False)
+    for score in range(band.sizes.scores):
+        for side in range(2):
+            tangent, total = _tangent_of(band, score, side > 0), older[TOTALS + score]
+            total = older[COUNT] - total if side else total
+            tangent[slot.MOST_TOTAL] = total * _MOST_GROWTH if is_long else -1.0
+            if is_long:
+                touch(tangent, min(total + older[SLACK], older[COUNT]), older[COUNT], cost, grid)
+
+
+@inlined
+def _ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    """`own_ceiling`, or the plan's tangent to it if the window has grown but little since."""
+    count, hits = band.window[COUNT], band.window[TOTALS + score]
+    is_near = hits <= _tangent_of(band, score, False)[slot.MOST_TOTAL]
+    is_near &= count - hits <= _tangent_of(band, score, True)[slot.MOST_TOTAL]
+    if not is_near:
+        return own_ceiling(band, score, is_complement, cost, level)
+    tangent = _tangent_of(band, score, is_complement)
+    total = (count - hits if is_complement else hits) + band.window[SLACK]
+    return tangent[slot.FIXED] + (tangent[slot.BY_TOTAL] * total + tangent[slot.SPARE]) * (1 / count)
+
+
+@inlined
+def _agrees(band: Band, ceiling_of: Any, risk: tuple[float, int], reading: np.ndarray) -> bool:
+    """Read `band.window`, and say whether its bounds hold the estimate."""
+    estimate, agrees = targets_of(band, reading, shared.ESTIMATE), True
+    lower, upper = targets_of(band, reading, shared.LOWER), targets_of(band, reading, shared.UPPER)
+    reading[shared.READ_RECENT_VISITS] = band.window[COUNT]
+    reading[shared.READ_RECENT_SINCE] = band.window[SINCE]
+    bound_sums(band, ceiling_of, risk, True, lower, upper)
+    for target in range(band.sizes.targets):
+        if lower[target] > upper[target]:  # the channel cannot give such signals
+            lower[target], upper[target] = 0.0, 1.0
+            reading[shared.READ_ALARM_VISITS] = band.whole[COUNT]
+        agrees &= not ((estimate[target] < lower[target]) | (estimate[target] > upper[target]))
+    return agrees
 
 
 @inlined
@@ -53,21 +112,21 @@ def read(band: Band, reading: np.ndarray) -> None:
 
     The window is the longest that agrees with the shorter ones and with the estimate, if any.
     """
-    estimate = targets_of(band, reading, shared.ESTIMATE)
-    lower, upper = targets_of(band, reading, shared.LOWER), targets_of(band, reading, shared.UPPER)
-    visits, reading[shared.READ_RECENT_VISITS] = band.whole[COUNT], 0.0
-    for level in range(int(band.state[RECENT_LEVEL]), shortest_level(int(visits)) - 1, -1):
-        ladder.sum_window(band, level)
-        if band.window[COUNT] == 0:
-            break
-        reading[shared.READ_RECENT_VISITS], agrees = band.window[COUNT], True
-        reading[shared.READ_RECENT_SINCE] = band.window[SINCE]
-        bound_window(band, level, True, lower, upper)
+    if band.whole[COUNT] == 0:
+        reading[shared.READ_RECENT_VISITS] = 0.0
         for target in range(band.sizes.targets):
-            if lower[target] > upper[target]:  # the channel cannot give such signals
-                lower[target], upper[target], reading[shared.READ_ALARM_VISITS] = 0.0, 1.0, visits
-            agrees &= not (estimate[target] < lower[target] or estimate[target] > upper[target])
-        if agrees:
+            targets_of(band, reading, shared.LOWER)[target] = 0.0
+            targets_of(band, reading, shared.UPPER)[target] = 1.0
+        return
+    copy(tail(band.plan, OLDER), band.window, band.sizes.sums_size)
+    ladder.absorb(band, band.window, band.newest)
+    risk = band.plan[slot.PLANNED_COST], int(band.plan[slot.PLANNED_GRID])
+    if _agrees(band, _ceiling, risk, reading):
+        return
+    shortest = shortest_level(int(band.whole[COUNT]))
+    for level in range(int(band.state[RECENT_LEVEL]) - 1, shortest - 1, -1):
+        ladder.sum_window(band, level)
+        if band.window[COUNT] == 0 or _agrees(band, own_ceiling, risk_of(band, level), reading):
             break
 
 

@@ -10,14 +10,11 @@ from driftband.kernels.forecast.counts import take_counts
 from driftband.kernels.forecast.forecasters import rounds_in, take_visit, usual_channel, wait
 from driftband.kernels.forecast.layout import Mixture
 from driftband.kernels.forecast.mixture import interact
-from driftband.kernels.forecast.reading import read
 from driftband.kernels.forecast.tuning import TUNING
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import lesser, load, store
 from driftband.kernels.runtime.memory import tail
-
-__all__ = ["mixture_of", "read", "take_round", "tuned"]
 
 # A wait is a gap if this many rounds would usually fit in it. Single events come at random times.
 _GAP, _GAP_OF_SINGLES = 1.25, 8.0
@@ -43,7 +40,7 @@ def mixture_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Mixture:
 
 @inlined
 def take_round(
-    mixture: Mixture, round: np.ndarray, first_time: float, may_end_period: bool
+    mixture: Mixture, round: np.ndarray, first_time: float, is_routine: bool
 ) -> None:
     """Take in a round that has visits. Its time counts from the stream's `first_time`."""
     sizes, tallies, (base, gap) = mixture.sizes, mixture.tallies, usual_channel(mixture)
@@ -53,7 +50,8 @@ def take_round(
         base, gap = round[shared.BASES] / count, round[shared.GAPS] / count
         tallies[slot.MEAN_BASE] += (base - tallies[slot.MEAN_BASE]) * share
         tallies[slot.MEAN_GAP] += (gap - tallies[slot.MEAN_GAP]) * share
-    if sizes.binary and before == 0 and round[shared.TOTALS] > (base + gap / 2) * count:
+    is_first = not is_routine and before == 0
+    if sizes.binary and is_first and round[shared.TOTALS] > (base + gap / 2) * count:
         # The prior is not quite even, so it faces the first round. Swapped labels then mirror.
         store(mixture.state, _LEVEL, 0.0 - load(mixture.state, _LEVEL))
     if sizes.binary and round[shared.TOTALS] != np.floor(round[shared.TOTALS]):
@@ -70,5 +68,5 @@ def take_round(
             take_counts(mixture, round, base, gap, first_time)
     tallies[slot.ROUNDS] += 1
     tallies[slot.TIME] = time
-    if may_end_period and int(before) ^ int(before + count) >= shared.period(int(before)):
+    if not is_routine and int(before) ^ int(before + count) >= shared.period(int(before)):
         interact(mixture, before + count)

@@ -1,6 +1,8 @@
-"""Elementary functions of vectors, to about single precision."""
+"""Elementary functions for kernels. Those of vectors have about single precision."""
 
 import math
+
+import numpy as np
 
 from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.lanes import (
@@ -25,6 +27,14 @@ def log(values: Lanes) -> Lanes:
     square = t * t
     series = 2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7)))
     return t * series + octave(values) * _LOG_2
+
+
+@inlined
+def rough_log(value: float) -> float:
+    """A positive number's logarithm to 0.006, with no call that would empty the vector registers."""
+    chord = np.float64(value).view(np.int64) * 2.0**-52 - 1023
+    part = chord - np.floor(chord)
+    return (chord + 0.3466 * part * (1 - part)) * _LOG_2
 
 
 @inlined

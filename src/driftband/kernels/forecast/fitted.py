@@ -89,5 +89,7 @@ CONSTANTS = {
     "large_switching": 0.2197,
     "caution": 0.3184,
     "cautious_visits": 328.2,
+    "doubt_of_scatter": 0.3,
+    "doubtful_rounds": 15.0,
     "first_visits": 4.881,
 }

@@ -71,6 +71,7 @@ def tallies_type(sizes: Sizes) -> np.dtype:
         time=(),  # of the latest round
         largeness=(),  # from 0 for rounds of one visit, toward 1
         caution=(),  # how much wider the range is while little has been seen, from 0 to 1
+        doubt=(),  # the share of a visit's variance that was taken for scatter, but may be change
         softness=(),  # Σs·(1 − s) over single scores s: the variance that partial credit lacks
         slack=(),  # the share of the level's visits that are doubtful
         **({"base": (), "gap": ()} if sizes.per_row else {}),  # the mean channel
@@ -102,7 +103,7 @@ WEIGHTS, EVIDENCE, MEMORY, SCATTER, HABIT, FORECASTS, *_ = offsets(state_type(PL
 LEVEL, SLOPE = offsets(FORECAST)
 ANCHOR, CENTRE = offsets(ORIGIN)
 (
-    ROUNDS, MIXED_ROUNDS, TIME, LARGENESS, CAUTION, SOFTNESS, SLACK, MEAN_BASE, MEAN_GAP,
+    ROUNDS, MIXED_ROUNDS, TIME, LARGENESS, CAUTION, DOUBT, SOFTNESS, SLACK, MEAN_BASE, MEAN_GAP,
 ) = offsets(tallies_type(PER_ROW))  # fmt: skip
 (
     COVARIANCE, MEANS, RUNNING, LEVELS, SLOPES, VOLUME_WEIGHTS, VOLUME, CYCLE_VISITS, VARIANCE,

@@ -9,7 +9,7 @@ import math
 
 from driftband.kernels.forecast import layout as slot
 from driftband.kernels.forecast.counts import correlation, unit_of
-from driftband.kernels.forecast.elementary import exp
+from driftband.kernels.forecast.elementary import exp, rough_log
 from driftband.kernels.forecast.forecasters import (
     LEAST_WEIGHT,
     by_size,
@@ -58,7 +58,7 @@ def interact(mixture: Mixture, visits: float) -> None:
     rounds, (base, gap) = tallies[slot.ROUNDS], usual_channel(mixture)
     span, tallies[slot.MIXED_ROUNDS] = rounds - tallies[slot.MIXED_ROUNDS], rounds
     weights, own = load(state, WEIGHTS) + LEAST_WEIGHT, 1.0 / load(state, EVIDENCE)
-    teams, scale, age = halves(weights), 1 / total(weights), math.log(rounds / TYPICAL_VISITS)
+    teams, scale, age = halves(weights), 1 / total(weights), rough_log(rounds / TYPICAL_VISITS)
     within, weights = weights / teams, weights * scale
     leaving, shares = _exchange(mixture, within, span, age)
     pool = halves(leaving)
@@ -106,14 +106,18 @@ def _rarity(mixture: Mixture) -> float:
 def _stretch(mixture: Mixture, weights: Lanes, visits: float, age: float) -> None:
     """Suit the memories to the stream's age, its rarity, and what one of its rounds is worth."""
     tuning, rounds, rarity = mixture.tuning, mixture.tallies[slot.ROUNDS], _rarity(mixture)
-    alike = total(correlation(load(mixture.state, SCATTER), unit_of(mixture, visits)) * weights)
-    worth = max(visits / (rounds + (visits - rounds) * alike), 1.0)
-    mixture.tallies[slot.LARGENESS] = (worth - 1) / (worth + tuning.large_size)
+    tallies, worth = mixture.tallies, 1.0
+    if visits > rounds:
+        alike = total(correlation(load(mixture.state, SCATTER), unit_of(mixture, visits)) * weights)
+        worth = max(visits / (rounds + (visits - rounds) * alike), 1.0)
+        tallies[slot.LARGENESS] = (worth - 1) / (worth + tuning.large_size)
+        doubt = alike * tuning.doubt_of_scatter / (1 + rounds / tuning.doubtful_rounds)
+        tallies[slot.DOUBT] = min(doubt, 1.0)
     seen = rounds * worth / (rarity * tuning.cautious_visits)
-    mixture.tallies[slot.CAUTION] = 1 / ((1 + seen) * worth)
-    in_all = age + math.log(worth) if worth > 1 else age
+    tallies[slot.CAUTION] = 1 / ((1 + seen) * worth)
+    in_all = age + rough_log(worth) if worth > 1 else age
     in_visits = load(tuning.memory, 0) + load(tuning.memory_by_age, 0) * in_all
-    memory = exp(in_visits + load(tuning.memory_by_rarity, 0) * math.log(rarity)) * (1 / worth)
+    memory = exp(in_visits + load(tuning.memory_by_rarity, 0) * rough_log(rarity)) * (1 / worth)
     if worth > 1:
         in_rounds = load(tuning.least_memory_by_age, 0) * (age + _DECADE)
         memory = memory + exp(load(tuning.least_memory, 0) + in_rounds) * (1 - 1 / worth)

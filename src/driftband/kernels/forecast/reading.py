@@ -5,6 +5,7 @@ that the range holds the truth about nine times in ten.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ from driftband.kernels.forecast.layout import (
     Mixture,
 )
 from driftband.kernels.runtime.jit import inlined, pasted
-from driftband.kernels.runtime.lanes import Lanes, greater, load, mean
-from driftband.kernels.runtime.memory import head, tail
+from driftband.kernels.runtime.lanes import Lanes, greater, load, means
+from driftband.kernels.runtime.memory import choose, head, tail
 from driftband.kernels.runtime.simplex import project
 
 
@@ -35,100 +36,116 @@ def _column(mixture: Mixture, column: int) -> np.ndarray:
 
 
 @inlined
-def _staleness(mixture: Mixture, now: float) -> tuple[Lanes, Lanes]:
-    """At this time: each lane's squared reach per variance of a visit, and its slope's reach."""
-    tuning = mixture.tuning
+def _staleness(mixture: Mixture, now: float) -> tuple[Lanes, Lanes, bool]:
+    """Each lane's squared reach for a visit's variance and for a squared slope, if time has passed."""
+    tuning, is_idle = mixture.tuning, now > mixture.tallies[slot.TIME]
     own, ahead = 1.0 / load(mixture.state, EVIDENCE), load(tuning.zeros, 0)
-    if now > mixture.tallies[slot.TIME]:
+    if is_idle:
         rounds = tuning.idle_share * rounds_in(mixture, now)
         own, ahead = aged(mixture, rounds, rounds / load(mixture.state, MEMORY))
-    return own * by_size(mixture, tuning.own_spread, tuning.large_own_spread), ahead
+    own = own * by_size(mixture, tuning.own_spread, tuning.large_own_spread)
+    return own + mixture.tallies[slot.DOUBT], ahead * ahead * tuning.idle_trend, is_idle
 
 
 @inlined
-def _moments(mixture: Mixture, anchor: float, level: Lanes, reach: Lanes) -> tuple[float, float]:
-    """The mixture's mean, and its squared reach if that of each forecaster is `reach`."""
-    tuning, weights = mixture.tuning, load(mixture.state, WEIGHTS)
-    growth = (tuning.large_between_spread - tuning.between_spread) * mixture.tallies[slot.LARGENESS]
-    between, shift = tuning.between_spread + growth, mean(level, weights)
-    square = max(mean(level * level * between + reach, weights) - shift * shift * between, 0.0)
+def _moments(
+    mixture: Mixture, column: tuple[float, Lanes, Lanes, Lanes], staleness: tuple[Lanes, Lanes, bool]
+) -> tuple[float, float]:
+    """The mixture's mean for a column from `_combined`, and its squared reach."""
+    (anchor, level, slope, noise), (own, ahead, is_idle) = column, staleness
+    tuning, tallies, reach = mixture.tuning, mixture.tallies, own * greater(noise, 0.0)
+    if is_idle:
+        reach = reach + slope * slope * ahead
+    growth = (tuning.large_between_spread - tuning.between_spread) * tallies[slot.LARGENESS]
+    between = tuning.between_spread + growth
+    shift, square = means(level, level * level * between + reach, load(mixture.state, WEIGHTS))
+    square = max(square - shift * shift * between, 0.0)
     if mixture.sizes.has_cycle:
         scale = cycle.scale_of(mixture, anchor + shift)
         square += tuning.pattern_spread * mixture.cycle[slot.VARIANCE] * scale * scale
-    return anchor + shift, square * (1 + tuning.caution * mixture.tallies[slot.CAUTION])
+    return anchor + shift, square * (1 + tuning.caution * tallies[slot.CAUTION])
 
 
 @inlined
-def _channel_reach(mixture: Mixture, column: int, estimate: np.ndarray) -> float:
-    """The squared reach that a channel's own uncertainty adds to a column."""
-    sizes, square = mixture.sizes, 0.0
+def _extra_reach(mixture: Mixture, column: int, estimate: np.ndarray) -> float:
+    """The squared reach that doubtful counts and an uncertain channel add to a column."""
+    sizes, slack, square = mixture.sizes, mixture.tallies[slot.SLACK], 0.0
+    if slack > 0:
+        slack = (slack / (line_of(mixture, column)[1] + 1e-12)) ** 2
     if mixture.model[slot.IS_EXACT] > 0:
-        return square
+        return slack
     doubts, added = tail(_column(mixture, column), slot.SCORES + sizes.signals + sizes.actions), 0.0
     for action in range(sizes.actions):
         # An action that is not identified may have any share.
         reach = doubts[action] * (estimate[action] if estimate[action] >= 0 else 1.0)
         square, added = square + reach * reach, added + reach
-    return square if mixture.model[slot.IS_MEASURED] > 0 else added * added
+    return slack + (square if mixture.model[slot.IS_MEASURED] > 0 else added * added)
 
 
 @inlined
-def _range(
-    mixture: Mixture, estimate: float, square: float, extra: float, base: float, gap: float
+def line_of(mixture: Mixture, column: int) -> tuple[float, float]:
+    """The base and gap with which a column's score has the mean base + gap·θ."""
+    if mixture.sizes.binary:
+        base, gap = usual_channel(mixture)
+        return base if column else 1 - base - gap, gap
+    return _column(mixture, column)[slot.SCORE_BASE], _column(mixture, column)[slot.SCORE_GAP]
+
+
+@inlined
+def ends_of(
+    tuning: Any, estimate: float, square: float, extra: float, line: tuple[float, float]
 ) -> tuple[float, float]:
-    """Wilson's kind of interval on a score of mean base + gap·θ, which leans away from 0 and 1."""
-    tuning, rate = mixture.tuning, base + gap * estimate
-    if mixture.tallies[slot.SLACK] > 0:
-        extra += (mixture.tallies[slot.SLACK] / (gap + 1e-12)) ** 2
-    noise, lean = rate * (1 - rate) + 1e-12, square * gap
-    share = 1 / (noise + tuning.skew * lean * gap)
+    """Wilson's kind of interval, from what `draft` leaves. It leans away from 0 and 1."""
+    rate, lean = line[0] + line[1] * estimate, square * line[1]
+    noise = rate * (1 - rate) + 1e-12
+    share = 1 / (noise + tuning.skew * lean * line[1])
     centre = estimate + tuning.skew * lean * (0.5 - rate) * share
     half = math.sqrt((square + extra) * noise * noise + tuning.edge * lean * lean) * share
-    return max(min(centre - half, estimate), 0.0), min(max(centre + half, estimate), 1.0)
+    low, high = max(min(centre - half, estimate), 0.0), min(max(centre + half, estimate), 1.0)
+    return choose(estimate >= 0, low, np.nan), choose(estimate >= 0, high, np.nan)
 
 
 @inlined
-def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
-    """Each action's and sum's estimate and range at a time. What is not identified is NaN."""
-    sizes, tuning = mixture.sizes, mixture.tuning
+def draft(mixture: Mixture, now: float, reading: np.ndarray) -> None:
+    """Each action's and sum's estimate at a time, or NaN if it is not identified.
+
+    In place of the range's ends, it leaves the forecasters' squared reach and any extra one. A
+    history works those out for many rounds at once, which is several times as fast.
+    """
+    sizes, tuning, tallies = mixture.sizes, mixture.tuning, mixture.tallies
     estimate = shared.part_of(sizes, reading, shared.ESTIMATE)
-    low = shared.part_of(sizes, reading, shared.ESTIMATE_LOW)
-    high = shared.part_of(sizes, reading, shared.ESTIMATE_HIGH)
-    own, ahead = _staleness(mixture, now)
+    squares = shared.part_of(sizes, reading, shared.ESTIMATE_LOW)
+    extras, staleness = shared.part_of(sizes, reading, shared.ESTIMATE_HIGH), _staleness(mixture, now)
     if sizes.binary:
         (forecast, origin), (base, gap) = parts_of(mixture, 0), usual_channel(mixture)
-        if not sizes.per_row and gap == 0:
-            return
-        level, moved = load(forecast, LEVEL), load(forecast, SLOPE) * ahead
+        level = load(forecast, LEVEL)
         rate = level * gap + (base + gap * origin[ANCHOR])
-        reach = own * greater(rate * (1.0 - rate), 0.0) + moved * moved * tuning.idle_trend
-        middle, square = _moments(mixture, origin[ANCHOR], level, reach)
-        if mixture.tallies[slot.SOFTNESS] > 0:
+        column = origin[ANCHOR], level, load(forecast, SLOPE), rate - rate * rate
+        middle, square = _moments(mixture, column, staleness)
+        if tallies[slot.SOFTNESS] > 0:
             usual = base + gap * origin[slot.CENTRE]
-            whole = mixture.tallies[slot.ROUNDS] * abs(usual * (1 - usual)) + 1
-            square /= 1 + tuning.softness * min(mixture.tallies[slot.SOFTNESS] / whole, 1.0) ** 2
-        estimate[1] = min(max(middle, 0.0), 1.0)
-        estimate[0] = 1 - estimate[1]
-        extra = _channel_reach(mixture, 1, estimate)
-        low[1], high[1] = _range(mixture, estimate[1], square, extra, base, gap)
-        low[0], high[0] = 1 - high[1], 1 - low[1]
+            whole = tallies[slot.ROUNDS] * abs(usual * (1 - usual)) + 1
+            square /= 1 + tuning.softness * min(tallies[slot.SOFTNESS] / whole, 1.0) ** 2
+        estimate[1] = min(max(middle, 0.0), 1.0) if sizes.per_row or gap != 0 else np.nan
+        estimate[0], squares[0], squares[1] = 1 - estimate[1], square, square
+        extras[0] = extras[1] = _extra_reach(mixture, 1, estimate)
         return
-    for column in range(sizes.columns):
-        anchor, level, slope, noise = _combined(mixture, column)
-        reach = own * noise + slope * ahead * slope * ahead * tuning.idle_trend
-        estimate[column], low[column] = _moments(mixture, anchor, level, reach)
+    for number in range(sizes.columns):
+        estimate[number], squares[number] = _moments(mixture, _combined(mixture, number), staleness)
     _make_possible(mixture, estimate)
-    for column in range(sizes.columns):
-        known, extra = _column(mixture, column), _channel_reach(mixture, column, estimate)
-        ends = _range(
-            mixture,
-            estimate[column],
-            low[column],
-            extra,
-            known[slot.SCORE_BASE],
-            known[slot.SCORE_GAP],
-        )
-        low[column], high[column] = ends if estimate[column] >= 0 else (np.nan, np.nan)
+    for number in range(sizes.columns):
+        extras[number] = _extra_reach(mixture, number, estimate)
+
+
+@inlined
+def finish(mixture: Mixture, reading: np.ndarray) -> None:
+    """Work out the ranges of one `draft`."""
+    estimate = shared.part_of(mixture.sizes, reading, shared.ESTIMATE)
+    low = shared.part_of(mixture.sizes, reading, shared.ESTIMATE_LOW)
+    high = shared.part_of(mixture.sizes, reading, shared.ESTIMATE_HIGH)
+    for at in range(mixture.sizes.columns):
+        line = line_of(mixture, at)
+        low[at], high[at] = ends_of(mixture.tuning, estimate[at], low[at], high[at], line)
 
 
 @inlined
@@ -144,7 +161,7 @@ def _combined(mixture: Mixture, column: int) -> tuple[float, Lanes, Lanes, Lanes
         anchor += origin[ANCHOR] * score
         level, slope = level + load(forecast, LEVEL) * score, slope + load(forecast, SLOPE) * score
         square = square + (load(forecast, LEVEL) + origin[ANCHOR]) * (score * score)
-    return anchor, level, slope, greater(square - (level + anchor) * (level + anchor), 0.0)
+    return anchor, level, slope, square - (level + anchor) * (level + anchor)
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Named tuples whose numbers are compiled into a kernel, instead of being passed to it."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numba
@@ -24,10 +25,7 @@ def as_constants(values: NamedTuple) -> Any:
 
 
 def opened(token: Any) -> tuple[Any, bool]:
-    """In a kernel: the tuple that an argument is or stands for, and whether it is constant.
-
-    Steps take the tuple, so Numba types each of them only once, and LLVM folds the constants in.
-    """
+    """In a kernel: the tuple that an argument is or stands for, and whether it is constant."""
     return token, False
 
 
@@ -37,9 +35,20 @@ unbox(_ConstantsType)(lambda kind, _, c: NativeValue(c.context.get_dummy_value()
 
 @overload(opened, jit_options={"forceinline": True})
 def _opened(token: Any) -> Any:
-    values = getattr(token, "values", None)
+    if not isinstance(token, _ConstantsType):
+        return opened
+    values = _marked(token.values)
 
     def constant(token: Any) -> Any:
         return values, True
 
-    return opened if values is None else constant
+    return constant
+
+
+@lru_cache(maxsize=None, typed=True)
+def _marked(values: Any) -> Any:
+    """Each named tuple in a class of its own, from which `steps` reads its flags while compiling."""
+    if not isinstance(values, tuple):
+        return values
+    kind = type(type(values).__name__, (type(values),), {"__slots__": (), "__constants__": values})
+    return kind(*map(_marked, values))

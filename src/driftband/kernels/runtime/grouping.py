@@ -9,7 +9,7 @@ from driftband.kernels.runtime.memory import copy, prefetch, tail
 # Up to this length, counting the smaller times beats sorting.
 SHORT_RUN = 192
 _AHEAD = 16
-_BLOCK_ROWS = 128
+_AHEAD_SLOTS = uint64(768)
 _FAR_AHEAD = uint64(128)
 
 
@@ -118,19 +118,22 @@ def gather_readings(
     records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray
 ) -> None:
     """Copy each source's record to ``fields[:, row]``, from `start` on."""
-    count, width, rows = uint64(len(fields)), uint64(fields.shape[2]), uint64(len(sources))
-    size, first = count * width, uint64(0)
-    # A block's records stay in the cache while each field in turn is written in one run.
-    while first < rows:
-        end = min(first + uint64(_BLOCK_ROWS), rows)
-        for i in range(first, end):
-            prefetch(records, sources[i] * size)
-            prefetch(records, (sources[i] + uint64(1)) * size - uint64(1))
-        for slot in range(size):
-            into = fields[slot // width, start:, slot % width]
-            for i in range(first, end):
-                into[i] = records[sources[i] * size + slot]
-        first = end
+    count, width = uint64(len(fields)), uint64(fields.shape[2])
+    size, last = count * width, uint64(len(sources) - 1)
+    ahead = max(_AHEAD_SLOTS // size, uint64(1))
+    for i in range(uint64(len(sources))):
+        coming = sources[min(i + ahead, last)] * size
+        for slot in range(0, size, 8):
+            prefetch(records, coming + uint64(slot))
+        prefetch(records, coming + size - uint64(1))
+        source, row = sources[i] * size, uint64(start) + i
+        if width == 1:
+            for field in range(count):
+                fields[field, row, 0] = records[source + field]
+        else:
+            for field in range(count):
+                for k in range(width):
+                    fields[field, row, k] = records[source + field * width + k]
 
 
 @kernel(_nrt=False)

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from driftband.kernels.runtime.steps import StepCompiler, SubroutineCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _INTERNAL = {
@@ -64,31 +66,24 @@ def _compile_despite_damage(compiled: Any, attempt: Callable[[Any], Any], signat
 
 def inlined(function: Function) -> Function:
     """Compile a step that only kernels call. It cannot allocate, so it counts no references."""
-    return _lightly(numba.njit(forceinline=True, **_INTERNAL)(function))
+    return _step(function, StepCompiler, forceinline=True)
 
 
 def outlined(function: Function) -> Function:
     """A `subroutine` that lies deep among others, each of which would optimise it again."""
-    return _lightly(subroutine(function))
+    return _step(function, StepCompiler)
 
 
-def _lightly(compiled: Any) -> Any:
+def _step(function: Function, compiler: type, **options: Any) -> Any:
+    compiled = numba.njit(pipeline_class=compiler, **_INTERNAL, **options)(function)
     if not numba.config.DISABLE_JIT:
-        compiled.compile = partial(_compile_lightly, compiled.compile)
+        # Or else each constant that a caller passes would have the step typed again.
+        compiled.get_call_template = partial(_without_literals, compiled.get_call_template)
     return compiled
 
 
-def _compile_lightly(attempt: Callable[[Any], Any], signature: Any) -> Any:
-    """Leave a step unoptimised until it is inlined, when its sizes may be constants.
-
-    The kernel that asks for the step holds Numba's compiler lock, so nothing else sees this.
-    """
-    config, usual = numba.config, (numba.config.OPT, numba.config.LOOP_VECTORIZE)
-    config.OPT, config.LOOP_VECTORIZE = type(config.OPT)(0), False
-    try:
-        return attempt(signature)
-    finally:
-        config.OPT, config.LOOP_VECTORIZE = usual
+def _without_literals(template_of: Callable[..., Any], kinds: Any, named: Any) -> Any:
+    return template_of(tuple(map(numba.types.unliteral, kinds)), named)
 
 
 def pasted(function: Function) -> Function:
@@ -101,7 +96,7 @@ def pasted(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """`inlined` for a large step, which its callers share instead of each having a copy."""
-    return numba.njit(**_INTERNAL)(function)
+    return _step(function, SubroutineCompiler)
 
 
 def bound_to(compiled: Any, *arguments: Any) -> Callable[..., Any]:

@@ -15,6 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.memory import address
 
 WIDTH = 16
@@ -77,14 +78,25 @@ def halves(lanes: Lanes) -> Lanes:
     return lanes.reshape(2, -1).sum(axis=1).repeat(WIDTH // 2)
 
 
+def means(first: Lanes, second: Lanes, weights: Lanes) -> tuple[float, float]:
+    """Two weighted means over lanes, for little more than the price of one."""
+    return total(first * weights / weights.sum()), total(second * weights / weights.sum())
+
+
+@inlined
 def mean(lanes: Lanes, weights: Lanes) -> float:
     """The weighted mean over lanes."""
-    return float((lanes * weights).sum() / weights.sum())
+    return means(lanes, lanes, weights)[0]
 
 
 def least(lanes: Lanes) -> float:
     """The minimum over lanes."""
     return float(lanes.min())
+
+
+def place_of_least(lanes: Lanes) -> int:
+    """The first lane that has the minimum."""
+    return int(lanes.argmin())
 
 
 def size(lanes: Lanes) -> Lanes:
@@ -229,18 +241,32 @@ def _lower_lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.fpext(builder.extract_element(*values), ir.DoubleType())
 
 
-type_callable(mean)(lambda context: lambda lanes, weights: types.float64)
+def _interleaved(builder: Any, a: Any, b: Any, bit: int) -> Any:
+    """Sums of lanes that differ in one bit of their place: `a`'s where that is 0, else `b`'s."""
+    orders = ([i & ~bit | j | WIDTH * bool(i & bit) for i in range(WIDTH)] for j in (0, bit))
+    return builder.fadd(*(builder.shuffle_vector(a, b, ir.Constant(_INDICES, o)) for o in orders))
 
 
-@lower_builtin(mean, _LanesType, _LanesType)
-def _lower_mean(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Both sums share one vector: the products' in its even lanes, the weights' in its odd ones."""
-    pair = builder.fmul(*values), values[1]
-    orders = ([(i & ~1) + j + WIDTH * (i & 1) for i in range(WIDTH)] for j in (0, 1))
-    sums = builder.fadd(*(builder.shuffle_vector(*pair, ir.Constant(_INDICES, o)) for o in orders))
-    sums = _halved(builder, ir.IRBuilder.fadd, sums, (8, 4, 2))
-    quotient = builder.fdiv(*(builder.extract_element(sums, _INDEX(lane)) for lane in (0, 1)))
-    return builder.fpext(quotient, ir.DoubleType())
+type_callable(means)(lambda context: lambda a, b, weights: types.UniTuple(types.float64, 2))
+
+
+@lower_builtin(means, _LanesType, _LanesType, _LanesType)
+def _lower_means(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The three sums share one vector."""
+    *lanes, weights = values
+    products = _interleaved(builder, *(builder.fmul(each, weights) for each in lanes), 1)
+    sums = _interleaved(builder, products, _halved(builder, ir.IRBuilder.fadd, weights, (1,)), 2)
+    sums = _halved(builder, ir.IRBuilder.fadd, sums, (8, 4))
+    pair = ir.VectorType(_INDEX, 2)
+    both = builder.fdiv(*(builder.shuffle_vector(sums, sums, pair([i, i + 1])) for i in (0, 2)))
+    found = [builder.extract_element(both, _INDEX(i)) for i in (0, 1)]
+    return cgutils.pack_array(builder, [builder.fpext(each, ir.DoubleType()) for each in found])
+
+
+def _first_least(builder: Any, vector: Any) -> Any:
+    lowest = _halved(builder, _choose("<"), vector, (8, 4, 2, 1))
+    marks = builder.bitcast(builder.fcmp_unordered("==", vector, lowest), ir.IntType(WIDTH))
+    return builder.zext(builder.cttz(marks, cgutils.true_bit), ir.IntType(64))
 
 
 _lanewise(operator.add, _add)
@@ -252,6 +278,7 @@ _lanewise(greater, _choose(">"))
 _unary(total, types.float64, _fold(ir.IRBuilder.fadd))
 _unary(halves, _LANES, lambda builder, v: _halved(builder, ir.IRBuilder.fadd, v, (4, 2, 1)))
 _unary(least, types.float64, _fold(_choose("<")))
+_unary(place_of_least, types.int64, _first_least)
 _unary(size, _LANES, _llvm("fabs"))
 _unary(octave, _LANES, lambda builder, vector: builder.sitofp(_octaves(builder, vector), _VECTOR))
 _unary(mantissa, _LANES, _mantissas)
