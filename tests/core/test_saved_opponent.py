@@ -9,7 +9,7 @@ import pytest
 
 from driftband.errors import DriftbandError
 from driftband.games import OpponentModel
-from driftband.games.saved import KIND, VERSION
+from driftband.games.base import KIND, VERSION
 from driftband.tables import archive
 
 GAME = pyspiel.load_game("kuhn_poker")

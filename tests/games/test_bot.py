@@ -117,3 +117,9 @@ def test_a_safe_bot_goes_on_from_a_model():
     for seat, options in [(1, {}), (0, {"reveal": "all"}), (0, {"response": "good"})]:
         with pytest.raises(DriftbandError):
             AdaptiveBot(game.game, seat, model=model, **options)
+
+
+def test_a_model_of_a_repeated_game_is_refused():
+    repeated = pyspiel.load_game("repeated_game(stage_game=matrix_rps(),num_repetitions=5)")
+    with pytest.raises(DriftbandError, match="model must be of player 1"):
+        AdaptiveBot(pyspiel.load_game("kuhn_poker"), 0, model=OpponentModel(repeated, 1))

@@ -177,7 +177,7 @@ def test_the_estimate_follows_a_jump(name, limit, reveal):
     game.feed(model, game.exploring, game.heavy("fold"), 1500, np.random.default_rng(1))
     visits = model._estimator.visits()
     errors = np.abs(model.policy().behaviour - game.heavy("fold"))[1:]
-    assert np.average(errors, weights=visits[game.theirs.arrays.set_of[1:]]) < 1.5 * limit
+    assert np.average(errors, weights=visits[1:]) < 1.5 * limit
 
 
 def test_hidden_cards_cost_little_more_than_plain_em_over_all_hands():

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 from driftband import Channel, Drift, DriftbandError
 from driftband.games import AdaptiveBot, OpponentModel
-from driftband.games.saved import KIND, VERSION
+from driftband.games.base import KIND, VERSION
 from driftband.kernels.game.repeated import layout
 from driftband.tables import archive
 

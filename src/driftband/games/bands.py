@@ -11,10 +11,8 @@ import numpy as np
 from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.core.format_1 import migrate
-from driftband.core.model import checked_drift
 from driftband.core.snapshot import check_like, restore, snapshot
 from driftband.core.streams import Streams
-from driftband.errors import DriftbandError
 from driftband.games.infosets import InfoSets, spans
 from driftband.games.programs import Sparse, behaviour_limits, behaviour_ranges, ratio_limits
 from driftband.games.views import Sight
@@ -38,16 +36,6 @@ class Bands:
     def trivial(cls, count: int) -> "Bands":
         """Bands that say nothing."""
         return cls(np.zeros(count), np.ones(count), np.zeros(count), np.zeros(count, bool))
-
-
-def per_hand(drift: Drift | None) -> Drift | None:
-    """A drift that a game can take."""
-    drift = checked_drift(drift)
-    if drift and (drift.per is not None or drift.rise != drift.fall or drift.rise == np.inf):
-        raise DriftbandError(
-            f"A game's drift is one finite rate per hand, such as Drift(1e-5). This one {drift}."
-        )
-    return drift
 
 
 class Bank:
@@ -152,8 +140,9 @@ class ShownBands:
         own = [self._sets.span(self._sets.set_of[sequence]) for sequence in distinct.tolist()]
         first, stop = np.array([(s.start, s.stop) for s in own], int).reshape(-1, 2)[place].T
         ids, visit = spans(first + (stop - first == 2), stop)
-        for bank in self._banks.values():
-            bank.update((stop - first)[visit], ids, Events(ids == taken[visit], times[visit]))
+        events = Events(ids == taken[visit], times[visit])
+        for name in ("each", "joint"):
+            self._banks[name].update((stop - first)[visit], ids, events)
 
     def behaviour(self, time: int, *, joint: bool) -> Bands:
         """Bands on each action's probability at hand `time`."""

@@ -11,6 +11,7 @@ import pyspiel
 from driftband.core.checks import whole
 from driftband.errors import DriftbandError, listing
 from driftband.games.bankroll import Bankroll
+from driftband.games.base import BaseBot, unfit_model
 from driftband.games.infosets import full_name
 from driftband.games.model import OpponentModel
 from driftband.games.repeated.bot import RepeatedBot
@@ -18,7 +19,7 @@ from driftband.games.repeated.stage import is_repeated
 from driftband.games.responses import Response, Solver
 
 
-class AdaptiveBot(pyspiel.Bot):
+class AdaptiveBot(BaseBot):
     """Plays a response to its model of the opponent, in a two-player zero-sum game.
 
     Under OpenSpiel's ``evaluate_bots`` it learns from each hand by itself. In a loop of your own,
@@ -79,11 +80,11 @@ class AdaptiveBot(pyspiel.Bot):
         self.solver = Solver(game, player=player)
         if model is None:
             model = OpponentModel(game, 1 - player, **settings)
-        elif settings or model.observer != player or full_name(model.game) != full_name(game):
-            raise DriftbandError(
-                f"model must be of player {1 - player} in {game}, and brings its own settings. "
-                f"This is {model!r}" + (f", given with {listing(settings)}." if settings else ".")
-            )
+        elif settings or not (
+            isinstance(model, OpponentModel)
+            and (model.observer, full_name(model.game)) == (player, full_name(game))
+        ):
+            raise unfit_model(model, game, player, settings)
         self.player, self.model = player, model
         self.resolve_every = whole("resolve_every", resolve_every)
         if explore is None:
@@ -128,21 +129,9 @@ class AdaptiveBot(pyspiel.Bot):
             responsibility *= self.solver.odds_ratio(unhedged, self.response.policy, ending)
         bankroll.settle(ending.player_return(self.player), responsibility)
 
-    def player_id(self) -> int:
-        """The bot's seat."""
-        return self.player
-
     def restart(self) -> None:
         """Begin a hand. What has been learned is kept."""
         self._learned = None
-
-    def restart_at(self, state: pyspiel.State) -> None:
-        """Begin a hand. What has been learned is kept."""
-        self.restart()
-
-    def provides_policy(self) -> bool:
-        """True: `get_policy` and `step_with_policy` work."""
-        return True
 
     def get_policy(self, state: pyspiel.State) -> list[tuple[int, float]]:
         """Each legal action, with its probability."""

@@ -100,8 +100,8 @@ class Estimator:
         return np.append(0.0, self.tallies.counts[self._sequence_rows(), 0])
 
     def visits(self) -> np.ndarray:
-        """Each set's visits so far."""
-        return np.bincount(self._sets.arrays.set_of[1:], self.counts()[1:], len(self._sets))
+        """For each sequence, its set's visits so far."""
+        return self._sets.arrays.totals(self.counts())
 
     def member_weights(self) -> np.ndarray:
         """How well each of the prior's policies fits, as weights that sum to 1."""

@@ -1,6 +1,5 @@
 """The opponent model: finished hands in; a policy, bands and responses out."""
 
-import os
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -10,35 +9,30 @@ import pyspiel
 
 from driftband.core import checks
 from driftband.core.drift import Drift
-from driftband.core.meaning import Meaning
 from driftband.core.snapshot import check_like
 from driftband.errors import DriftbandError, refusing_damage
-from driftband.games import saved as files
-from driftband.games.bands import HiddenBands, NoBands, per_hand
+from driftband.games.bands import HiddenBands, NoBands
+from driftband.games.base import BaseModel, read_saved
 from driftband.games.estimator import Estimator
-from driftband.games.infosets import (
-    EMPTY,
-    MOST_SETS,
-    InfoSets,
-    check_game,
-    full_name,
-    hides_nothing,
-)
-from driftband.games.noise import Channels, Noise, RecentChoiceBands, shown_bands
-from driftband.games.policies import AnyPolicy, FixedPolicy, PolicyWatcher, plan_of
+from driftband.games.infosets import MOST_SETS, check_game, full_name, hides_nothing
+from driftband.games.noise import Channels, RecentChoiceBands, shown_bands
+from driftband.games.policies import AnyPolicy, FixedPolicy
 from driftband.games.priors import Prior
 from driftband.games.programs import behaviour_limits
 from driftband.games.repeated.model import RepeatedModel
 from driftband.games.repeated.stage import is_repeated
 from driftband.games.responses import Response, Solver
-from driftband.games.table import meaning_for, stacked, tabulate
+from driftband.games.table import tabulate
 from driftband.games.tree import UnlistedGameError, tree_of
-from driftband.games.views import MOST_IDENTIFIED, Sight, views_of
+from driftband.games.views import MOST_IDENTIFIED, Sight
+from driftband.games.witness import ListedWitness, UnlistedWitness
+from driftband.tables import FilePath
+from driftband.tables.archive import Archive
 
 _BUFFERED_HANDS = 2048
 
 
-class OpponentModel:
+class OpponentModel(BaseModel):
     """One player's drifting strategy, tracked at every information set.
 
     Parameters
@@ -104,29 +98,21 @@ class OpponentModel:
         check_game(game, player)
         if reveal not in ("showdown", "none", "all"):
             raise DriftbandError(f"reveal is 'showdown', 'none' or 'all', not {reveal!r}.")
-        self.game, self.player, self.drift = game, int(player), per_hand(drift)
-        self.confidence = 1 - checks.risk(confidence)
+        super().__init__(game, player, drift, confidence, channel, record_every)
         self.reveal = "all" if hides_nothing(game) or game.num_players() == 1 else reveal
         self.observer = self._seat(observer)
-        self.record_every = record_every and checks.whole("record_every", record_every)
-        self.hands, self._name = 0, full_name(game)
-        self._sight = self._list_game()
-        self._sets = self._sight.tree.theirs if self._sight else InfoSets(game)
-        self._noise = channel if isinstance(channel, Noise) else Noise(channel)
-        if prior is None and self._sight is None:
+        self._name = full_name(game)
+        self._listed = self._list_game()
+        self._witness = self._listed or UnlistedWitness(game, self.player)
+        self._sets = self._witness.sets
+        if prior is None and not self._listed:
             prior = "uniform"
         self._prior = Prior(prior, self._sets, self.player, self._noise, lambda: self.solver)
         self._estimator = Estimator(self._sets, self._prior.rows, len(self._prior.members))
-        if self._sight:
-            self._prior.check_names(self._sight.tree.ours)
+        if self._listed:
+            self._prior.check_names(self._listed.sight.tree.ours)
             self._noise.check_covers(self._sets, self.player)
-            self._watcher = PolicyWatcher(self._sight.tree.ours)
-            self._played = np.zeros(self._sight.tree.ours.sequences, bool)
             self._estimator.enrol()
-        self._own_policy: AnyPolicy = None
-        self._buffer: list[int] = []
-        self._plans: list[Any] = []
-        self._records: list[pl.DataFrame] = []
         self._bands = self._new_bands()
 
     def _seat(self, observer: int | None) -> int | None:
@@ -140,11 +126,11 @@ class OpponentModel:
             )
         return int(observer)
 
-    def _list_game(self) -> Sight | None:
+    def _list_game(self) -> ListedWitness | None:
         if self.observer is None:
             return None
         try:
-            return Sight(tree_of(self.game, self.observer), self.reveal, self.player)
+            sight = Sight(tree_of(self.game, self.observer), self.reveal, self.player)
         except UnlistedGameError as error:
             if self.reveal == "all":
                 return None
@@ -152,18 +138,19 @@ class OpponentModel:
                 f"{error} Hidden cards can be weighed only in a listed game. If you have every "
                 "hand's cards, pass reveal='all'."
             ) from None
+        return ListedWitness(sight, is_hidden=self.reveal != "all")
 
     def _new_bands(self) -> Any:
         risk = 1 - self.confidence
-        if self._sight is None or self.reveal == "all":
+        if not self._listed or self.reveal == "all":
             sets = zip(self._sets.keys, self._sets.legal, strict=True)
             choices = sum(mover == self.player and len(legal) > 1 for (mover, _), legal in sets)
-            choices = choices if self._sight else MOST_SETS
+            choices = choices if self._listed else MOST_SETS
             return shown_bands(self._sets, self.drift, risk, choices, self._noise, self.player)
         if self.game.num_players() > 2:
             return NoBands(self._sets)
         # Half the risk is kept for the one restart that an edited policy can cause.
-        return HiddenBands(self._sight, self.drift, risk / 2)
+        return HiddenBands(self._listed.sight, self.drift, risk / 2)
 
     def observe(self, state: pyspiel.State, *, own_policy: AnyPolicy = None) -> None:
         """Learn from a finished hand. Feed every hand, in order, however it ended.
@@ -180,67 +167,24 @@ class OpponentModel:
             raise DriftbandError(
                 "observe takes the state at the end of a hand. Play on until state.is_terminal()."
             )
-        game, plan = state.get_game(), None
-        if game is not self.game and full_name(game) != self._name:
+        if (game := state.get_game()) is not self.game and full_name(game) != self._name:
             raise DriftbandError(f"This hand is from {game}, but the model is for {self.game}.")
-        if self._sight is None:
-            view = self._replay(state)
-        else:
-            view = self._sight.view_of.get(tuple(state.history()), -1)
-            if view < 0:
-                raise DriftbandError(f"The moves {state.history()} are no hand of {self.game}.")
-            if own_policy is not None and self.reveal != "all":
-                last, watcher = self._sight.ours.item(view), self._watcher
-                if shows_edit := watcher.catches_edit(own_policy, last):
-                    self.restart_bands()
-                plan = watcher.plan(own_policy)
-                if not plan.item(last):
-                    raise DriftbandError(
-                        f"own_policy never makes the moves that player {self.observer} made in "
-                        f"{state.history()}. Pass the policy that was played, with its exploring."
-                    )
-                if shows_edit:  # it was picked by how it went, so it is no fair trial
-                    plan = None
-        self._own_policy = own_policy
-        self._buffer.append(view)
-        self._plans.append(plan)
-        self.hands += 1
-        if self.record_every and self.hands % self.record_every == 0:
-            self._records.append(self.table())
-        elif len(self._buffer) == _BUFFERED_HANDS:
+        self._witness.see(state, own_policy, self.restart_bands)
+        self._count_hand()
+        if len(self._witness.waiting) == _BUFFERED_HANDS:
             self._flush()
 
-    def _replay(self, ending: pyspiel.State) -> int:
-        """Enrol the opponent's sets along a hand, and return its last sequence."""
-        state, last = self.game.new_initial_state(), EMPTY
-        for action in ending.history():
-            if state.current_player() == self.player:
-                number = self._sets.enrol(state, last)
-                last = self._sets.first[number] + self._sets.legal[number].index(action)
-            state.apply_action(action)
-        return last
-
     def _flush(self) -> None:
-        if not self._buffer:
-            return
-        hands = np.array(self._buffer)
-        if self._sight is None:
-            views = views_of(self._sets, [{(last,): 1.0} for last in self._buffer])
-            hands = np.arange(len(hands))
-        else:
-            views = self._sight.views
-            self._played[self._sight.ours[hands]] = True
-            for plan in {id(plan): plan for plan in self._plans if plan is not None}.values():
-                self._played |= plan > 0
-        self._estimator.learn(views, hands)
-        self._bands.add(views, hands, self.hands - len(hands), self._plans)
-        self._buffer, self._plans = [], []
+        if self._witness.waiting:
+            views, hands, plans = self._witness.take()
+            self._estimator.learn(views, hands)
+            self._bands.add(views, hands, self.hands - len(hands), plans)
 
     def policy(self) -> FixedPolicy:
         """Estimated: the opponent's policy for the next hand. Later hands do not change it."""
         chosen = self._noise.chosen(self._sets, self.player, self._played_behaviour())
         weights = self._estimator.member_weights().copy()
-        elsewhere = None if self._sight else partial(self._prior.at, weights)
+        elsewhere = None if self._listed else partial(self._prior.at, weights)
         return FixedPolicy(self._sets, self.player, chosen, elsewhere)
 
     def _played_behaviour(self) -> np.ndarray:
@@ -273,19 +217,10 @@ class OpponentModel:
             drift=self.drift,
             hands=self.hands,
             joint=joint,
-            identified=self._identified(None),
-            hidden=None if self.reveal == "all" else self._sight,
+            identified=self._listed.identified() if self._listed else True,
+            hidden=self._listed.sight if self._listed and self.reveal != "all" else None,
         )
         return self.meaning.attach(table)
-
-    @property
-    def meaning(self) -> Meaning:
-        """What this model's tables mean."""
-        return meaning_for(self.confidence, self.drift)
-
-    def history(self) -> pl.DataFrame:
-        """The tables kept by `record_every`, one below another."""
-        return self.meaning.attach(stacked(self._records, self.table(), self.record_every))
 
     def unidentified(self, own_policy: AnyPolicy = None) -> list[str]:
         """The sets whose play no number of hands could reveal, if we go on playing as we do.
@@ -297,7 +232,8 @@ class OpponentModel:
         own_policy
             Ask about this policy, instead of all that we have played so far.
         """
-        identified = self._identified(own_policy) if self._sight else None
+        self._flush()
+        identified = self._listed.identified(own_policy) if self._listed else None
         if identified is None:
             raise DriftbandError(
                 f"{self.game} is too large to work out what is identified. The limit is a listed "
@@ -307,21 +243,6 @@ class OpponentModel:
             self._sets.arrays.set_of[~identified & self._sets.belong_to(self.player)]
         )
         return [self._sets.keys[number][1] for number in numbers]
-
-    def _identified(self, own_policy: AnyPolicy) -> np.ndarray | None:
-        self._flush()
-        if self._sight is None:
-            return np.ones(self._sets.sequences, bool)
-        ours = self._sight.tree.ours
-        if own_policy is not None:
-            return self._sight.identified(plan_of(own_policy, ours) > 0)
-        self._note_own_policy()
-        return self._sight.identified(ours.arrays.with_ancestors(self._played))
-
-    def _note_own_policy(self) -> None:
-        """With cards shown, our policy matters only to what is identified, so it is read late."""
-        if self._sight and self._own_policy is not None and self.reveal == "all":
-            self._played |= plan_of(self._own_policy, self._sight.tree.ours) > 0
 
     @cached_property
     def solver(self) -> Solver:
@@ -366,7 +287,7 @@ class OpponentModel:
 
     def _trusting(self, kind: str, caution: float, cap: float | None, explore: float) -> Response:
         solver, estimate = self.solver, self._as_played()
-        visits = np.append(0, self._estimator.visits())[self._sets.arrays.set_of + 1]
+        visits = self._estimator.visits()
         trust = visits / (visits + caution) if caution else 1.0
         # The margin keeps rounding from making the limits of a set add up to more than 1.
         limits = behaviour_limits(self._sets, estimate.behaviour * trust * (1 - 1e-9))
@@ -400,28 +321,19 @@ class OpponentModel:
         self._flush()
         self._bands = self._new_bands()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the model atomically, in a versioned format that holds no code."""
         self._flush()
-        self._note_own_policy()
-        settings = "player", "confidence", "reveal", "observer", "record_every"
-        header = files.header_of(self, self._noise, settings) | {
-            "members": len(self._prior.members),
-            "needs_prior": self._sight is None and self._prior.members != [None],
-        }
-        arrays = self._estimator.arrays() | self._bands.arrays()
-        if self._sight:
-            arrays["played"] = self._played
-            header["policy_edited"] = self._watcher.edited
-        tables = {"sets": self._sets.table()}
-        if self._records:
-            tables["history"] = self.history()
-        files.save(path, header, arrays, tables)
+        members, arrays = self._prior.members, self._estimator.arrays() | self._bands.arrays()
+        header = {"members": len(members), "needs_prior": not self._listed and members != [None]}
+        if self._listed:
+            arrays["played"] = self._listed.played()
+            header["policy_edited"] = self._listed.watcher.edited
+        settings = {"reveal": self.reveal, "observer": self.observer}
+        self._write(path, settings, arrays, {"sets": self._sets.table()}, **header)
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike[str], game: pyspiel.Game, *, prior: AnyPolicy = None
-    ) -> Any:
+    def load(cls, path: FilePath, game: pyspiel.Game, *, prior: AnyPolicy = None) -> Any:
         """Resume a saved model of `game`.
 
         In a game too large to list, a `prior` of your own must be given again, since it is
@@ -429,33 +341,31 @@ class OpponentModel:
         """
         if is_repeated(game):
             return RepeatedModel.load(path, game)
-        saved = files.load(path, game)
-        header = saved.header
+        saved = read_saved(path, game)
         with refusing_damage(path):
-            model = cls(
-                game,
-                prior=prior if header["needs_prior"] else ["uniform"] * header["members"],
-                **files.settings_in(header),
+            members, needs_prior = saved.header["members"], saved.header["needs_prior"]
+            model = cls._as_saved(
+                saved, game, prior=prior if needs_prior else ["uniform"] * members
             )
-        if header["needs_prior"] and (
-            prior is None or len(model._prior.members) != header["members"]
-        ):
+            sets = saved.tables["sets"]
+        if needs_prior and (prior is None or len(model._prior.members) != members):
             raise DriftbandError(f"{path} was made with a prior. Pass the same one as prior=.")
-        if model._sight is None:
-            model._sets.extend(saved.tables["sets"])
-        elif model._sets.table().equals(saved.tables["sets"]):
-            model._played = saved.arrays["played"]
-            model._watcher.edited = header["policy_edited"]
-        else:
+        if model._listed and not model._sets.table().equals(sets):
             raise DriftbandError(f"{path} has other information sets than this {game} has.")
         with refusing_damage(path):
-            model.hands = int(check_like(np.array(header["hands"]), np.array(0)))
-            model._estimator.restore(saved.arrays)
-            model._bands.restore(saved.arrays)
-            if saved.version == 1 and isinstance(model._bands, RecentChoiceBands):
-                model._bands.begin_with(model._estimator.counts(), model.hands)
-        model._records = [saved.tables["history"]] if "history" in saved.tables else []
+            model._restore(saved)
         return model
+
+    def _restore(self, saved: Archive) -> None:
+        if self._listed:
+            self._listed.restore(saved.arrays["played"], is_edited=saved.header["policy_edited"])
+        else:
+            self._sets.extend(saved.tables["sets"])
+        self.hands = int(check_like(np.array(saved.header["hands"]), np.array(0)))
+        self._estimator.restore(saved.arrays)
+        self._bands.restore(saved.arrays)
+        if saved.version == 1 and isinstance(self._bands, RecentChoiceBands):
+            self._bands.begin_with(self._estimator.counts(), self.hands)
 
     def __repr__(self) -> str:
         return f"<OpponentModel of player {self.player} in {self.game}, after {self.hands:,} hands>"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -92,16 +92,16 @@ class Noise:
         return Bands(lower.clip(0, 1), upper.clip(0, 1), played.window, alarms)
 
     def to_json(self) -> Any:
-        """What `from_json` needs."""
+        """What `channels_from_json` needs."""
         by_name = {name: channel.to_dict() for name, channel in self._by_name.items()}
         return by_name or [channel.to_dict() for channel in self._by_actions.values()]
 
-    @classmethod
-    def from_json(cls, saved: Any) -> Self:
-        """The channels that `to_json` described."""
-        if isinstance(saved, dict):
-            return cls({name: Channel.from_dict(fields) for name, fields in saved.items()})
-        return cls(map(Channel.from_dict, saved))
+
+def channels_from_json(saved: Any) -> Channels:
+    """The channels that `Noise.to_json` described."""
+    if isinstance(saved, dict):
+        return {name: Channel.from_dict(fields) for name, fields in saved.items()}
+    return list(map(Channel.from_dict, saved))
 
 
 class RecentChoiceBands(ShownBands):
@@ -118,7 +118,7 @@ class RecentChoiceBands(ShownBands):
         self._noise, self._player = noise, player
         self._matrices: list[np.ndarray] = []
         self._kinds = np.zeros(0, int)
-        self._choice_banks = {
+        self._banks |= {
             name: Bank(partial(_choice_streams, self._matrices, share))
             for name, share in (("choice_each", risk), ("choice_joint", risk / max(choices, 1)))
         }
@@ -149,15 +149,16 @@ class RecentChoiceBands(ShownBands):
         numbers = self._sets.arrays.set_of[taken]
         kinds, played = self._set_kinds()[numbers], taken - self._sets.arrays.starts[numbers + 1]
         kept = (kinds >= 0) & (counts > 0)
-        for bank in self._choice_banks.values():
-            bank.update(kinds[kept], numbers[kept], Events(played[kept], times[kept], counts[kept]))
+        events = Events(played[kept], times[kept], counts[kept])
+        for name in ("choice_each", "choice_joint"):
+            self._banks[name].update(kinds[kept], numbers[kept], events)
 
     def behaviour(self, time: int, *, joint: bool) -> Bands:
         """Bands on each chosen action's recent average."""
         played, kinds = super().behaviour(time, joint=joint), self._set_kinds()
         bands = self._noise.chosen_bands(self._sets, self._player, played)
         for kind, matrix in enumerate(self._matrices):
-            streams = self._choice_banks["choice_joint" if joint else "choice_each"].streams(kind)
+            streams = self._banks["choice_joint" if joint else "choice_each"].streams(kind)
             streams.enrol(len(kinds))
             readings = streams.read(numbers := np.flatnonzero(kinds == kind))
             rows = self._sets.arrays.starts[numbers + 1, None] + np.arange(len(matrix))
@@ -165,19 +166,10 @@ class RecentChoiceBands(ShownBands):
             bands.window[rows] = readings.recent_visits.reshape(len(rows), -1)
         return bands
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """What `restore` needs."""
-        arrays = super().arrays()
-        for name, bank in self._choice_banks.items():
-            arrays |= bank.arrays(name)
-        return arrays
-
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Go on from saved arrays."""
+        self._set_kinds()  # finds the matrices, which the saved streams need
         super().restore(arrays)
-        self._set_kinds()
-        for name, bank in self._choice_banks.items():
-            bank.restore(name, arrays)
 
     def begin_with(self, counts: np.ndarray, hand: int) -> None:
         """Take each sequence's count up to `hand` as one round. Format 1 has no such streams."""

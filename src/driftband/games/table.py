@@ -1,4 +1,4 @@
-"""An opponent model's table: a row for each action of each visited set, and its history."""
+"""An opponent model's table: a row for each action of each visited set."""
 
 from statistics import NormalDist
 
@@ -6,9 +6,7 @@ import numpy as np
 import polars as pl
 
 from driftband.core.drift import Drift
-from driftband.core.meaning import Meaning, band_for
 from driftband.core.streams import Readings
-from driftband.errors import DriftbandError
 from driftband.games.bands import HiddenBands, NoBands, ShownBands
 from driftband.games.estimator import Estimator
 from driftband.games.infosets import InfoSets
@@ -41,7 +39,7 @@ def tabulate(
     reach = _DEVIATIONS * np.sqrt(noise.chosen_variance(sets, player, played, variance))
     # As in Wilson's interval, a rare action's range reaches further up than down.
     skew = (0.5 - played) * (1 - 1 / (1 + _DEVIATIONS**2 * per_visit))
-    visits = np.append(0, estimator.visits())[arrays.set_of + 1]
+    visits = estimator.visits()
     readings = Readings(
         estimate[:, None],
         visits if hidden else visits.round().astype(int),
@@ -62,23 +60,3 @@ def tabulate(
     if drift:
         table = table.with_columns(drift_exceeded=bands.alarms)
     return table.filter(sets.belong_to(player) & (visits > 0) & (arrays.size > 1))
-
-
-def meaning_for(confidence: float, drift: Drift | None) -> Meaning:
-    """What such a table means."""
-    return Meaning(
-        keys=("information_set",),
-        time="hand",
-        band=band_for(drift),
-        has_lasting_alarms=True,
-        confidence=confidence,
-        drift=drift,
-        step="hand",
-    )
-
-
-def stacked(records: list[pl.DataFrame], now: pl.DataFrame, every: int | None) -> pl.DataFrame:
-    """Tables one below another, with the columns of `now`. Format 1 kept no likely range."""
-    if not every:
-        raise DriftbandError("No history is kept. Make the model with record_every=500, say.")
-    return pl.concat([now.clear(), *records], how="diagonal")

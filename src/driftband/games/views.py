@@ -24,6 +24,10 @@ def views_of(sets: InfoSets, explanations: list[dict[tuple[int, ...], float]]) -
     return Views(np.cumsum([0, *map(len, explanations)], dtype=np.int64), chance, *ragged(paths))
 
 
+def _products_within_sets(set_of: np.ndarray, behaviour: np.ndarray) -> np.ndarray:
+    return (set_of[:, None] == set_of) * np.outer(behaviour, behaviour)
+
+
 class Sight:
     """The endings of a listed game, grouped into the views that our player can tell apart.
 
@@ -96,7 +100,7 @@ class Sight:
             return None
         behaviour = arrays.behaviour(np.random.default_rng(0).uniform(1, 2, count))
         # Each set's probabilities sum to 1, which is known without any view.
-        gram = (arrays.set_of[:, None] == arrays.set_of) * np.outer(behaviour, behaviour)
+        gram = _products_within_sets(arrays.set_of, behaviour)
         gram += self._shares(behaviour)[1].only(played[self.ours]).gram(count)
         values, vectors = np.linalg.eigh(gram)
         return (vectors[:, values < 1e-12 * values[-1]] ** 2).sum(axis=1) < 1e-9
@@ -135,8 +139,6 @@ class Sight:
             return np.maximum((visits + _PRIOR_VISITS) / (information + _PRIOR_VISITS), 1)
         covariance = np.linalg.inv(scores.gram(count) + np.diag(_PRIOR_VISITS * behaviour))
         # From the logarithms of a set's weights to its probabilities.
-        moved = np.diag(behaviour) - (arrays.set_of[:, None] == arrays.set_of) * np.outer(
-            behaviour, behaviour
-        )
+        moved = np.diag(behaviour) - _products_within_sets(arrays.set_of, behaviour)
         variance = (moved @ covariance * moved).sum(axis=1)
         return np.maximum(variance * (visits + _PRIOR_VISITS) / shown, 1)

@@ -17,9 +17,10 @@ from driftband.core.channel import Channel
 from driftband.core.drift import Drift
 from driftband.errors import DriftbandError, listing, warn_skipped
 from driftband.games.poker.chances import CHANCE_SIZE, POSITIONS, STATISTICS, situation_name
-from driftband.games.poker.hand_files import FilePath, documents, find_files, is_packed
+from driftband.games.poker.hand_files import documents, find_files, is_packed
 from driftband.games.poker.hands import SOURCES, Hand, Splitter
 from driftband.games.poker.winnings import total_winnings
+from driftband.tables import FilePath
 from driftband.tables.folders import natural
 from driftband.tracking.track import track
 

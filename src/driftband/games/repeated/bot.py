@@ -6,8 +6,8 @@ from typing import Any
 
 import pyspiel
 
-from driftband.errors import DriftbandError, listing
 from driftband.games.bankroll import Bankroll
+from driftband.games.base import BaseBot, unfit_model
 from driftband.games.infosets import check_seat
 from driftband.games.repeated.model import RepeatedModel
 from driftband.kernels.game.repeated.layout import OURS, THEIRS
@@ -15,7 +15,7 @@ from driftband.kernels.game.repeated.layout import OURS, THEIRS
 _LEAST_EDGE = 1e-4
 
 
-class RepeatedBot(pyspiel.Bot):
+class RepeatedBot(BaseBot):
     """Answers its forecast in every round. `AdaptiveBot` gives one for a ``repeated_game``.
 
     It reads the opponent's moves from the states that it is asked about. Its options are those
@@ -43,10 +43,7 @@ class RepeatedBot(pyspiel.Bot):
         elif settings or not (
             isinstance(model, RepeatedModel) and model.player != player and model.is_for(game)
         ):
-            raise DriftbandError(
-                f"model must be of player {1 - player} in {game}, and brings its own settings. "
-                f"This is {model!r}" + (f", given with {listing(settings)}." if settings else ".")
-            )
+            raise unfit_model(model, game, player, settings)
         self.player, self.model = player, model
         self._random = random.Random(seed)
         payoffs = model.stage.payoffs[OURS]
@@ -59,25 +56,14 @@ class RepeatedBot(pyspiel.Bot):
             # With no edge now, only a general-sum game gives a reason to take a risk.
             edge = _LEAST_EDGE if model.stage.is_zero_sum else -math.inf
             self._least_worth = float(model.stage.scaled(value, OURS)) + edge
-        # The latest round that it was asked about, its reply, and the chance of playing that.
-        self._hands, self._reply, self._share = -2, 0, 0.0
+        # The round whose payoff is still to be booked, the reply in it, and the chance of that.
+        self._open_round: int | None = None
+        self._reply, self._share = 0, 0.0
         self._is_following = False
-
-    def player_id(self) -> int:
-        """The bot's seat."""
-        return self.player
 
     def restart(self) -> None:
         """Begin a match. What has been learned is kept, so use a new bot for a new opponent."""
         self._is_following = False
-
-    def restart_at(self, state: pyspiel.State) -> None:
-        """Begin a match. What has been learned is kept."""
-        self.restart()
-
-    def provides_policy(self) -> bool:
-        """True: `get_policy` and `step_with_policy` work."""
-        return True
 
     def get_policy(self, state: pyspiel.State) -> list[tuple[int, float]]:
         """Each action, with its probability."""
@@ -103,7 +89,7 @@ class RepeatedBot(pyspiel.Bot):
     def _decide(self, state: pyspiel.State) -> None:
         model, bankroll = self.model, self._bankroll
         self.observe(state)
-        self._hands, self._reply, self._share = model.hands, model.best_action(), 1.0
+        self._open_round, self._reply, self._share = model.hands + 1, model.best_action(), 1.0
         if bankroll:
             self._share = bankroll.share if model.forecaster.reply_worth > self._least_worth else 0
 
@@ -113,7 +99,7 @@ class RepeatedBot(pyspiel.Bot):
         if not (self._is_following and model.takes_next(state)):
             model.observe(state)
         self._is_following = True
-        if self._bankroll and model.hands == self._hands + 1:
+        if self._bankroll and model.hands == self._open_round:
             played = model.forecaster.latest(THEIRS)
             self._bankroll.settle(self._payoffs[self._reply][played], self._share)
-            self._hands = -2
+            self._open_round = None

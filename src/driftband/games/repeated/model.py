@@ -1,6 +1,5 @@
 """The model of an opponent in a repeated matrix game."""
 
-import os
 from functools import partial
 from typing import Any, Self
 
@@ -8,23 +7,21 @@ import numpy as np
 import polars as pl
 import pyspiel
 
-from driftband.core import checks
 from driftband.core.drift import Drift
-from driftband.core.meaning import Meaning
 from driftband.errors import DriftbandError, listing, refusing_damage
-from driftband.games import saved as files
-from driftband.games.bands import per_hand
+from driftband.games.base import BaseModel, read_saved
 from driftband.games.infosets import full_name
-from driftband.games.noise import Channels, Noise
+from driftband.games.noise import Channels
 from driftband.games.policies import FixedPolicy
 from driftband.games.repeated.contexts import Contexts, Tracked
 from driftband.games.repeated.forecaster import Forecaster, Memory
 from driftband.games.repeated.stage import Stage
-from driftband.games.table import meaning_for, stacked, tabulate
-from driftband.kernels.game.repeated.layout import DEPTH, MEMORIES, THEIRS
+from driftband.games.table import tabulate
+from driftband.kernels.game.repeated.layout import DEPTH, MEMORIES, OURS, THEIRS
+from driftband.tables import FilePath
 
 
-class RepeatedModel:
+class RepeatedModel(BaseModel):
     """An opponent who reacts to recent moves. `OpponentModel` gives one for a ``repeated_game``.
 
     Each round counts as a hand, and the information sets are the latest moves.
@@ -72,31 +69,20 @@ class RepeatedModel:
                 f"The model of a repeated game does not take {listing(others)}. Its options are "
                 "memory, drift, confidence, channel and record_every."
             )
-        self.game, self.player, self.drift = game, int(player), per_hand(drift)
-        self.confidence = 1 - checks.risk(confidence)
-        self.record_every = record_every and checks.whole("record_every", record_every)
+        super().__init__(game, player, drift, confidence, channel, record_every)
         self._declared = None if memory is None else _checked(memory)
         if self.drift and self._declared is None:
             raise DriftbandError(
                 "In a repeated game, a drift needs the number of rounds that the opponent reacts "
                 "to. Pass memory=1, say, or leave the drift out to get bands on recent play."
             )
-        self._noise = channel if isinstance(channel, Noise) else Noise(channel)
-        self._noise.matrix("any", tuple(range(len(self.stage.names[THEIRS]))))
+        self._noise.matrix("any", tuple(range(len(self.stage.names[THEIRS]))))  # refuses a misfit
         self.forecaster = Forecaster(self.stage.rules())
-        self._length, self._first_actions = game.max_game_length(), self._actions_of(0)
+        self._length = game.max_game_length()
+        self._first_actions = len(self.stage.names[THEIRS if self.player == 0 else OURS])
         self._match: list[int] = []  # the moves of the latest match, as in a state's history
         self._state: pyspiel.State | None = None
         self._tracked: dict[Memory, Tracked] = {}
-        self._records: list[pl.DataFrame] = []
-
-    def _actions_of(self, seat: int) -> int:
-        return len(self.stage.names[seat != self.player])
-
-    @property
-    def hands(self) -> int:
-        """The rounds so far, in all matches."""
-        return self.forecaster.rounds
 
     def observe(self, state: pyspiel.State, *, own_policy: Any = None) -> None:
         """Learn from the rounds of a match that are new. Call it after each round, or at the end.
@@ -130,8 +116,7 @@ class RepeatedModel:
     def _take(self, moves: list[int]) -> None:
         self._match += moves
         self.forecaster.take(moves[self.player], moves[1 - self.player])
-        if self.record_every and self.hands % self.record_every == 0:
-            self._records.append(self.table())
+        self._count_hand()
 
     def is_for(self, game: pyspiel.Game) -> bool:
         """Whether a game is this model's. A name alone leaves out payoffs of one's own."""
@@ -188,34 +173,22 @@ class RepeatedModel:
         )
         return self.meaning.attach(table)
 
-    @property
-    def meaning(self) -> Meaning:
-        """What this model's tables mean."""
-        return meaning_for(self.confidence, self.drift)
-
-    def history(self) -> pl.DataFrame:
-        """The tables kept by `record_every`, one below another."""
-        return self.meaning.attach(stacked(self._records, self.table(), self.record_every))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the moves and the settings atomically. `OpponentModel.load` replays them."""
-        header = files.header_of(self, self._noise, ("player", "confidence", "record_every"))
-        header["settings"]["memory"] = self._declared
         arrays = {"log": self.forecaster.log, "payoffs": self.stage.rules().payoffs}
-        files.save(path, header, arrays, {"history": self.history()} if self._records else {})
+        self._write(path, {"memory": self._declared}, arrays, {})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], game: pyspiel.Game) -> Self:
+    def load(cls, path: FilePath, game: pyspiel.Game) -> Self:
         """Resume a saved model of `game`."""
-        saved = files.load(path, game)
+        saved = read_saved(path, game)
         with refusing_damage(path):
-            model = cls(game, **files.settings_in(saved.header))
+            model = cls._as_saved(saved, game)
             payoffs, log = saved.arrays["payoffs"], saved.arrays["log"]
         if not np.array_equal(payoffs, model.stage.rules().payoffs):
             raise DriftbandError(f"{path} holds a model of a game with other payoffs than {game}.")
         with refusing_damage(path):
             model._replay(log)
-        model._records = [saved.tables["history"]] if "history" in saved.tables else []
         return model
 
     def _replay(self, log: np.ndarray) -> None:
@@ -229,6 +202,7 @@ class RepeatedModel:
         ):
             raise ValueError("the log has impossible moves")
         self.forecaster.extend(log[:, DEPTH:])
+        self.hands = self.forecaster.rounds
         self._match = log[[self.player, 1 - self.player], start:].T.ravel().tolist()
 
     def __getstate__(self) -> dict[str, Any]:
