@@ -1,6 +1,8 @@
 """CPU time of the learner model, beside pyBKT's C++ build.
 
 python -m benchmarks.learners_speed DATA_FOLDER PYBKT_PYTHON
+
+Without arguments, it times only the gradebooks, which need no data and no peer.
 """
 
 import sys
@@ -8,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from benchmarks import learners_pybkt as pybkt
@@ -15,6 +18,7 @@ from benchmarks.timing import Row, cpu_seconds, print_rows, python
 from driftband import learners
 
 SMALL_CLASS = 30
+USUAL_GRADEBOOK = 300, 50  # students and questions
 PEER = "pyBKT, C++ build"
 
 
@@ -44,6 +48,27 @@ def compare(name: str, paths: list[Path], interpreter: str, folder: str) -> Iter
     yield Row("learners", "command line", job, cpu_seconds(command), f"a script on {PEER}", script)
 
 
+def gradebook_cost(students: int, questions: int, folder: str) -> float:
+    """The CPU seconds that each answer costs, from a CSV file to verdicts."""
+    random, path = np.random.default_rng(0), Path(folder, "gradebook.csv")
+    level = random.normal(0.5, 1, (students, 1)) - random.normal(size=questions)
+    marks = (random.logistic(size=level.shape) < level).astype(int)
+    book = pl.DataFrame(marks, [f"Q{n + 1}" for n in range(questions)], orient="row")
+    book.with_row_index("Student").write_csv(path)
+    return cpu_seconds(lambda: learners.analyse(path)) / marks.size
+
+
+def gradebook_rows() -> Iterator[Row]:
+    """An answer in ten times as large a gradebook may cost 1.3 times as much: a ratio of 0.77."""
+    students, questions = USUAL_GRADEBOOK
+    with tempfile.TemporaryDirectory() as folder:
+        usual = gradebook_cost(students, questions, folder)
+        for size in ((10 * students, questions), (students, 10 * questions)):
+            job = "an answer in a gradebook of {:,} students and {:,} questions".format(*size)
+            beside = f"one of {students} and {questions}"
+            yield Row("learners", "file", job, gradebook_cost(*size, folder), beside, usual)
+
+
 def rows(data: Path, interpreter: str) -> Iterator[Row]:
     """`interpreter` is a Python that has pyBKT; see `learners_pybkt`."""
     with tempfile.TemporaryDirectory() as folder:
@@ -56,7 +81,8 @@ def rows(data: Path, interpreter: str) -> Iterator[Row]:
             log = log.filter(pl.col("user_id").rank("dense") <= SMALL_CLASS)
             log.write_csv(small[-1], separator="\t")
         yield from compare(f"{SMALL_CLASS} students", small, interpreter, folder)
+    yield from gradebook_rows()
 
 
 if __name__ == "__main__":
-    print_rows(rows(Path(sys.argv[1]), sys.argv[2]))
+    print_rows(rows(Path(sys.argv[1]), sys.argv[2]) if sys.argv[1:] else gradebook_rows())

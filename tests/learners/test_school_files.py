@@ -103,6 +103,24 @@ def test_marks_need_their_maximum(tmp_path):
         assert learners.analyse(table, **options).history["score"].to_list() == [0.75, 0.5]
 
 
+def test_questions_that_are_read_together_keep_their_own_marks_and_faults():
+    book = pl.DataFrame(
+        {
+            "student": ["a", "b", "c"],
+            "Q1 /4": ["2", "abs", "4"],
+            "Q2": [True, False, None],
+            "remark": ["ill", "1", "late"],
+            "Q3 /4": ["25%", "3", "0"],
+        }
+    )
+    assert [(who, item, score) for who, _, item, score in answers(book)] == [
+        ("a", "Q1", 0.5), ("a", "Q2", 1), ("a", "Q3", 0.25), ("b", "Q2", 0), ("b", "Q3", 0.75),
+        ("c", "Q1", 1), ("c", "Q3", 0),
+    ]  # fmt: skip
+    with pytest.raises(DriftbandError, match=r"Row 1 .*'3x' in column 'Q3 /4'"):
+        learners.fit(book.with_columns(pl.col("Q3 /4").replace("3", "3x")))
+
+
 def test_several_quizzes_in_one_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written(tmp_path, "week 1.csv", MOODLE)

@@ -1,5 +1,7 @@
 """Read results as shares of full marks."""
 
+import math
+
 import polars as pl
 
 from driftband.errors import DriftbandError
@@ -7,10 +9,10 @@ from driftband.learners.formats import OUTCOMES
 from driftband.tables.values import is_text, plain_text, refuse_first, through_distinct, to_scores
 
 
-def read_marks(cells: pl.Series, *, strict: bool = True, unread: float | None = None) -> pl.Series:
+def read_marks(cells: pl.Series, *, strict: bool = True) -> pl.Series:
     """Numbers and words such as ``correct`` or ``hint``, with null where nothing was graded.
 
-    Without `strict`, other text is no error, and gives `unread`.
+    Without `strict`, other text is no error, and gives NaN.
     """
     if not is_text(cells):
         return to_scores(cells)
@@ -19,7 +21,7 @@ def read_marks(cells: pl.Series, *, strict: bool = True, unread: float | None = 
         known = plain_text(text).replace_strict(OUTCOMES, default=None, return_dtype=pl.String)
         text = known.fill_null(text).alias(cells.name)
         marks = to_scores(text, strict=strict)
-        return marks.set(marks.is_null() & plain_text(text).is_not_null(), unread)
+        return marks.set(marks.is_null() & plain_text(text).is_not_null(), math.nan)
 
     return through_distinct(cells, read)
 
