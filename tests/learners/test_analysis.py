@@ -249,3 +249,9 @@ def test_a_backtest_finds_nothing_in_noise():
     result = learners.backtest(log)
     assert (result.students, result.answers) == (60, len(log))
     assert result.auc == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_assumptions_state_the_standard_without_rounding():
+    log = learners.simulate(students=5, skills=1)
+    told = " ".join(learners.analyse(log, certainty=0.975, interval=0.995).assumptions)
+    assert "a chance of 97.5%" in told and "a 99.5% model-based" in told

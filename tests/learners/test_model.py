@@ -170,5 +170,5 @@ def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path):
     saved = archive.load(SAVED, kind="learner model", version=1)
     saved.arrays["weights"] = saved.arrays["weights"][:3]
     archive.save(tmp_path / "model", kind="learner model", **vars(saved))
-    with pytest.raises(DriftbandError, match="not a whole learner model"):
+    with pytest.raises(DriftbandError, match="is damaged"):
         learners.load(tmp_path / "model")

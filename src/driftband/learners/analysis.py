@@ -16,17 +16,14 @@ from driftband.learners.certified import class_bands
 from driftband.learners.logs import read_log
 from driftband.learners.model import LearnerModel
 from driftband.learners.replay import HISTORY_MEANING, Replay
-from driftband.learners.standard import (
-    NEARLY_UNIDENTIFIABLE,
-    UNIDENTIFIABLE,
-    Standard,
-)
+from driftband.learners.standard import NEARLY_UNIDENTIFIABLE, UNIDENTIFIABLE, Standard
 from driftband.learners.verdicts import NEED, NEEDS_HELP, VERDICT_COUNTS, VERDICTS
 from driftband.tables.keys import as_text
 from driftband.theory.assumptions import Assumptions
 from driftband.theory.upper_bounds import choose_window
 
 _FEW_STUDENTS = 10
+_IS_NEEDY = pl.col("verdict").is_in(NEEDS_HELP)
 _COUNT_VERDICTS = [
     (pl.col("verdict") == verdict).sum().alias(name)
     for verdict, name in zip(VERDICTS, VERDICT_COUNTS, strict=True)
@@ -78,20 +75,17 @@ class Analysis:
     @cached_property
     def students(self) -> pl.DataFrame:
         """A row for each student: answers, skills by verdict, and the weakest unmastered one."""
-        settled = pl.col("verdict").is_in(NEEDS_HELP)
+        skill, mastery = (pl.col(name).filter(_IS_NEEDY) for name in ("skill", "mastery"))
         return self.mastery.group_by("student", maintain_order=True).agg(
             pl.col("answers").sum(),
             *_COUNT_VERDICTS,
-            weakest=pl.col("skill")
-            .filter(settled)
-            .sort_by(pl.col("mastery").filter(settled))
-            .first(),
+            weakest=skill.sort_by(mastery).first(),
         )
 
     @cached_property
     def needs_help(self) -> pl.DataFrame:
         """Who needs help with what, and why. Students with the most such skills come first."""
-        needy = self.mastery.filter(pl.col("verdict").is_in(NEEDS_HELP))
+        needy = self.mastery.filter(_IS_NEEDY)
         need, mean = pl.len().over("student"), pl.col("mastery").mean().over("student")
         urgency = pl.col("verdict").cast(pl.Enum(NEEDS_HELP))
         needy = needy.sort(-need.cast(pl.Int64), mean, "student", urgency, "mastery")
@@ -259,8 +253,9 @@ def _assumptions(
         meaning += f", corrected for {values if alike else 'its guess and slip'}"
     yield (
         f'Estimated: mastery is {meaning}. "Mastered" needs {standard.min_answers} or more answers '
-        f"and a chance of {standard.certainty:.0%} that it is above {standard.threshold:g}. "
-        f"Its likely range, from low to high, is a {standard.interval:.0%} model-based interval."
+        f"and a chance of {percent(standard.certainty)} that it is above {standard.threshold:g}. "
+        f"Its likely range, from low to high, is a {percent(standard.interval)} model-based "
+        "interval."
     )
     subject = "mastery" if sources == {"declared"} else "the chance of a right answer"
     if sources > {"declared"}:

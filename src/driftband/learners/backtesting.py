@@ -81,13 +81,14 @@ def backtest_answers(
 ) -> Backtest:
     """`backtest`, of graded answers."""
     if held is not None:
-        return _summary([_try(answers, held, standard)], held)
+        return _summary([_held_out(answers, held, standard)], held)
     present, place = np.unique(answers.student, return_inverse=True)
     if len(present) < 2:
         raise DriftbandError("A backtest holds students out, so it needs at least two; this has 1.")
     folds = min(whole("folds", folds, least=2), len(present))
-    helds = (place % folds == fold for fold in range(folds))
-    return _summary([_try(answers.take(~h), answers.take(h), standard) for h in helds], answers)
+    masks = (place % folds == fold for fold in range(folds))
+    parts = [_held_out(answers.take(~mask), answers.take(mask), standard) for mask in masks]
+    return _summary(parts, answers)
 
 
 def forecast_figures(scores: pl.Series, chances: pl.Series) -> dict[str, Any]:
@@ -107,7 +108,7 @@ def forecast_figures(scores: pl.Series, chances: pl.Series) -> dict[str, Any]:
     }
 
 
-def _try(fitted: Answers, held: Answers, standard: Standard) -> pl.DataFrame:
+def _held_out(fitted: Answers, held: Answers, standard: Standard) -> pl.DataFrame:
     replay = LearnerModel.from_answers(fitted).replay(held, standard)
     history = replay.history()
     leads = held.row[np.append(True, ~held.more[:-1])]

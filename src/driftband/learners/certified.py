@@ -59,11 +59,13 @@ def class_bands(answers: Answers, channels: pl.DataFrame, confidence: float) -> 
         np.empty(len(answers), np.int32) if answers.ticks is None else _finite(answers.ticks)
     )
     is_first = np.ones(len(answers), bool)
-    for piece in pieces(answers) if answers.ticks is None or len(answers.items) else ():
-        is_first[piece.entries] = ~piece.retries()
-        if answers.ticks is None:
-            time[piece.entries] = piece.attempts()
+    if answers.ticks is None or len(answers.items):
+        for piece in pieces(answers):
+            is_first[piece.entries] = ~piece.retries()
+            if answers.ticks is None:
+                time[piece.entries] = piece.attempts()
 
+    # Whole skills are tracked in groups of about a piece, which bounds the memory.
     counts, parts = np.bincount(skill), []
     group_of = (np.cumsum(counts) // PIECE_SIZE).astype(np.uint16)
     group = group_of[skill]

@@ -25,17 +25,16 @@ _STEPS, _NUDGE, _LONGEST_STEP = 4, 0.4, 0.8
 
 def with_dynamics(parameters: Parameters, answers: Answers) -> Parameters:
     """The same, with `dynamics` and each skill's shifts moved by Gauss–Newton steps."""
-    return _fit_skills(_fit_shared(parameters, answers), answers)
+    replay = Replay(parameters, answers, Standard())
+    return _fit_skills(_fit_shared(parameters, replay), replay)
 
 
-def _sample(
-    parameters: Parameters, answers: Answers, size: int
-) -> tuple[Floats, Callable[[Parameters], Floats]]:
+def _sample(replay: Replay, size: int) -> tuple[Floats, Callable[[Parameters], Floats]]:
     """Some students' events, and what gives the chances that beliefs expect of them."""
+    answers = replay.answers
     present = np.bincount(answers.student) > 0
     is_chosen = present & ((np.cumsum(present) - 1) % -(-len(answers) // size) == 0)
-    replay = Replay(parameters, answers.take(is_chosen[answers.student]), Standard())
-    piece = next(replay.pieces())
+    piece = next(replay.pieces(of=answers.take(is_chosen[answers.student])))
     events = piece.events[: 2 * size]
     events[-1, EVENT.continues] = 0
 
@@ -47,8 +46,8 @@ def _sample(
     return events, chances
 
 
-def _fit_shared(parameters: Parameters, answers: Answers) -> Parameters:
-    events, chances = _sample(parameters, answers, _SHARED_SAMPLE)
+def _fit_shared(parameters: Parameters, replay: Replay) -> Parameters:
+    events, chances = _sample(replay, _SHARED_SAMPLE)
     free = [getattr(DYNAMICS, name) for name in _FREEDOM]
 
     def moved(logs: Floats) -> Parameters:
@@ -69,9 +68,9 @@ def _fit_shared(parameters: Parameters, answers: Answers) -> Parameters:
     return moved(logs)
 
 
-def _fit_skills(parameters: Parameters, answers: Answers) -> Parameters:
+def _fit_skills(parameters: Parameters, replay: Replay) -> Parameters:
     """No skill's shifts bear on another's answers, so one nudge of all serves each."""
-    events, chances = _sample(parameters, answers, _SKILLS_SAMPLE)
+    events, chances = _sample(replay, _SKILLS_SAMPLE)
     skill, skills = events[:, EVENT.skill].astype(np.int64), parameters.skills.copy()
     chance = chances(parameters)
     errors = events[:, EVENT.score] - chance

@@ -64,9 +64,9 @@ def pieces(
     if count == 1:
         yield _piece(answers, np.arange(len(answers)), within, keeps_beliefs)
         return
-    hand = (np.arange(len(answers.students)) % count).astype(np.uint16)[answers.student]
+    piece_of = (np.arange(len(answers.students)) % count).astype(np.uint16)[answers.student]
     for number in range(count):
-        if len(entries := np.flatnonzero(hand == number)):
+        if len(entries := np.flatnonzero(piece_of == number)):
             yield _piece(answers.take(entries), entries, within, keeps_beliefs)
 
 

@@ -12,7 +12,7 @@ from driftband.learners.answers import Answers
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters, typical_dynamics
 from driftband.learners.regression import Context, Regression, Shared
-from driftband.tables.keys import as_text
+from driftband.tables.keys import as_text, number_rows
 
 # A mean's parent (the log's for a skill, the skill's for an item) counts as this many answers.
 _SMOOTHING = 7.0
@@ -42,13 +42,18 @@ _LASTING_PRECISIONS = {"skill": (2, 6, 3), "item": (2,)}
 
 @dataclass(frozen=True)
 class _Features:
-    """What the kernel saw before each answer of a piece."""
+    """What the kernel saw before each answer of a piece.
+
+    A context that is a skill or an item is `numbered` already. Any other is `keyed`: it has each
+    answer's place among its distinct keys, and those keys.
+    """
 
     scores: Floats
     shared: Singles
     local: Singles
     practice: Singles
-    contexts: Integers
+    numbered: dict[str, Codes]
+    keyed: dict[str, tuple[Codes, Integers]]
 
 
 def fit_parameters(answers: Answers) -> Parameters:
@@ -72,7 +77,7 @@ def fit_parameters(answers: Answers) -> Parameters:
     for piece in remaining:
         weights.refine(_describe(piece, means, common))
 
-    common[COMMON.lasting_weights, : SIZE.lasting] = weights.shared.weights
+    common[COMMON.lasting_weights, : SIZE.lasting] = weights.lasting.weights
     common[COMMON.forecast_weights] = weights.forecast.weights
     skills, difficulty = weights.skills(means)
     keys, context_weights = weights.by_key()
@@ -89,7 +94,7 @@ def fit_parameters(answers: Answers) -> Parameters:
                 "answers": means.item_counts[1:],
                 "ease": means.item_ease[1:],
                 "difficulty": difficulty[1:],
-                "doubt": _variances(weights.lasting["item"])[1:] ** 0.5,
+                "doubt": _variances(weights.lasting_contexts["item"])[1:] ** 0.5,
             }
         ),
         common=common,
@@ -136,6 +141,8 @@ class _Means:
         self.item_ease = (self.item_sums + _SMOOTHING * self.skill_ease[self.owner]) / (
             self.item_counts + _SMOOTHING
         )
+        items = len(self.item_ease)
+        self.sizes = {"skill": len(self.skill_ease), "item": items, "previous_item": items}
 
     def ease_for_others(self, piece: Piece) -> Floats:
         """Each item's ease without this student's answers, as it will be for a new student."""
@@ -177,22 +184,29 @@ def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
     contexts = np.empty((SIZE.contexts, size), np.int64)
     learner.describe(events, piece.states, common, shared, local, contexts)
     practice = np.take(shared, [0, FEATURE.practice, FEATURE.practice + 1], axis=1)
-    return _Features(piece.answers.score, shared, local, practice, contexts)
+    numbered, keyed = {}, {}
+    for name, keys in zip(CONTEXTS, contexts, strict=True):
+        if name in means.sizes:
+            numbered[name] = keys.astype(np.int32)  # drops the kind's bits
+        else:
+            places, distinct = number_rows(pl.DataFrame({"key": keys}))
+            keyed[name] = places, distinct["key"].to_numpy()
+    return _Features(piece.answers.score, shared, local, practice, numbered, keyed)
 
 
 class _Weights:
-    """Both regressions' weights, fitted to one piece and refined by others."""
+    """Both regressions' weights, fitted to one piece and refined by others.
+
+    `lasting` and `forecast` hold those that all answers share, and each has its contexts' own.
+    """
 
     def __init__(self, features: _Features, means: _Means) -> None:
-        sizes = {"skill": len(means.skill_ease), "item": len(means.item_ease)}
-        sizes["previous_item"] = sizes["item"]
         self.keys = {
-            name: (kind << SHIFT.kind) + np.arange(1, sizes[name])
-            if name in sizes
-            else np.unique(_run_starts(features.contexts[kind])[1])
+            name: (kind << SHIFT.kind) + np.arange(1, means.sizes[name])
+            if name in means.sizes
+            else np.sort(features.keyed[name][1])
             for kind, name in enumerate(CONTEXTS)
         }
-        self.numbered = set(sizes)
         levels = self._levels(features)
         regression = self._fit_lasting(features, levels, means)
         self._fit_forecast(features, levels, regression)
@@ -201,21 +215,21 @@ class _Weights:
         self, features: _Features, levels: dict[str, Codes], means: _Means
     ) -> Regression:
         skill, item = (self._context(name, _LASTING_PRECISIONS) for name in ("skill", "item"))
-        self.lasting = {"skill": skill, "item": item}
+        self.lasting_contexts = {"skill": skill, "item": item}
         floors = np.array([-np.inf, *[_LEAST_WEIGHT] * 12, 0, 0, 0, 0, 0, 0])
-        self.shared = Shared(np.maximum(floors, 0), _PRIOR, _PRIOR_PRECISION, floors)
-        self.shared.weights[0] = _logit(means.overall)
+        self.lasting = Shared(np.maximum(floors, 0), _PRIOR, _PRIOR_PRECISION, floors)
+        self.lasting.weights[0] = _logit(means.overall)
         skill.weights[1:, 0] = _logit(means.skill_ease[1:]) - _logit(means.overall)
         item.weights[1:, 0] = (_logit(means.item_ease) - _logit(means.skill_ease)[means.owner])[1:]
 
         start = skill.weights[:, 0][levels["skill"]] + item.weights[:, 0][levels["item"]]
         regression = Regression(features.shared, features.scores, start)
-        regression.add(self.shared.weights)
+        regression.add(self.lasting.weights)
         for sweep in range(_LASTING_SWEEPS):
-            regression.step_shared(self.shared)
+            regression.step_shared(self.lasting)
             # No skill's own learning curve may slope down.
-            skill.floors[1:] = -self.shared.weights[FEATURE.practice : FEATURE.gaps]
-            for name, context in self.lasting.items():
+            skill.floors[1:] = -self.lasting.weights[FEATURE.practice : FEATURE.gaps]
+            for name, context in self.lasting_contexts.items():
                 regression.step_context(context, levels[name], features.practice)
                 if 0 < sweep < _LASTING_SWEEPS - 1:
                     context.learn_precisions()
@@ -225,24 +239,24 @@ class _Weights:
         self, features: _Features, levels: dict[str, Codes], regression: Regression
     ) -> None:
         """Go on from the lasting fit, with every feature and context, and no floors."""
-        start = np.pad(self.shared.weights, (0, SIZE.shared - SIZE.lasting))
+        start = np.pad(self.lasting.weights, (0, SIZE.shared - SIZE.lasting))
         precisions = np.array([0.5, *[_FORECAST_PRECISION] * (SIZE.shared - 1)])
         self.forecast = Shared(start, start, precisions, np.full(SIZE.shared, -np.inf))
-        self.passing = {name: self._context(name, _PRECISIONS) for name in CONTEXTS}
-        for name, context in self.lasting.items():
-            self.passing[name].precisions[0] = context.precisions[0]
+        self.forecast_contexts = {name: self._context(name, _PRECISIONS) for name in CONTEXTS}
+        for name, context in self.lasting_contexts.items():
+            self.forecast_contexts[name].precisions[0] = context.precisions[0]
         # The forecast has no late learning curve for each skill, so take its mean instead.
-        skill, level = self.lasting["skill"], levels["skill"]
+        skill, level = self.lasting_contexts["skill"], levels["skill"]
         counts = np.maximum(np.bincount(level, minlength=len(skill.weights)), 1)
         own = skill.effect(level, features.practice)
         mean = (np.bincount(level, own, len(counts)) / counts).astype(np.float32)
         regression.logits += mean[level] - own
-        self.passing["skill"].weights[:, 0] = mean
-        self.passing["item"].weights[:, 0] = self.lasting["item"].weights[:, 0]
+        self.forecast_contexts["skill"].weights[:, 0] = mean
+        self.forecast_contexts["item"].weights[:, 0] = self.lasting_contexts["item"].weights[:, 0]
 
         for sweep in range(_FORECAST_SWEEPS):
             regression.step_shared(self.forecast)
-            for name, context in self.passing.items():
+            for name, context in self.forecast_contexts.items():
                 if len(context.weights) > 1:
                     regression.step_context(
                         context, levels[name], features.local, measure=sweep < 2
@@ -254,8 +268,8 @@ class _Weights:
         """Update the contexts' weights with further students' answers."""
         levels = self._levels(features)
         for shared, contexts, x in (
-            (self.shared, self.lasting, features.practice),
-            (self.forecast, self.passing, features.local),
+            (self.lasting, self.lasting_contexts, features.practice),
+            (self.forecast, self.forecast_contexts, features.local),
         ):
             regression = Regression(features.shared, features.scores, np.zeros(len(x)))
             regression.add(shared.weights)
@@ -266,8 +280,11 @@ class _Weights:
 
     def skills(self, means: _Means) -> tuple[Floats, Floats]:
         """The kernels' `skills`, and each item's difficulty relative to its skill's average."""
-        skill, effects = self.lasting["skill"], self.lasting["item"].weights[:, 0].astype(float)
-        size, weights = len(skill.weights), self.shared.weights
+        skill, effects = (
+            self.lasting_contexts["skill"],
+            self.lasting_contexts["item"].weights[:, 0].astype(float),
+        )
+        size, weights = len(skill.weights), self.lasting.weights
         totals = np.bincount(means.owner, effects * means.item_counts, size)
         average = totals / np.maximum(means.skill_counts, 1)
         skills = np.zeros((size, len(SKILL)))
@@ -283,7 +300,7 @@ class _Weights:
         """The forecast's context weights in one table, under sorted keys, after a row of zeros."""
         keys = np.concatenate([[-1], *self.keys.values()])
         weights, row = np.zeros((len(keys), SIZE.local), np.float32), 1
-        for context in self.passing.values():
+        for context in self.forecast_contexts.values():
             own = context.weights[1:]
             weights[row : row + len(own), : own.shape[1]] = own
             row += len(own)
@@ -294,25 +311,16 @@ class _Weights:
 
     def _levels(self, features: _Features) -> dict[str, Codes]:
         """Each answer's level of each context: its key's place from 1, or 0 for an unknown key."""
-        levels = {}
-        for kind, (name, keys) in enumerate(self.keys.items()):
-            if name in self.numbered:
-                levels[name] = features.contexts[kind].astype(np.int32)  # drops the kind's bits
-                continue
-            starts, found = _run_starts(features.contexts[kind])
+        levels = dict(features.numbered)
+        for name, (numbers, found) in features.keyed.items():
+            keys = self.keys[name]
             place = np.minimum(np.searchsorted(keys, found), len(keys) - 1)
-            level = ((place + 1) * (keys[place] == found)).astype(np.int32)
-            levels[name] = np.repeat(level, np.diff(starts, append=len(features.scores)))
+            levels[name] = ((place + 1) * (keys[place] == found)).astype(np.int32)[numbers]
         return levels
 
 
 def _variances(context: Context) -> Floats:
     return 1 / (context.information[:, 0] + context.precisions[0]).astype(float)
-
-
-def _run_starts(values: Integers) -> tuple[Integers, Integers]:
-    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-    return starts, values[starts]
 
 
 def _logit(chance: Floats) -> Floats:

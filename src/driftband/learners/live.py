@@ -67,8 +67,6 @@ class LiveLearners:
         self.standard = standard
         self._clock_kind: str | None = None
         self._is_zoned = past is not None and past.is_zoned
-        # For each type of time met so far: what reads it as ticks, and the ticks in a unit.
-        self._time_readers: dict[type, tuple[Callable[[Any], float], float]] = {}
         self._lock = threading.Lock()
         self._adopt(model, past)
 
@@ -231,7 +229,9 @@ class LiveLearners:
         if past is not None:
             roster.resume(Replay(model.parameters, past, self.standard))
         self._model, self._roster, self._clock_kind = model, roster, kind
-        self._has_sittings, self._time_readers = bool(model.columns.sittings), {}
+        self._has_sittings = bool(model.columns.sittings)
+        # For each type of time met so far: what reads it as ticks, and the ticks in a unit.
+        self._time_readers: dict[type, tuple[Callable[[Any], float], float]] = {}
 
     def _log(self) -> pl.DataFrame:
         time: pl.Expr = pl.when(pl.col("time").is_finite()).then("time")

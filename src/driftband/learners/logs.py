@@ -157,14 +157,12 @@ def _format_of(headers: Sequence[str], naming: Naming) -> Records | Sheet | None
     for sheet in SHEETS[:-1]:
         if sheets.questions_in(sheet, headers):
             return sheet
-    describing = found_in(headers, LOG_COLUMNS["skill"] + LOG_COLUMNS["item"]) or skill_models(
-        headers
-    )
-    # A gradebook's "score" is the total of its numbered questions.
-    questions = [q.name for q in sheets.questions_in(GRADEBOOK, headers) if q.column not in results]
-    if results and (describing or sum(any(map(str.isdigit, q)) for q in questions) < 2):
+    if found_in(headers, LOG_COLUMNS["skill"] + LOG_COLUMNS["item"]) or skill_models(headers):
         return None
-    return None if describing or len(questions) < 2 else GRADEBOOK
+    questions = [q.name for q in sheets.questions_in(GRADEBOOK, headers) if q.column not in results]
+    if results:  # A gradebook's "score" is the total of its numbered questions.
+        questions = [name for name in questions if any(map(str.isdigit, name))]
+    return GRADEBOOK if len(questions) >= 2 else None
 
 
 def _load(parts: list[_Part], names: list[str] | None, naming: Naming) -> Source:
@@ -229,7 +227,7 @@ def _read_rearranged(
     parts: list[tuple[_Part, Any]], naming: Naming, skills: pl.DataFrame | None, is_timed: bool
 ) -> Answers:
     """Each file is rearranged on its own, as each quiz has its own questions."""
-    logs, notices, words, rows = [], [], [], 0
+    logs, notices, sources, rows = [], [], [], 0
     skipped: Counter[str] = Counter()
     for part, known in parts:
         source = _load([part], None, naming)
@@ -244,16 +242,13 @@ def _read_rearranged(
             # Canvas numbers its questions apart. Elsewhere every quiz has a question 1.
             if len(parts) > 1 and known.marks_in == "own":
                 log = log.with_columns(item=part.name + ITEM_SEPARATOR + pl.col("item"))
-        else:
+        else:  # Its skipped rows stay in the log without a result, and must not count twice.
             skipped["not graded"] -= sum(found.skipped.values())
         logs.append(log)
         rows += len(source.frame)
         skipped.update(Counter(source.skipped) + Counter(found.skipped))
         notices += source.notices
-        used = (
-            f"{p.replace('correct', 'result')}: {listing(n, 3)}" for p, n in found.used.items() if n
-        )
-        words.append("; ".join([f"format: {known.name}", *used]).replace(", ...", " and more"))
+        sources.append(_source(known, found))
     log = _joined(logs)
     is_sheet = "sitting" in log
     if is_sheet and skills is None:
@@ -263,7 +258,7 @@ def _read_rearranged(
         recognise(log.columns),
         sittings=naming.get("sittings", is_sheet or None),
         time_format="number" if "time" in log and log["time"].dtype.is_numeric() else None,
-        source=words[0] + others,
+        source=sources[0] + others,
         asked={option: value for option, value in naming.items() if option not in _NOT_SAVED},
     )
     date_order = naming.get("date_order")
@@ -277,18 +272,27 @@ def _read_rearranged(
     )
 
 
+def _source(known: Records | Sheet, found: Rearranged) -> str:
+    """A file's format and the columns that were used, as `Columns.source`."""
+    used = {part.replace("correct", "result"): names for part, names in found.used.items() if names}
+    words = (f"{part}: {listing(names, 3)}" for part, names in used.items())
+    return "; ".join([f"format: {known.name}", *words]).replace(", ...", " and more")
+
+
 def _rearranged(table: pl.DataFrame, known: Records | Sheet, naming: Naming) -> Rearranged:
     """One table as a log, with its times read."""
     if isinstance(known, Sheet):
-        found = sheets.unpivot(table, known, naming)
-        times = found.times is not None and _clock(found.times, naming).gather(found.log["sitting"])
+        found, unit = sheets.unpivot(table, known, naming), None
     else:
-        found = records.translate(table, known, naming)
-        times = found.times is not None and _clock(found.times, naming, known.time_unit)
-    return found if times is False else replace(found, log=found.log.with_columns(time=times))
+        found, unit = records.translate(table, known, naming), known.time_unit
+    if found.times is None:
+        return found
+    times = _clock(found.times, naming, unit)
+    times = times.gather(found.log["sitting"]) if isinstance(known, Sheet) else times
+    return replace(found, log=found.log.with_columns(time=times))
 
 
-def _clock(times: pl.Series, naming: Naming, usual_unit: str | None = None) -> pl.Series:
+def _clock(times: pl.Series, naming: Naming, usual_unit: str | None) -> pl.Series:
     reading: dict[str, Any] = {n: naming.get(n) for n in ("date_order", "time_format", "time_unit")}
     if usual_unit and not (reading["time_format"] or reading["time_unit"]):
         numbers = as_text(times.head(100)).cast(pl.Float64, strict=False)

@@ -73,20 +73,19 @@ def are_sittings(student: Codes, question: Codes, skill: Codes, moments: list[Fl
     sampled = np.flatnonzero(student < _SAMPLED_STUDENTS)
     when = {f"moment {number}": moment[sampled] for number, moment in enumerate(moments)}
     rows = pl.DataFrame({"student": student[sampled], "question": question[sampled], **when})
-    sittings = rows.with_columns(skill=skill[sampled]).group_by("student", *when).agg(
-        questions=pl.col("question").n_unique(),
-        answers=pl.len(),
-        is_once=pl.struct("question", "skill").n_unique() == pl.len(),
-        paper=pl.col("question").unique().sort(),
+    asked = question[sampled].astype(np.int64) << 32 | skill[sampled]
+    sittings = rows.with_columns(asked=asked).group_by("student", *when).agg(
+        "question", answers=pl.len(), is_once=pl.col("asked").n_unique() == pl.len()
     )  # fmt: skip
-    sittings = sittings.with_columns(
-        takers=pl.len().over("paper"), is_quiz=pl.col("questions").is_between(*_QUIZ_SIZES)
-    )
-    in_quizzes = sittings.filter("is_quiz", "is_once", pl.col("takers") >= _QUIZ_TAKERS)
+    papers = sittings.filter("is_once").with_columns(pl.col("question").list.unique().list.sort())
+    papers = papers.filter(pl.col("question").list.len().is_between(*_QUIZ_SIZES))
+    in_quizzes = papers.filter(pl.len().over("question") >= _QUIZ_TAKERS)
     if 2 * in_quizzes["answers"].sum() > len(rows):
         return True
     # Where students skip questions, few have the very same set, but all have most of the whole.
-    filled = len(rows.unique(["student", "question"])) / max(len(sittings), 1)
-    is_one = _QUIZ_TAKERS <= len(sittings) == rows["student"].n_unique()
-    is_one = is_one and sittings.select((pl.col("is_quiz") & pl.col("is_once")).mean()).item() > 0.9
-    return is_one and filled >= 0.75 * rows["question"].n_unique()
+    return (
+        _QUIZ_TAKERS <= len(sittings) == rows["student"].n_unique()
+        and len(papers) / len(sittings) > 0.9
+        and rows.n_unique(["student", "question"]) / len(sittings)
+        >= 0.75 * rows["question"].n_unique()
+    )

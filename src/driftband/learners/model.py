@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from driftband.core.checks import whole
-from driftband.errors import DriftbandError, warn_skipped
+from driftband.errors import DriftbandError, refusing_damage, warn_skipped
 from driftband.kernels.learner.layout import EVENT, JOB, SIZE, SKILL
 from driftband.learners.answers import MODEL_CLOCKS, Answers
 from driftband.learners.columns import Columns, Naming
@@ -26,7 +26,7 @@ from driftband.tables.keys import as_text
 from driftband.tables.ticks import kind_of
 
 _KIND = "learner model"
-_ITEM_SCORE = NormalDist().inv_cdf(0.95)
+_DEVIATIONS = NormalDist().inv_cdf(0.95)  # to each end of a 90% range
 
 
 def fit(table: Any, **naming: Unpack[Naming]) -> "LearnerModel":
@@ -179,8 +179,8 @@ class LearnerModel(SavedModel):
             "item",
             "answers",
             difficulty,
-            difficulty_low=difficulty - _ITEM_SCORE * pl.col("doubt"),
-            difficulty_high=difficulty + _ITEM_SCORE * pl.col("doubt"),
+            difficulty_low=difficulty - _DEVIATIONS * pl.col("doubt"),
+            difficulty_high=difficulty + _DEVIATIONS * pl.col("doubt"),
         )
 
     def learning_curves(self, attempts: int = 20) -> pl.DataFrame:
@@ -245,10 +245,8 @@ class LearnerModel(SavedModel):
 def load(path: FilePath) -> LearnerModel:
     """Read a model that `LearnerModel.save` wrote."""
     saved = archive.load(path, kind=_KIND, version=MODEL_VERSION)
-    try:
+    with refusing_damage(path):
         return LearnerModel.from_parts(saved, saved.version)
-    except (KeyError, IndexError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise DriftbandError(f"{path} is not a whole {_KIND} ({error}). Fit it again.") from None
 
 
 def _like(result: pl.DataFrame, log: Any) -> Any:

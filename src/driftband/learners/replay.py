@@ -1,10 +1,12 @@
 """Run a fitted model over a log: forecasts, each answer's judgement, and each pair's last one."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from driftband.core.clock import Clock
 from driftband.core.meaning import Meaning
@@ -37,8 +39,12 @@ class Replay:
         item_rows = _rows_in(parameters.known_items, skill=self.skill_rows[owners], item=items)
         # The last entry serves the item -1.
         self.item_rows = np.append(item_rows, 0)
-        known = parameters.students["student"].implode()
-        self.new_students = ~as_text(answers.students).is_in(known).to_numpy()
+
+    @cached_property
+    def new_students(self) -> NDArray[np.bool_]:
+        """Whether each of the log's students was not seen in fitting."""
+        known = self.parameters.students["student"].implode()
+        return ~as_text(self.answers.students).is_in(known).to_numpy()
 
     def forecasts(self) -> pl.DataFrame:
         """For each of the table's rows, ``p_correct`` and what the model had never seen."""
@@ -66,13 +72,17 @@ class Replay:
         tick = None if at is None else float(to_ticks(at, Clock(kind_of(at.dtype)))[0])
         return _by_student(self._mastery(p, tick) for p in self.pieces())
 
-    def pieces(self, within: Within = "by item", *, keeps_beliefs: bool = False) -> Iterator[Piece]:
-        """Pieces whose events are complete."""
+    def pieces(
+        self, within: Within = "by item", *, keeps_beliefs: bool = False, of: Answers | None = None
+    ) -> Iterator[Piece]:
+        """Pieces whose events are complete: of the whole log, or `of` some of its answers."""
         items = self.parameters.item_table["ease", "difficulty"]
         item_ease, difficulty = (np.append(0, known.to_numpy())[self.item_rows] for known in items)
         skill_ease = self.parameters.skills[self.skill_rows, SKILL.ease]
         bars = self.channels["bar"].to_numpy()
-        for piece in pieces(self.answers, within, keeps_beliefs=keeps_beliefs):
+        for piece in pieces(
+            self.answers if of is None else of, within, keeps_beliefs=keeps_beliefs
+        ):
             events, skill, item = piece.events, piece.answers.skill, piece.answers.item
             item_rows = self.item_rows[item]
             events[:, EVENT.skill], events[:, EVENT.item] = self.skill_rows[skill], item_rows

@@ -70,9 +70,8 @@ def judgements(out: Floats, floor: Floats | float, span: Floats | float) -> dict
 def verdict_words(out: Floats, answers: int) -> tuple[str, str]:
     """The verdict and the reason in one judgement, which rests on this many answers."""
     reason, right, out_of = out[[OUT.reason, OUT.right, OUT.out_of]].tolist()
-    return VERDICTS[int(out[OUT.verdict])], reason_text(
-        reason, right, int(out_of), out_of == answers
-    )
+    text = reason_text(reason, right, int(out_of), out_of == answers)
+    return VERDICTS[int(out[OUT.verdict])], text
 
 
 def verdict_columns(out: Floats, answers: Integers) -> dict[str, pl.Series]:
