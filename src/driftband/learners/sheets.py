@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 import polars as pl
@@ -49,7 +49,7 @@ def questions_in(sheet: Sheet, headers: Sequence[str]) -> list[Question]:
     """The columns that this format would take for questions, going by the headers alone."""
     if sheet.signs and not found_in(headers, sheet.signs):
         return []
-    about = {name for usual in SHEET_COLUMNS.values() for name in found_in(headers, usual)}
+    about = set(found_in(headers, chain(*SHEET_COLUMNS.values())))
     questions = []
     for place, header in enumerate(headers):
         match, loose = sheet.question.fullmatch(header.strip()), loose_name(header)
