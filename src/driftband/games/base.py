@@ -1,6 +1,7 @@
 """What games in turns and repeated games have in common: of a model, and of a bot."""
 
 from collections.abc import Iterable
+from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +12,22 @@ from driftband.core import checks
 from driftband.core.drift import Drift
 from driftband.core.meaning import Meaning, band_for
 from driftband.core.model import checked_drift
+from driftband.core.streams import Readings
 from driftband.errors import DriftbandError, listing
-from driftband.games.infosets import full_name
-from driftband.games.noise import Channels, Noise, channels_from_json
+from driftband.games.bands import HiddenBands, NoBands, ShownBands
+from driftband.games.estimator import Estimator
+from driftband.games.infosets import InfoSets, full_name
+from driftband.games.noise import Channels, Noise, RecentChoiceBands, channels_from_json
+from driftband.games.views import Sight
 from driftband.tables import FilePath, archive
+from driftband.tracking.results import reading_columns
 
 KIND, VERSION = "opponent model", 2
+_DEVIATIONS = NormalDist().inv_cdf(0.95)  # to each end of a 90% range
 
 
 class BaseModel:
-    """An opponent model's settings, its history of tables, and its file."""
+    """An opponent model's settings, its tables, and its file."""
 
     def __init__(
         self,
@@ -62,6 +69,50 @@ class BaseModel:
         # Format 1 kept no likely range, so the columns are those of a table made now.
         tables = [self.table().clear(), *self._records]
         return self.meaning.attach(pl.concat(tables, how="diagonal"))
+
+    def _tabulate(
+        self,
+        sets: InfoSets,
+        estimator: Estimator,
+        tracked: ShownBands | HiddenBands | NoBands,
+        *,
+        joint: bool,
+        identified: np.ndarray | bool | None = True,
+        hidden: Sight | None = None,
+    ) -> pl.DataFrame:
+        """`table`. `hidden` is what we see, if that is not everything."""
+        player, noise, drift, hands = self.player, self._noise, self.drift, self.hands
+        arrays, bands = sets.arrays, tracked.behaviour(hands + 1, joint=joint)
+        if not isinstance(tracked, RecentChoiceBands):
+            bands = noise.chosen_bands(sets, player, bands)
+        played, variance, per_visit = estimator.behaviour_and_spread(hidden)
+        estimate = noise.chosen(sets, player, played)
+        reach = _DEVIATIONS * np.sqrt(noise.chosen_variance(sets, player, played, variance))
+        # As in Wilson's interval, a rare action's range reaches further up than down.
+        skew = (0.5 - played) * (1 - 1 / (1 + _DEVIATIONS**2 * per_visit))
+        visits = estimator.visits()
+        readings = Readings(
+            estimate[:, None],
+            visits if hidden else visits.round().astype(int),
+            bands.lower,
+            bands.upper,
+            recent_visits=None if drift else visits if hidden else bands.window.astype(int),
+            estimate_low=(estimate - reach + np.minimum(skew, 0)).clip(0, 1),
+            estimate_high=(estimate + reach + np.maximum(skew, 0)).clip(0, 1),
+        )
+        names = pl.Series(["", *(name for _, name in sets.keys)])
+        table = pl.DataFrame(
+            {
+                "hand": np.full(len(played), hands),
+                "information_set": names[arrays.set_of + 1],
+                "action": arrays.action,
+                **reading_columns(readings),
+            }
+        ).with_columns(identified=pl.lit(identified, pl.Boolean))
+        if drift:
+            table = table.with_columns(drift_exceeded=bands.alarms)
+        is_shown = sets.belong_to(player) & (visits > 0) & (arrays.size > 1)
+        return self.meaning.attach(table.filter(is_shown))
 
     def _count_hand(self) -> None:
         self.hands += 1

@@ -22,7 +22,6 @@ from driftband.games.programs import behaviour_limits
 from driftband.games.repeated.model import RepeatedModel
 from driftband.games.repeated.stage import is_repeated
 from driftband.games.responses import Response, Solver
-from driftband.games.table import tabulate
 from driftband.games.tree import UnlistedGameError, tree_of
 from driftband.games.views import MOST_IDENTIFIED, Sight
 from driftband.games.witness import ListedWitness, UnlistedWitness
@@ -208,19 +207,14 @@ class OpponentModel(BaseModel):
         ``identified`` and, with a drift, ``drift_exceeded``.
         """
         self._flush()
-        table = tabulate(
+        return self._tabulate(
             self._sets,
             self._estimator,
             self._bands,
-            player=self.player,
-            noise=self._noise,
-            drift=self.drift,
-            hands=self.hands,
             joint=joint,
             identified=self._listed.identified() if self._listed else True,
             hidden=self._listed.sight if self._listed and self.reveal != "all" else None,
         )
-        return self.meaning.attach(table)
 
     def unidentified(self, own_policy: AnyPolicy = None) -> list[str]:
         """The sets whose play no number of hands could reveal, if we go on playing as we do.

@@ -196,7 +196,7 @@ def analyse_answers(
         mastery=mastery,
         skills=skills,
         class_bands=bands,
-        assumptions=tuple(_assumptions(model, answers, standard, skills)),
+        assumptions=tuple(_assumptions(answers, standard, skills)),
         warnings=tuple(_warnings(model, answers, mastery, skills)),
         skipped=answers.skipped,
         noted=answers.noted,
@@ -241,9 +241,7 @@ def _paper_window(
     return choice.window, choice.visits, choice.regime
 
 
-def _assumptions(
-    model: LearnerModel, answers: Answers, standard: Standard, skills: pl.DataFrame
-) -> Iterator[str]:
+def _assumptions(answers: Answers, standard: Standard, skills: pl.DataFrame) -> Iterator[str]:
     yield f"Columns used. {answers.columns}."
     sources = set(skills["channel"])
     meaning = "the chance of a right answer on the skill's average item"

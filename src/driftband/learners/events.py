@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from driftband.kernels.learner import walk as learner
 from driftband.kernels.learner.arrays import Floats, Integers
 from driftband.kernels.learner.layout import EVENT
+from driftband.kernels.learner.walk import allot
 from driftband.learners.answers import Answers
 
 # Answers held with their features at once, at about 0.5 kB each.
@@ -88,7 +88,7 @@ def _piece(answers: Answers, entries: Integers, within: Within, keeps_beliefs: b
         np.require(a, np.int32, ["C", "W"]) for a in (answers.student, answers.skill, answers.item)
     )
     latest = (np.zeros(len(names), np.int64) for names in (answers.skills, answers.items))
-    size = learner.allot(*codes, *latest, keeps_beliefs, events)
+    size = allot(*codes, *latest, keeps_beliefs, events)
     return Piece(answers, entries, events, np.zeros(size))
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from driftband.kernels.learner import walk as learner
 from driftband.kernels.learner.arrays import Codes, Floats, Integers, Singles
 from driftband.kernels.learner.layout import COMMON, CONTEXTS, EVENT, FEATURE, SHIFT, SIZE, SKILL
+from driftband.kernels.learner.walk import describe
 from driftband.learners.answers import Answers
 from driftband.learners.events import Piece, pieces
 from driftband.learners.parameters import Parameters, typical_dynamics
@@ -182,7 +182,7 @@ def _describe(piece: Piece, means: _Means, common: Floats) -> _Features:
     shared = np.empty((size, SIZE.shared), np.float32)
     local = np.empty((size, SIZE.local), np.float32)
     contexts = np.empty((SIZE.contexts, size), np.int64)
-    learner.describe(events, piece.states, common, shared, local, contexts)
+    describe(events, piece.states, common, shared, local, contexts)
     practice = np.take(shared, [0, FEATURE.practice, FEATURE.practice + 1], axis=1)
     numbered, keyed = {}, {}
     for name, keys in zip(CONTEXTS, contexts, strict=True):

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from driftband.kernels.learner import walk as learner
+from driftband.core.snapshot import check_like
 from driftband.kernels.learner.arrays import Fitted, Floats, Integers, Singles
 from driftband.kernels.learner.layout import COMMON, DYNAMICS, JOB, OUT, SIZE, SKILL
+from driftband.kernels.learner.walk import forecast, walk
 
 _TYPICAL_DYNAMICS = {
     "spread": 0.6, "transfer": 1.2, "novices": 0.08, "early_gain": 0.7, "late_gain": 1.3,
@@ -60,7 +61,7 @@ class Parameters:
     def forecast(self, events: Floats, states: Floats, job: int = JOB.forecast) -> Floats:
         """Take `events` into the traces in `states`, and return each one's chance before it."""
         out = np.empty((len(events), 1))
-        learner.forecast(events, states, self._arrays, job, out)
+        forecast(events, states, self._arrays, job, out)
         return out[:, OUT.chance]
 
     def walk(
@@ -71,7 +72,7 @@ class Parameters:
         places = np.full(len(events), -1)
         places[wanted] = np.arange(len(wanted))
         out = np.empty((len(wanted), 1 if job == JOB.expects else len(OUT)))
-        learner.walk(events, states, self._arrays, rule, job, places, out)
+        walk(events, states, self._arrays, rule, job, places, out)
         return out
 
     @property
@@ -80,16 +81,12 @@ class Parameters:
 
     def check(self) -> None:
         """Raise `ValueError` unless the arrays fit together, as the kernels check no index."""
-        expected = {
-            "common": ((len(COMMON), SIZE.shared), np.float64),
-            "skills": ((len(self.skill_table) + 1, len(SKILL)), np.float64),
-            "dynamics": ((len(DYNAMICS),), np.float64),
-            "keys": ((max(len(self.keys), 1),), np.int64),
-            "weights": ((len(self.keys), SIZE.local), np.float32),
+        blanks = {
+            "common": np.empty((len(COMMON), SIZE.shared)),
+            "skills": np.empty((len(self.skill_table) + 1, len(SKILL))),
+            "dynamics": np.empty(len(DYNAMICS)),
+            "keys": np.empty(max(len(self.keys), 1), np.int64),
+            "weights": np.empty((len(self.keys), SIZE.local), np.float32),
         }
-        for name, (shape, dtype) in expected.items():
-            array = getattr(self, name)
-            if array.shape != shape or array.dtype != dtype:
-                raise ValueError(f"{name} is {array.dtype} of shape {array.shape}")
-            if not np.isfinite(array).all():
-                raise ValueError(f"{name} holds a number that is not finite")
+        for name, blank in blanks.items():
+            check_like(getattr(self, name), blank, least=-np.inf)

@@ -43,10 +43,9 @@ def translate(table: pl.DataFrame, records: Records, naming: Naming) -> Rearrang
         if part not in ("correct", "time")
     })  # fmt: skip
     scores = [_scores(table[name], records) for name in used.get("correct", ())]
-    skipped: dict[str, int] = {}
-    if records is XAPI:
-        scores.append(_raw_scores(table))
+    scores += [_raw_scores(table)] if records is XAPI else []
     log = log.with_columns(correct=pl.coalesce(*scores, pl.lit(None, pl.Float64)))
+    skipped: dict[str, int] = {}
     if records is XAPI:
         if "student" in log:
             log = log.with_columns(as_text(log["student"]).str.strip_prefix("mailto:"))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftband.kernels.learner import fit as steps
 from driftband.kernels.learner.arrays import Codes, Floats, Singles
+from driftband.kernels.learner.fit import local_step, residuals, shared_move, shared_slopes
 
 # The shared Hessian only sets the size of a step, so a sample of this many rows serves.
 _HESSIAN_ROWS = 15_000
@@ -70,7 +70,7 @@ class Regression:
 
     def add(self, weights: Floats) -> None:
         """Add the effect of shared weights to the logits."""
-        steps.shared_move(self.shared, weights.astype(np.float32), self.logits)
+        shared_move(self.shared, weights.astype(np.float32), self.logits)
 
     def step_shared(self, shared: Shared) -> None:
         """One Newton step."""
@@ -78,7 +78,7 @@ class Regression:
         width = len(shared.weights)
         gradient, hessian = np.zeros(width), np.zeros((width, width))
         every = min(max(len(self.scores) // _HESSIAN_ROWS, 1), _SPARSEST_SAMPLE)
-        steps.shared_slopes(self.shared, self._errors, self._curvatures, every, gradient, hessian)
+        shared_slopes(self.shared, self._errors, self._curvatures, every, gradient, hessian)
         step = _bounded_step(
             hessian + np.diag(shared.precisions),
             gradient - shared.precisions * (shared.weights - shared.means),
@@ -104,7 +104,7 @@ class Regression:
         self._refresh()
         if measure and not further:
             context.hessians[:] = 0
-        steps.local_step(
+        local_step(
             levels,
             x,
             self._errors,
@@ -119,7 +119,7 @@ class Regression:
         )
 
     def _refresh(self) -> None:
-        steps.residuals(self.logits, self.scores, self._errors, self._curvatures)
+        residuals(self.logits, self.scores, self._errors, self._curvatures)
 
 
 def _bounded_step(hessian: Floats, gradient: Floats, floors: Floats) -> Floats:

@@ -11,9 +11,9 @@ import polars as pl
 
 from driftband.core.labels import key_text
 from driftband.errors import DriftbandError
-from driftband.kernels.learner import walk as learner
 from driftband.kernels.learner.arrays import Floats
 from driftband.kernels.learner.layout import EVENT, JOB, RULE, SIZE, SKILL, WORK
+from driftband.kernels.learner.walk import absorb
 from driftband.kernels.runtime.jit import bound_to
 from driftband.learners.columns import ITEM_SEPARATOR, SKILL_SEPARATOR
 from driftband.learners.events import Piece
@@ -74,7 +74,7 @@ class Roster:
         self.skills: dict[Any, tuple[Skill, ...]] = {}
         self._buffer = self.events.data.cast("B")
         self._model = parameters.common, parameters.skills, parameters.dynamics, rule
-        self._absorb = bound_to(learner.absorb, self.events, self.states, *self._model)
+        self._absorb = bound_to(absorb, self.events, self.states, *self._model)
         self.known_skills = self._enrol_skills()
 
     def take(
@@ -94,9 +94,15 @@ class Roster:
         if student.past:
             table, start, size = student.past
             entries = table.slice(start, size).select(*JOURNAL).rows() + entries
-        time = late[3]
+        skill, item, score, time, _ = late
         place = bisect_right(entries, time, key=lambda entry: entry[3])
-        late = (*late[:4], has_sittings and place > 0 and entries[place - 1][3] == time)
+        late = (
+            skill,
+            item,
+            score,
+            time,
+            has_sittings and place > 0 and entries[place - 1][3] == time,
+        )
         student.past, student.journal = None, []
         self.states[student.offset : student.offset + SIZE.student] = 0
         for pair, repeats in student.pairs.values():

@@ -16,7 +16,6 @@ from driftband.games.policies import FixedPolicy
 from driftband.games.repeated.contexts import Contexts, Tracked
 from driftband.games.repeated.forecaster import Forecaster, Memory
 from driftband.games.repeated.stage import Stage
-from driftband.games.table import tabulate
 from driftband.kernels.game.repeated.layout import DEPTH, MEMORIES, OURS, THEIRS
 from driftband.tables import FilePath
 
@@ -161,17 +160,7 @@ class RepeatedModel(BaseModel):
     def table(self, *, joint: bool = False) -> pl.DataFrame:
         """`OpponentModel.table`, with a set for the moves in `memory`."""
         tracked = self._current()
-        table = tabulate(
-            tracked.sets,
-            tracked.estimator,
-            tracked.bands,
-            player=self.player,
-            noise=self._noise,
-            drift=self.drift,
-            hands=self.hands,
-            joint=joint,
-        )
-        return self.meaning.attach(table)
+        return self._tabulate(tracked.sets, tracked.estimator, tracked.bands, joint=joint)
 
     def save(self, path: FilePath) -> None:
         """Write the moves and the settings atomically. `OpponentModel.load` replays them."""
