@@ -450,3 +450,17 @@ def test_a_refused_hand_changes_nothing():
         with pytest.raises(DriftbandError, match=message):
             model.observe(state, own_policy=ours)
     assert_frame_equal(before, model.table())
+
+
+def test_a_table_names_the_actions():
+    kuhn = pyspiel.load_game("kuhn_poker")
+    rps = pyspiel.load_game("repeated_game(stage_game=matrix_rps(),num_repetitions=1)")
+    hand, match = kuhn.new_initial_state(), rps.new_initial_state()
+    for action in (2, 1, 1, 1):
+        hand.apply_action(action)
+    match.apply_actions([0, 2])
+    for ending, names in ((hand, ["Pass", "Bet"]), (match, ["Rock", "Paper", "Scissors"])):
+        model = OpponentModel(ending.get_game(), player=1, record_every=1)
+        model.observe(ending)
+        for rows in (model.table(), model.history()):
+            assert rows["action", "action_name"].rows() == list(enumerate(names))

@@ -23,6 +23,7 @@ from driftband.tables import FilePath, archive
 from driftband.tracking.results import reading_columns
 
 KIND, VERSION = "opponent model", 2
+_ROW = ("information_set", "action")
 _DEVIATIONS = NormalDist().inv_cdf(0.95)  # to each end of a 90% range
 
 
@@ -66,9 +67,11 @@ class BaseModel:
         """The tables kept by `record_every`, one below another."""
         if not self.record_every:
             raise DriftbandError("No history is kept. Make the model with record_every=500, say.")
-        # Format 1 kept no likely range, so the columns are those of a table made now.
-        tables = [self.table().clear(), *self._records]
-        return self.meaning.attach(pl.concat(tables, how="diagonal"))
+        # Format 1 kept no likely range and no names, so the columns are those of a table made now.
+        now = self.table()
+        history = pl.concat([now.clear(), *self._records], how="diagonal")
+        history = history.update(now[*_ROW, "action_name"], on=_ROW)
+        return self.meaning.attach(history)
 
     def _tabulate(
         self,
@@ -76,6 +79,7 @@ class BaseModel:
         estimator: Estimator,
         tracked: ShownBands | HiddenBands | NoBands,
         *,
+        action_names: pl.Series | None,
         joint: bool,
         identified: np.ndarray | bool | None = True,
         hidden: Sight | None = None,
@@ -111,6 +115,7 @@ class BaseModel:
         ).with_columns(identified=pl.lit(identified, pl.Boolean))
         if drift:
             table = table.with_columns(drift_exceeded=bands.alarms)
+        table = table.with_columns(action_name=pl.lit(action_names, pl.String))
         is_shown = sets.belong_to(player) & (visits > 0) & (arrays.size > 1)
         return self.meaning.attach(table.filter(is_shown))
 

@@ -183,6 +183,14 @@ class InfoSets:
             self.add((player, name), tuple(legal), parent, facing, [])
 
     @cached_property
+    def action_names(self) -> pl.Series:
+        """OpenSpiel's name for each sequence's action, in a listed game."""
+        names = [""]
+        for number, (player, _) in enumerate(self.keys):
+            names += (self.state(number).action_to_string(player, a) for a in self.legal[number])
+        return pl.Series(names)
+
+    @cached_property
     def arrays(self) -> "SequenceArrays":
         """The same structure, for work on whole policies."""
         return SequenceArrays(self)

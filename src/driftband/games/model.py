@@ -204,13 +204,15 @@ class OpponentModel(BaseModel):
         The columns ``hand``, ``information_set``, ``action``, ``estimate``, its 90% likely range
         ``estimate_low`` and ``estimate_high``, then the certified ``lower`` and ``upper`` (or, with
         no drift declared, ``recent_lower``, ``recent_upper`` and ``recent_visits``), ``visits``,
-        ``identified`` and, with a drift, ``drift_exceeded``.
+        ``identified``, with a drift ``drift_exceeded``, and OpenSpiel's ``action_name``, which is
+        null in a game too large to list.
         """
         self._flush()
         return self._tabulate(
             self._sets,
             self._estimator,
             self._bands,
+            action_names=self._sets.action_names if self._listed else None,
             joint=joint,
             identified=self._listed.identified() if self._listed else True,
             hidden=self._listed.sight if self._listed and self.reveal != "all" else None,

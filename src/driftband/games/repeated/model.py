@@ -160,7 +160,10 @@ class RepeatedModel(BaseModel):
     def table(self, *, joint: bool = False) -> pl.DataFrame:
         """`OpponentModel.table`, with a set for the moves in `memory`."""
         tracked = self._current()
-        return self._tabulate(tracked.sets, tracked.estimator, tracked.bands, joint=joint)
+        names = pl.Series(["", *self.stage.names[THEIRS] * len(tracked.sets)])
+        return self._tabulate(
+            tracked.sets, tracked.estimator, tracked.bands, action_names=names, joint=joint
+        )
 
     def save(self, path: FilePath) -> None:
         """Write the moves and the settings atomically. `OpponentModel.load` replays them."""
