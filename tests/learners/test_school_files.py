@@ -71,6 +71,12 @@ def test_canvas(tmp_path, read):
     ]
 
 
+@pytest.mark.parametrize("mark", ["\t", "; "])
+def test_another_separator_in_a_question(tmp_path, mark):
+    path = written(tmp_path, "quiz.csv", CANVAS.replace("Take away", f"Take{mark}away"))
+    assert [row[3] for row in answers(path)] == [1, 0, 0.25, 1]
+
+
 def test_a_gradebook_with_a_row_of_full_marks(tmp_path):
     assert answers(written(tmp_path, "marks.csv", GRADEBOOK)) == [
         ("Ann", "marks", "Q1", 1),

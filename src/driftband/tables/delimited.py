@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
+from statistics import mode
 
 import polars as pl
 
@@ -55,16 +56,24 @@ def locate_header(
     records = [match[0] for match in islice(RECORD.finditer(head), HEADER_ROWS)]
     # Words say nothing of the separator, and without them most rows are one entry in the cache.
     separators = [_sniff(re.sub(r"\w+", "x", record[:2000])) for record in records]
-    rows = []
-    for record, separator in zip(records, separators, strict=True):
-        row = next(csv.reader(io.StringIO(record), delimiter=separator, skipinitialspace=True))
-        check_width(name, len(row))
-        # A first line such as "sep=;" is a note to Excel.
-        rows.append([] if row[:1] == ["sep="] else [_DEFUSED.sub(r"\1", cell) for cell in row])
+    rows = list(map(_cells, records, separators))
+    # A header's own words may hold a tab or a semicolon. The usual separator shows it, by giving
+    # the usual number of cells.
+    usual, width = mode(zip(separators, map(len, rows), strict=True)) if rows else ("", 0)
+    for index, record in enumerate(records):
+        if len(rows[index]) < width and len(cells := _cells(record, usual)) == width:
+            rows[index], separators[index] = cells, usual
+        check_width(name, len(rows[index]))
     header = find_header(rows, columns)
     if header is None:
         raise DriftbandError(f"{name} is empty. Export it again.")
     return header, separators[header.row], "".join(records[: header.row + 1]).count("\n")
+
+
+def _cells(record: str, separator: str) -> list[str]:
+    row = next(csv.reader(io.StringIO(record), delimiter=separator, skipinitialspace=True))
+    # A first line such as "sep=;" is a note to Excel.
+    return [] if row[:1] == ["sep="] else [_DEFUSED.sub(r"\1", cell) for cell in row]
 
 
 @lru_cache
