@@ -14,8 +14,8 @@ def _compiled_apart_if_usual(layout):
 
     tests/core/test_compilation.py checks that this changes no result.
     """
-    is_usual = layout.sizes == PLAIN and layout.motion.is_linear and layout.has_estimate
-    return as_constants(layout) if is_usual and layout.has_band else layout
+    is_usual = layout.sizes == PLAIN and layout.motion.is_linear
+    return as_constants(layout) if is_usual else layout
 
 
 model.as_constants = _compiled_apart_if_usual

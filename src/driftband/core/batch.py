@@ -36,6 +36,12 @@ class Batch:
         """An empty run for each stream."""
         return cls(streams, np.zeros(len(streams) + 1, np.int64), _NO_EVENTS)
 
+    def reversed(self) -> "Batch":
+        """The same events in the opposite order, on a clock that runs backward."""
+        events = Events(*(column[::-1].copy() for column in self.events))
+        np.negative(events.time, out=events.time)
+        return Batch(self.streams[::-1].copy(), self.edges[-1] - self.edges[::-1], events)
+
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
         """A value for each event, moved back to its row."""
         return values if self.places is None else values[self.places]

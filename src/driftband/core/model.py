@@ -122,10 +122,6 @@ class Model:
         levels = levels_for(visits) if is_many else (int(visits) >> 4).bit_length()
         return (self.layout.segments + self.layout.segment_size * levels + 7) & -8
 
-    def running(self, *, estimate: bool = True, band: bool = True) -> "Model":
-        """This model with only these blocks. What the others would read is NaN."""
-        return replace(self, layout=self.layout._replace(has_estimate=estimate, has_band=band))
-
     def with_scores(self, scores: np.ndarray) -> "Model":
         """This model with the scores of a saved one, whatever a solver would choose now."""
         if scores.shape == self.scores.shape and (scores == self.scores).all():

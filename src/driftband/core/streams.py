@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -168,10 +168,9 @@ class Streams:
             )
             return None
         firsts, sources, rows = batch.rounds()
-        fields, alarms = self._blank(stream.HISTORY, int(firsts[-1]))
         if sources is None:
-            self._feed(batch, stream.HISTORY, fields, alarms, firsts)
-            return self._readings(stream.HISTORY, fields, alarms, rows)
+            return replace(self.history(batch, firsts), rows=rows)
+        fields, alarms = self._blank(stream.HISTORY, int(firsts[-1]))
         # A reading's fields stay together until they are gathered: one cache miss for them all.
         count, size, width = fields.shape
         records = buffers.empty(fields.size)
@@ -183,6 +182,12 @@ class Streams:
         )
         alarms = take(alarms, sources) if alarms.any() else alarms
         return self._readings(stream.HISTORY, fields, alarms, rows)
+
+    def history(self, batch: Batch, firsts: np.ndarray) -> Readings:
+        """Take a prepared batch, and read its rounds in run order. Run i's begin at ``firsts[i]``."""
+        fields, alarms = self._blank(stream.HISTORY, int(firsts[-1]))
+        self._feed(batch, stream.HISTORY, fields, alarms, firsts)
+        return self._readings(stream.HISTORY, fields, alarms)
 
     def read(self, streams: ArrayLike | None = None, *, time: float | None = None) -> Readings:
         """Each stream's latest reading, or with `time` its reading then if no event comes."""

@@ -43,12 +43,10 @@ IS_FLIPPED, BAND_MODEL, _ = offsets(model_type(PLAIN))
 
 
 class Layout(NamedTuple):
-    """Which blocks run, the slots at which their models and states begin, and some sizes."""
+    """The slots at which the blocks' models and states begin, and some sizes."""
 
     sizes: Sizes
     motion: band_layout.Motion
-    has_estimate: bool
-    has_band: bool
     forecast_model: int
     alerts_model: int
     rounds_state: int
@@ -67,8 +65,6 @@ def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
     return Layout(
         sizes,
         motion,
-        has_estimate=True,
-        has_band=True,
         forecast_model=forecast_model,
         alerts_model=alerts_model,
         rounds_state=rounds_state,

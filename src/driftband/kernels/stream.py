@@ -128,42 +128,38 @@ class Stream(NamedTuple):
 
 @inlined
 def _take_round(stream: Stream, is_routine: bool) -> None:
-    """Close the open round, and take it through every block that runs."""
+    """Close the open round, and take it through every block."""
     layout, _, gathered, mixture, band, watch, round, _ = stream
     sizes = layout.sizes
     rounds.close(sizes, gathered, round)
     if round[VISITS] > 0:
         either(sizes, audit_block.pass_over, audit_block.weigh)(mixture, round)
-        if layout.has_estimate:
-            take_round = either(sizes, forecast_block.take_round, audit_estimate.take_round)
-            take_round(mixture, round, gathered[FIRST_TIME], is_routine)
-        if layout.has_band:
-            either(sizes, band_block.take_round, audit_block.take_round)(band, round, is_routine)
+        take_round = either(sizes, forecast_block.take_round, audit_estimate.take_round)
+        take_round(mixture, round, gathered[FIRST_TIME], is_routine)
+        either(sizes, band_block.take_round, audit_block.take_round)(band, round, is_routine)
         if sizes.has_limits:
             either(sizes, alerts.take_round, audit_block.watch_round)(watch, round)
 
 
 @inlined
 def _plan(stream: Stream) -> None:
-    if stream.layout.has_band and not stream.layout.motion.has_drift:
+    if not stream.layout.motion.has_drift:
         recent.make_plan(stream.band)
 
 
 @inlined
 def _read(stream: Stream, until: float, is_draft: bool) -> None:
-    """Read every block that runs, after a `_plan`, at the latest time or `until` a later one."""
+    """Read every block, after a `_plan`, at the latest time or `until` a later one."""
     layout, _, gathered, mixture, band, watch, round, reading = stream
     sizes = layout.sizes
     for slot in range(sizes.reading_size):
         reading[slot] = np.nan
     reading[shared.READ_VISITS] = gathered[OPEN + VISITS_BEFORE]
     now = until - gathered[FIRST_TIME] if until > gathered[OPEN + TIME] else round[TIME]
-    if layout.has_estimate:
-        either(sizes, ranges.draft, audit_estimate.read)(mixture, now, reading)
-        if not is_draft:
-            either(sizes, ranges.finish, audit_block.pass_over)(mixture, reading)
-    if layout.has_band:
-        either(sizes, band_block.read, audit_block.read)(band, now, reading)
+    either(sizes, ranges.draft, audit_estimate.read)(mixture, now, reading)
+    if not is_draft:
+        either(sizes, ranges.finish, audit_block.pass_over)(mixture, reading)
+    either(sizes, band_block.read, audit_block.read)(band, now, reading)
     if sizes.has_limits:
         alerts.read(watch, reading)
 
@@ -259,7 +255,7 @@ def _take_task(stream: Stream, events: Events, task: Task, out: Output, is_local
                 task = _take_routine(stream, events, task, stop, out)
             if task.first_event < stop:
                 task = _take_any(stream, events, task, stop, out)
-        if out.wanted == HISTORY and stream.layout.has_estimate and not sizes.per_row:
+        if out.wanted == HISTORY and not sizes.per_row:
             either(sizes, _finish, _finished)(stream.mixture, out, first, task.first_reading)
     return task
 
