@@ -1,5 +1,6 @@
 """Files that grow, overlap and are revised from one run to the next."""
 
+import warnings
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -133,6 +134,8 @@ def test_old_rows_that_cannot_be_compared_are_counted():
     tracker.update(table.filter(DAY < 399))
     with pytest.warns(SkippedRowsWarning, match="too few to compare"):
         tracker.update(table.filter(DAY >= 3))
+    with warnings.catch_warnings(action="error"):  # nor are they counted against a later table
+        tracker.update(table.clear())
     same(tracker.latest(), db.track(table, **TOTALS))
 
 

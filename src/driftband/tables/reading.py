@@ -79,7 +79,7 @@ def read_pieces(
         while height > rows:
             piece, rest = join_sources(waiting).split(rows)
             waiting, height = [rest], height - rows
-            yield piece
+            yield replace(piece, is_last=False)
     yield replace(join_sources(waiting), done=1.0)
 
 

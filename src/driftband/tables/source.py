@@ -46,6 +46,8 @@ class Source:
     guessed_encodings
         The encoding of each file for which it was a guess that may be wrong: not ASCII or UTF-8,
         and neither given nor marked.
+    is_last
+        False if another piece follows this one.
     """
 
     frame: pl.DataFrame
@@ -53,6 +55,7 @@ class Source:
     skipped: dict[str, int] = field(default_factory=dict)
     done: float = 1.0
     guessed_encodings: dict[str, str] = field(default_factory=dict)
+    is_last: bool = True
 
     @property
     def notices(self) -> list[str]:
@@ -115,7 +118,9 @@ def join_sources(sources: Sequence[Source]) -> Source:
             f"The files hold different types in one column ({first_line(error)}). "
             "Save them all alike."
         ) from None
-    return Source(frame, tuple(spans), dict(skipped), sources[-1].done, guessed)
+    return replace(
+        sources[-1], frame=frame, spans=(*spans,), skipped=dict(skipped), guessed_encodings=guessed
+    )
 
 
 def first_line(error: BaseException) -> str:

@@ -44,7 +44,7 @@ class AuditedWindows(Windows):
             np.r_[0, c.cumsum()].astype(np.int64)
             for c in (counts, counts * ~np.isnan(events.truth))
         )
-        starts = _first_after(times, edges[streams], lasts, times[lasts] - self._length(None))
+        starts = _first_after(times, edges[streams], lasts, times[lasts] - self._length())
         sums, block_ends = self._blocks(self._batch)
         # A stream's first block begins with the stream, whatever the last one left open.
         owners = edges.searchsorted(block_ends) - 1
@@ -84,8 +84,6 @@ def _first_after(
     while (low < high).any():
         middle = (low + high) // 2
         is_later = times[middle] > limits
-        low, high = (
-            np.where(is_later, low, np.minimum(middle + 1, high)),
-            np.where(is_later, middle, high),
-        )
+        low = np.where(is_later, low, np.minimum(middle + 1, high))
+        high = np.where(is_later, middle, high)
     return low

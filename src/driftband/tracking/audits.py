@@ -11,20 +11,23 @@ import polars as pl
 from driftband.core import buffers, checks
 from driftband.core.audits import NO_CHANCE, ZERO_CHANCE, ContradictedChancesError
 from driftband.core.batch import take
-from driftband.core.channel import MAX_LABELS, Channel
+from driftband.core.channel import Channel
 from driftband.core.judge import CUTS, NOT_A_PROBABILITY, SCORES, Judge, JudgeCodes
 from driftband.core.labels import NO_VALUE, OUTCOMES, LabelCodes, SignalCodes, canonical_label
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.kernels.rounds import Events
+from driftband.tables.keys import KeyIndex
 from driftband.tables.values import refuse_first, to_scores
 from driftband.tracking.channels import describe_key
 from driftband.tracking.signals import (
+    MOST_SPELLINGS,
     OneLabelError,
     UnknownSignalError,
     direct_channel,
     label_codes,
     labels_in,
     to_codes,
+    unknown_signal,
 )
 
 Labels = tuple[Any, ...] | None
@@ -73,7 +76,7 @@ def labels_of(column: pl.Series) -> Labels:
 
 
 def _present(column: pl.Series) -> list[Any]:
-    found = labels_in(column.unique().head(8 * MAX_LABELS))
+    found = labels_in(column.unique().head(MOST_SPELLINGS))
     return [label for label in found if canonical_label(label) not in NO_VALUE]
 
 
@@ -144,10 +147,8 @@ def truth_codes(truths: pl.Series, channel: Channel, one: Any) -> np.ndarray:
         found = audited.to_numpy() if is_plain or not len(rows) else to_codes(audited, channel, one)
         codes[rows] = found
     except UnknownSignalError as error:
-        row, problem = int(rows[error.row]), _unknown(SignalCodes(channel, one))
-        raise UnknownSignalError(
-            row, f"{truths[row]!r:.80} in column {truths.name!r} {problem}"
-        ) from None
+        problem = _not_an_action(SignalCodes(channel, one))
+        raise unknown_signal(truths, int(rows[error.row]), problem) from None
     for row in rows[codes[rows] % 1 > 0][:1].tolist():
         raise RowError(
             row,
@@ -209,14 +210,14 @@ def refuse_slack(slack: np.ndarray | None) -> None:
 
 
 @contextmanager
-def naming_keys(keys: pl.DataFrame, streams: np.ndarray) -> Iterator[None]:
+def naming_keys(keys: KeyIndex, streams: np.ndarray) -> Iterator[None]:
     """Restate an error about the chances of one of these streams, with its key."""
     try:
         yield
     except ContradictedChancesError as error:
-        if error.stream is None or not keys.width:
+        if error.stream is None or not keys.names:
             raise
-        key = describe_key(keys.row(int(streams[error.stream]), named=True))
+        key = describe_key(keys.frame.row(int(streams[error.stream]), named=True))
         raise ContradictedChancesError(f"For {key}: {error}") from None
 
 
@@ -240,7 +241,7 @@ def event_of(
     if own_rate is not None and source is None:
         raise DriftbandError("For each event's own audit_rate, name it as a column.")
     if (code := codes.find(truth)) is None or code % 1 > 0:
-        raise DriftbandError(f"The truth {truth!r} {_unknown(codes)}")
+        raise DriftbandError(f"The truth {truth!r} {_not_an_action(codes)}")
     if own_rate is None and isinstance(source, str):
         raise DriftbandError(f"None {NO_CHANCE}")
     rate = source if own_rate is None else own_rate
@@ -250,7 +251,7 @@ def event_of(
     return given._replace(truth=code, audit_rate=chance)
 
 
-def _unknown(codes: SignalCodes) -> str:
+def _not_an_action(codes: SignalCodes) -> str:
     known = listing(label for label in codes if label is not None)
     return (
         f"is not one of the true actions: {known or 'a label'}. Correct it; leave it blank if "

@@ -11,7 +11,8 @@ import polars as pl
 from driftband.errors import DriftbandError
 from driftband.tables.folders import expand
 from driftband.tables.frames import to_polars
-from driftband.tables.reading import Source, read_header, read_table
+from driftband.tables.reading import read_header, read_table
+from driftband.tables.source import Source
 from driftband.tracking.files import Job
 from driftband.tracking.results import Result
 

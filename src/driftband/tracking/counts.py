@@ -8,7 +8,7 @@ import polars as pl
 
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.layout import MAX_VISITS
-from driftband.tables.values import NumberReader, is_text, plain_text, refuse_first
+from driftband.tables.values import NumberReader, plain_text, refuse_first
 
 _HIDDEN = (
     r"^(?:(?<sign><=?|≤|(?:less|fewer) than|under)|(?<low>\d{1,3}) ?(?:-|to)) ?(?<high>\d{1,4})$"
@@ -176,16 +176,3 @@ def _without(cells: pl.DataFrame, which: pl.Expr, why: str, skipped: Counter[str
     is_out = cells.select(which.fill_null(False)).to_series()
     skipped[why] += cells["row"].filter(is_out).n_unique()
     return cells.filter(~is_out)
-
-
-def percent_slack(shown: pl.Series, out_of: float) -> float:
-    """The most by which rounding can have moved shares that are `shown` out of this much."""
-    for decimals in range(5):
-        if ((shown * 10**decimals - (shown * 10**decimals).round()).abs() < 1e-6).all():
-            return 0.5 / 10**decimals / out_of
-    return 0.0
-
-
-def has_percent_signs(column: pl.Series) -> bool:
-    """Whether a column's numbers are already shares."""
-    return is_text(column) and column.cast(pl.String).head(1000).str.contains("%").any()

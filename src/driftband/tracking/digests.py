@@ -12,7 +12,6 @@ _BLOCKS = {
     **dict.fromkeys(("first", "last"), pl.Float64),
     **dict.fromkeys(("rounds", "digest"), pl.Int64),
 }
-_SUMS = pl.min("first"), pl.max("last"), pl.sum("rounds"), pl.sum("digest")
 
 
 def no_blocks() -> pl.DataFrame:
@@ -49,14 +48,24 @@ def rounds_of(rows: pl.DataFrame) -> pl.DataFrame:
     return found.with_columns(last="first", rounds=1).select(*_BLOCKS).cast(_BLOCKS)  # type: ignore[arg-type]
 
 
-def merged(blocks: pl.DataFrame, now: np.ndarray | None) -> pl.DataFrame:
-    """Blocks joined as far as their age at each stream's time `now` allows, or else into one."""
-    if now is None:
-        return blocks.group_by("stream").agg(_SUMS)
-    first = blocks["first"].to_numpy()
-    octave = np.frexp((now[blocks["stream"].to_numpy()] - first) * _RESOLUTION)[1] - 1
-    places = {"octave": pl.Series(octave), "place": pl.Series(np.floor(np.ldexp(first, -octave)))}
-    return blocks.with_columns(**places).group_by("stream", *places).agg(_SUMS).select(*_BLOCKS)
+def merged(blocks: pl.DataFrame, later: pl.DataFrame, now: np.ndarray | None) -> pl.DataFrame:
+    """Blocks joined as far as their age at each stream's time `now` allows, or else into one.
+
+    `blocks` are in order of stream and time, as the result is, so only neighbours can join.
+    """
+    if later.is_empty():
+        return blocks
+    both = pl.concat([blocks, later.sort("stream", "first")], rechunk=True)
+    order = both["stream"].to_numpy().argsort(kind="stable")
+    stream, first, last, rounds, digest = (column.to_numpy()[order] for column in both)
+    is_apart = stream[1:] != stream[:-1]
+    if now is not None:
+        octave = np.frexp((now.take(stream) - first) * _RESOLUTION)[1] - 1
+        place = np.floor(np.ldexp(first, -octave))
+        is_apart |= (octave[1:] != octave[:-1]) | (place[1:] != place[:-1])
+    starts, ends = np.flatnonzero(np.r_[True, is_apart]), np.flatnonzero(np.r_[is_apart, True])
+    sums = (np.diff(values.cumsum()[ends], prepend=0) for values in (rounds, digest))
+    return pl.DataFrame([stream[starts], first[starts], last[ends], *sums], _BLOCKS, orient="col")
 
 
 def compared(blocks: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
@@ -71,7 +80,8 @@ def compared(blocks: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
     )
     is_inside = (pl.col("first") <= pl.col("end")).fill_null(False)
     placed = placed.with_columns(pl.when(is_inside).then(pl.col("start", "end", "kept")))
-    found = placed.group_by("stream", "start", "end", "kept").agg(_SUMS)
+    sums = pl.min("first"), pl.max("last"), pl.sum("rounds"), pl.sum("digest")
+    found = placed.group_by("stream", "start", "end", "kept").agg(sums)
     return found.with_columns(
         is_same=pl.col("digest").eq_missing(pl.col("kept")),
         is_tail=(pl.col("first") > pl.col("start")) & (pl.col("last") == pl.col("end")),

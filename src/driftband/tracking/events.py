@@ -1,7 +1,7 @@
 """A table turned into checked arrays, with the rows that cannot be used counted."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
@@ -10,97 +10,24 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from driftband.core import checks
 from driftband.core.channel import RANK_TOLERANCE, Channel
 from driftband.core.clock import Time
 from driftband.core.judge import Judge
-from driftband.core.stepper import COUNT_NEEDS_TIME, NO_INFORMATION
+from driftband.core.stepper import NO_INFORMATION
 from driftband.errors import DriftbandError, RowError
 from driftband.kernels.rounds import Events
 from driftband.tables.clocks import ClockReader, to_clock
 from driftband.tables.keys import KeyIndex
 from driftband.tables.ticks import clock_of, to_ticks
-from driftband.tables.values import refuse_first, to_numbers, to_scores
+from driftband.tables.values import refuse_first, to_scores
 from driftband.tracking import audits
-from driftband.tracking.counts import Counting, CountReader, has_percent_signs, percent_slack
+from driftband.tracking.columns import Columns
+from driftband.tracking.counts import Counting, CountReader
+from driftband.tracking.marks import as_shares
 from driftband.tracking.signals import to_codes, why_missing
 from driftband.tracking.tallies import tallied
 
 _NO_LIMIT = {"above": 1.0, "below": 0.0}
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Which column is which. There is a `signal` or else `positives`.
-
-    The last six may be numbers. `guess` and `slip` are both None unless one is a column.
-    """
-
-    signal: str | None = None
-    positives: str | None = None
-    by: tuple[str, ...] = ()
-    time: str | None = None
-    count: str | None = None
-    truth: str | None = None
-    guess: str | float | None = None
-    slip: str | float | None = None
-    out_of: str | float | None = None
-    above: str | float | None = None
-    below: str | float | None = None
-    audit_rate: str | float | None = None
-
-    def __post_init__(self) -> None:
-        if (self.signal is None) == (self.positives is None):
-            raise DriftbandError(
-                "Name a column of signals, with --signal; or else one that counts positives, "
-                "with --positives and their totals with --count."
-            )
-        if self.positives is not None and (self.count is None or self.out_of is not None):
-            raise DriftbandError("positives needs the column of totals as count, and no out_of.")
-        roles = [self.outcome, *self.by, self.time, self.count, self.truth]
-        for name in roles:
-            if name is not None and roles.count(name) > 1:
-                raise DriftbandError(f"The column {name!r} is named twice. Give it one role.")
-        for name in self.names:
-            if name == "*" or (name.startswith("^") and name.endswith("$")):
-                raise DriftbandError(
-                    f"Polars takes the column name {name!r} for a pattern. Rename it."
-                )
-        if self.count is not None and self.time is self.positives is self.out_of is None:
-            raise DriftbandError(COUNT_NEEDS_TIME)
-
-    @property
-    def outcome(self) -> str:
-        """The column of signals or of positives."""
-        return self.positives if self.signal is None else self.signal  # type: ignore[return-value]
-
-    @property
-    def labelled(self) -> str:
-        """The column in which the actions are spelled."""
-        return self.truth or self.outcome
-
-    @property
-    def rates(self) -> dict[str, str | float]:
-        """The column or number for each of the probabilities that every event has."""
-        roles = ("guess", "slip", "above", "below")
-        return {role: source for role in roles if (source := getattr(self, role)) is not None}
-
-    def rates_among(self, given: Mapping[str, Any]) -> dict[str, float]:
-        """A single event's `rates`: those that are `given`, or else the declared numbers."""
-        rates = self.rates
-        for role in (role for role in given if given[role] is not None and role not in rates):
-            raise DriftbandError(f"For each event's own {role}, name it as a column.")
-        return {
-            role: checks.probability(role, source if given[role] is None else given[role])
-            for role, source in rates.items()
-        }
-
-    @property
-    def names(self) -> list[str]:
-        """The columns to read."""
-        named = (self.outcome, *self.by, self.time, self.count, self.out_of, *self.rates.values())
-        named += self.truth, self.audit_rate
-        return list(dict.fromkeys(name for name in named if isinstance(name, str)))
 
 
 @dataclass(frozen=True)
@@ -210,7 +137,7 @@ class EventReader:
             events = self._audited(rows, frame, channel, judge, skipped)
         elif columns.positives is None:
             if columns.out_of is not None:
-                outcome, rounding = _shares(frame, outcome, columns.out_of)
+                outcome, rounding = as_shares(frame, outcome, columns.out_of)
             codes = to_codes(outcome, channel, self.one)
             if len(codes) and np.isnan(codes.min()):
                 skipped[why_missing(outcome, codes, channel)] = int(np.isnan(codes).sum())
@@ -266,19 +193,6 @@ def _times(column: pl.Series, read: ClockReader) -> pl.Series:
     times = read(column)
     zone = getattr(column.dtype, "time_zone", None)
     return (times.dt.convert_time_zone(zone) if zone else times).alias(column.name)
-
-
-def _shares(frame: pl.DataFrame, marks: pl.Series, most: str | float) -> tuple[pl.Series, float]:
-    """Marks as shares of the most, and how far rounding may have moved those."""
-    shown, tops = to_numbers(marks), to_numbers(frame[most]) if isinstance(most, str) else most
-    if isinstance(most, str):
-        refuse_first(frame[most], tops <= 0, "is not a positive maximum. Correct it.")  # type: ignore[arg-type]
-    elif has_percent_signs(marks):
-        is_signed = marks.cast(pl.String).str.contains("%")
-        shown, tops = (shown * 100).zip_with(is_signed, shown * 100 / most), 100
-    refuse_first(marks, (shown < 0) | (shown > tops), f"is not from 0 to {most!r}. Correct it.")
-    is_rounded = not isinstance(tops, pl.Series) and tops >= 100
-    return (shown / tops).alias(marks.name), percent_slack(shown, tops) if is_rounded else 0.0  # type: ignore[arg-type]
 
 
 def _rates(frame: pl.DataFrame, source: str | float) -> pl.Series:

@@ -3,28 +3,32 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from driftband.core.channel import MAX_LABELS, Channel
+from driftband.core.channel import Channel
 from driftband.core.streams import LateRowError
 from driftband.tables import FilePath
 from driftband.tables.folders import expand
-from driftband.tables.reading import Source, read_header, read_pieces, read_table
-from driftband.tables.source import join_sources
+from driftband.tables.reading import read_header, read_pieces, read_table
+from driftband.tables.source import Source, join_sources
 from driftband.tables.state import locked
 from driftband.tracking import saving
-from driftband.tracking.cycles import find_cycle
+from driftband.tracking.cycles import Cycle, find_cycle
 from driftband.tracking.events import Rows
 from driftband.tracking.labelling import with_labels
 from driftband.tracking.repeats import Arrivals, NeedsWholeFileError
 from driftband.tracking.results import Result
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings
-from driftband.tracking.signals import OneLabelError, UnknownSignalError, direct_channel
+from driftband.tracking.signals import (
+    MOST_SPELLINGS,
+    OneLabelError,
+    UnknownSignalError,
+    direct_channel,
+)
 
 PIECE_ROWS = 3_000_000
 
@@ -120,8 +124,7 @@ class Job:
     def _feed(self, run: Run, sources: Iterable[Source], new: Arrivals | None) -> Iterator[Result]:
         is_guessing_labels, history = run.settings.channels is None, self.on_history is not None
         is_first = True
-        for source, following in pairwise(chain(sources, [None])):
-            assert source is not None
+        for source in sources:
             run.skipped.update(source.skipped)
             for line in source.notices:
                 self.on_notice(line)
@@ -129,8 +132,8 @@ class Job:
                 try:
                     rows = run.read(source.frame)
                     if new is not None and len(rows.events.signal):
-                        rows = new.sift(source, rows, is_last=following is None)
-                    if not (is_first and following is None):
+                        rows = new.sift(source, rows)
+                    if not (is_first and source.is_last):
                         _refuse_overlap(run, rows, is_first=is_first, history=history)
                     result = run.feed(rows, history=history, look_back=self.look_back)
                 except LateRowError:
@@ -141,8 +144,10 @@ class Job:
                     if is_guessing_labels:
                         raise _LabelsCameLate from None
                     raise
-            for line in (*(run.ledger.notices if run.ledger else ()), *_hints(run, rows, is_first)):
+            for line in run.ledger.notices if run.ledger else ():
                 self.on_notice(line)
+            if is_first and (cycle := _undeclared_cycle(run, rows)):
+                self.on_notice(cycle.sentence)
             is_first &= source.frame.is_empty()
             self.on_progress(source.done)
             if result is not None:
@@ -152,7 +157,7 @@ class Job:
         seen, signal = pl.DataFrame(), self.settings.columns.labelled
         for source in read_pieces(self.files, columns=[signal], rows=PIECE_ROWS, **self.reading):
             seen = pl.concat([seen, source.frame.unique()], how="diagonal_relaxed").unique()
-            if seen.height > 8 * MAX_LABELS:
+            if seen.height > MOST_SPELLINGS:
                 break
         return direct_channel(seen[signal])
 
@@ -161,28 +166,27 @@ def _whole_rounds(sources: Iterable[Source], time: str) -> Iterator[Source]:
     """Move each piece's last time into the next piece, so that its round is reported once."""
     held: list[Source] = []
     for source in sources:
-        is_full = source.frame.height == PIECE_ROWS
         source, held = join_sources([*held, source]), []
-        if is_full:
+        if not source.is_last:
             source, *held = source.split(source.frame.height - source.frame[time].rle()[-1]["len"])
         yield source
-    yield from held
 
 
 def _refuse_overlap(run: Run, rows: Rows, *, is_first: bool, history: bool) -> None:
     """Give up on pieces if this one has rounds that must be seen together with others' rows."""
     ledger, streams, times = run.ledger, run.streams, rows.events.time
-    if times is None or not (ledger or (history and not is_first)):
+    is_reported = history and not is_first
+    if times is None or not (ledger or is_reported):
         return
     reached = ledger.reached(streams) if ledger else streams.times(np.arange(len(streams)))
     reached = reached[0 if rows.ids is None else rows.ids]
     may_replace = ledger and (ledger.span or ledger.repeats or rows.events.count is not None)
-    if (times <= reached if may_replace or (history and not is_first) else times < reached).any():
+    if (times <= reached if may_replace or is_reported else times < reached).any():
         raise _OutOfOrder
 
 
-def _hints(run: Run, rows: Rows, is_first: bool) -> list[str]:
+def _undeclared_cycle(run: Run, rows: Rows) -> Cycle | None:
+    """A pattern in these rows, if the run could take one out and has not been told to."""
     settings, clock = run.settings, run.streams.clock
-    is_open = is_first and clock and settings.cycle is None and settings.window is None
-    found = find_cycle(rows, clock) if is_open and clock and not settings.judge else None
-    return [found.sentence] if found else []
+    is_open = settings.cycle is settings.window is settings.judge is None
+    return find_cycle(rows, clock) if is_open and clock else None

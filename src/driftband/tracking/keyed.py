@@ -53,7 +53,7 @@ class KeyedTracker:
     _run: Run
     _lock: RLock
     _stepper: Stepper | None
-    _unsettled: Run | None = None
+    _unlabelled: Run | None = None  # as it was before any event settled a judge's labels
     _truths: SignalCodes | None = None
 
     def __init__(
@@ -107,11 +107,9 @@ class KeyedTracker:
             trial = self._run.fork()
             rows = trial.read(table)
             result, kind = trial.feed(rows, history=history), like(pl.DataFrame(), table)
-            trial.check_closed_audits(rows.ids)
+            trial.check_audits(rows.ids, is_open=True)
             returned = result and result.like(table)
-            warn_skipped(
-                Counter(rows.skipped) + (trial.ledger.skipped if trial.ledger else Counter())
-            )
+            warn_skipped(trial.skipped - self._run.skipped)
             if trial.ledger and trial.ledger.restarts:
                 warnings.warn(trial.ledger.notices[0], stacklevel=2)
             self._run, self._stepper, self._kind = trial, None, kind
@@ -171,15 +169,14 @@ class KeyedTracker:
                 raise DriftbandError(f"No event has had the key {key!r}.")
             chosen = np.array([number])
             if self._run.ledger is not None:
-                self._run.check_audits(chosen, current := self._run.current(chosen))
-                return Stepper(current).reading_of(0, time)
+                return Stepper(self._run.replayed(chosen)).reading_of(0, time)
             self._run.check_audits(chosen)
             return (self._stepper or self._open_stepper()).reading_of(number, time)
 
     def _meet_judge(self, signal: Any, truth: Any) -> None:
-        """Settle the labels by a first event, afresh each time, as an earlier one was refused."""
-        self._unsettled = self._unsettled or self._run
-        trial, columns = self._unsettled.fork(), self._columns
+        """Settle the labels by a first event, afresh each time, as any before it was refused."""
+        self._unlabelled = self._unlabelled or self._run
+        trial, columns = self._unlabelled.fork(), self._columns
         pair = pl.Series(columns.outcome, [signal]), pl.Series(columns.truth, [truth])
         trial.use(with_judge(trial.settings, *pair))
         self._run, self._stepper = trial, None

@@ -24,6 +24,7 @@ _ROUND = ["stream", "time"]
 _HELD = {"stream": pl.UInt32, "time": pl.Float64, "signal": pl.Float32, "rows": pl.Int64}
 #: So many different rows do not come twice in the same numbers by chance.
 _TELLING_KINDS = 8
+_TOO_FEW = "older than settle, and too few to compare with what was taken in"
 
 
 class Ledger:
@@ -35,8 +36,8 @@ class Ledger:
         A `stream` column and those of `Events`. Each row stands for so many equal `rows`.
     pending
         Single events that are not in `held` yet, with their streams.
-    notices, skipped, restarts
-        Of the latest update: what it did, the rows it left out, and the streams it began again.
+    notices, restarts
+        Of the latest update: what it did, and the number of streams that it began again.
     """
 
     def __init__(self, span: float, repeats: str | None, *, is_wide: bool) -> None:
@@ -44,14 +45,13 @@ class Ledger:
         self.held, self.blocks = pl.DataFrame(schema=_HELD), digests.no_blocks()
         self.pending: list[tuple[int, Events]] = []
         self.notices: list[str] = []
-        self.skipped: Counter[str] = Counter()
         self.restarts = 0
 
     def fork(self) -> Self:
         """A ledger that can change without this one doing so, with nothing pending."""
         twin = copy(self)
         twin.held, twin.pending = self.everything(), []
-        twin.restarts = 0
+        twin.notices, twin.restarts = [], 0
         return twin
 
     def restore(self, held: pl.DataFrame, blocks: pl.DataFrame, streams: int) -> None:
@@ -61,7 +61,7 @@ class Ledger:
             is_sound = dict(table.schema) == dict(schema) and (table["stream"] < streams).all()
             if not is_sound or any(column.has_nulls() for column in table):
                 raise ValueError("the unsettled rounds do not match the streams")
-        self.held, self.blocks = held, blocks
+        self.held, self.blocks = held, blocks.sort("stream", "first")
 
     def everything(self) -> pl.DataFrame:
         """All the rows that have not settled."""
@@ -87,10 +87,12 @@ class Ledger:
         twin.update(chosen.searchsorted(rows["stream"].to_numpy()), _as_events(rows))
         return twin
 
-    def update(self, streams: Streams, rows: Rows, *, history: bool) -> Readings | None:
+    def update(
+        self, streams: Streams, rows: Rows, skipped: Counter[str], *, history: bool
+    ) -> Readings | None:
         """Take a delivery. A history has the rounds in it that had not settled before."""
-        given, self.notices, self.skipped = _as_rows(rows.ids, rows.events), [], Counter()
-        fresh, exports = self._without_settled(streams, given)
+        given, self.notices = _as_rows(rows.ids, rows.events), []
+        fresh, exports = self._without_settled(streams, given, skipped)
         rivals = fresh if rows.adds is None else fresh.filter(~rows.adds[fresh["row"].to_numpy()])
         self._drop_replaced(streams, rivals, exports)
         readings = None
@@ -111,8 +113,8 @@ class Ledger:
         if is_due.any():
             due = held.filter(is_due)
             streams.update(due["stream"].to_numpy(), _as_events(due))
-            blocks = pl.concat([self.blocks, digests.rounds_of(due)])
-            self.blocks = digests.merged(blocks, now if self.span else None)
+            settled = digests.rounds_of(due)
+            self.blocks = digests.merged(self.blocks, settled, now if self.span else None)
         kinds = [name for name in held.columns if name != "rows"]
         self.held = held.filter(~is_due).group_by(kinds, maintain_order=True).agg(pl.sum("rows"))
 
@@ -120,7 +122,9 @@ class Ledger:
         """Give the streams every round."""
         streams.update(self.held["stream"].to_numpy(), _as_events(self.held))
 
-    def _without_settled(self, streams: Streams, given: pl.DataFrame) -> tuple[pl.DataFrame, Any]:
+    def _without_settled(
+        self, streams: Streams, given: pl.DataFrame, skipped: Counter[str]
+    ) -> tuple[pl.DataFrame, np.ndarray]:
         """The rows that are not of settled rounds, and the streams that had some that are."""
         ids, times = given["stream"].to_numpy(), given["time"].to_numpy()
         settled, has_blocks = streams.times(ids), np.zeros(len(streams), bool)
@@ -141,9 +145,8 @@ class Ledger:
         unknown = old.join(found.filter(~pl.col("is_same")), "stream").filter(
             pl.col("time") <= pl.col("last")
         )
-        self.skipped["older than settle, and too few to compare with what was taken in"] += (
-            unknown.height
-        )
+        if unknown.height:
+            skipped[_TOO_FEW] += unknown.height
         if old.height > unknown.height:
             repeated = counted(old.height - unknown.height, "row")
             self.notices.append(f"Passed over {repeated} that had already been taken in.")

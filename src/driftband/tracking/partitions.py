@@ -8,7 +8,6 @@ import dask
 import numpy as np
 import polars as pl
 
-from driftband.core.channel import MAX_LABELS
 from driftband.errors import DriftbandError, RowError
 from driftband.tables.frames import match_columns, to_polars
 from driftband.tables.keys import as_text, tidy
@@ -18,7 +17,7 @@ from driftband.tracking.events import Rows
 from driftband.tracking.labelling import with_judge, with_labels
 from driftband.tracking.run import Run
 from driftband.tracking.settings import Settings
-from driftband.tracking.signals import direct_channel
+from driftband.tracking.signals import MOST_SPELLINGS, direct_channel
 
 _KEY = "__key__"
 # A row's place in the input, as one integer: its partition, its row there, and room for actions.
@@ -119,16 +118,16 @@ class _Opaque:
 
 def _distinct(part: Any, signal: str) -> pl.DataFrame:
     values = to_polars(part, [signal]).unique()
-    if values.height <= 8 * MAX_LABELS:
+    if values.height <= MOST_SPELLINGS:
         return values
     # So many values can only be scores, and then their extremes decide.
-    return pl.concat([values.head(8 * MAX_LABELS), values.min(), values.max()])
+    return pl.concat([values.head(MOST_SPELLINGS), values.min(), values.max()])
 
 
 def _kinds(part: Any, names: list[str]) -> pl.DataFrame:
     """Enough rows of each signal and truth to settle the labels."""
     rows = to_polars(part, names).select(names).group_by(names).head(TELLING_AUDITS)
-    return rows.group_by(names[1]).head(8 * MAX_LABELS * TELLING_AUDITS).select(names)
+    return rows.group_by(names[1]).head(MOST_SPELLINGS * TELLING_AUDITS).select(names)
 
 
 def _survey(number: int, part: Any, given: _Opaque) -> Any:

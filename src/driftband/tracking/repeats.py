@@ -68,7 +68,7 @@ class Arrivals:
         for record in self.records:
             record.update(rows=0, digest=0, first=0)
 
-    def sift(self, source: Source, rows: Rows, *, is_last: bool) -> Rows:
+    def sift(self, source: Source, rows: Rows) -> Rows:
         """`rows`, less those with which a file repeats an earlier one. The rest of it `adds`."""
         given = {name: v for name, v in rows.events._asdict().items() if v is not None}
         given |= {} if rows.ids is None else {"stream": rows.ids}
@@ -81,10 +81,8 @@ class Arrivals:
             places = np.arange(record["rows"] + 1, record["rows"] + size + 1, dtype=np.uint64)
             running = np.cumsum(hashes[own] * places**3) + np.uint64(record["digest"])
             if not record["rows"]:
-                record["first"], may_go_on = (
-                    int(hashes[start]),
-                    not is_last and own.stop == len(files),
-                )
+                record["first"] = int(hashes[start])
+                may_go_on = not source.is_last and own.stop == len(files)
                 times = None if rows.events.time is None else rows.events.time[own]
                 repeated = self._repeated(number, hashes[own], running, times, may_go_on)
                 is_new[start : start + repeated], adds[own] = False, repeated > 0

@@ -99,9 +99,8 @@ def result_table(
     if is_partial:
         columns |= {n: c.fill_nan(None) for n, c in columns.items() if n.startswith("estimate")}
         columns["identified"] = columns["estimate"].is_not_null().alias("identified")
-    action: Any = pl.lit(labels[0], pl.Int64 if isinstance(labels[0], int) else None).alias(
-        "action"
-    )
+    kind = pl.Int64 if isinstance(labels[0], int) else None
+    action: Any = pl.lit(labels[0], kind).alias("action")
     if len(labels) > 1:
         keys = keys[np.arange(rows, dtype=np.uint32).repeat(len(labels))] if keys.width else keys
         names = list(map(str, labels)) if any(isinstance(a, str) for a in labels) else list(labels)

@@ -68,12 +68,13 @@ class Run:
         if before is not None:
             self.ledger.held, self.ledger.blocks = before.held, before.blocks
 
-    def current(self, chosen: np.ndarray | None = None) -> Streams:
-        """Streams to read, which have had every round. With `chosen`, a copy of just those."""
-        if self.ledger is None:
-            return self.streams if chosen is None else self.streams.subset(chosen)
-        everyone = np.arange(len(self.streams))
-        return self.ledger.replayed(self.streams, everyone if chosen is None else chosen)
+    def replayed(self, chosen: np.ndarray) -> Streams:
+        """With a ledger: a copy of some streams that has had every round, and is fit to read."""
+        assert self.ledger is not None
+        streams = self.ledger.replayed(self.streams, chosen)
+        with audits.naming_keys(self.reader.keys, chosen):
+            streams.check_chances(np.arange(len(chosen)), may_be_late=bool(self.settings.settle))
+        return streams
 
     @property
     def channels(self) -> KeyedChannels:
@@ -85,29 +86,15 @@ class Run:
         if settings is not self.settings:
             self.settings, self.streams = settings, streams_for(settings)
 
-    def check_audits(
-        self, streams: np.ndarray | None = None, current: Streams | None = None
-    ) -> None:
+    def check_audits(self, ids: np.ndarray | None = None, *, is_open: bool = False) -> None:
         """Refuse stated chances that these streams, or any, contradict.
 
-        A caller that already has them `current` spares a second replay.
+        Their latest round is left out if it `is_open` to more rows, and so is any in the ledger.
         """
         if self.settings.columns.audit_rate is not None:
-            chosen = np.arange(len(self.streams)) if streams is None else streams
-            if current is None:
-                current = self.streams if self.ledger is None else self.current(chosen)
-            places = chosen if self.ledger is None else np.arange(len(chosen))
-            with audits.naming_keys(self.reader.keys.frame, chosen):
-                current.check_chances(places, may_be_late=bool(self.settings.settle))
-
-    def check_closed_audits(self, ids: np.ndarray | None) -> None:
-        """The same after some rows, whose latest rounds may yet go on."""
-        if self.settings.columns.audit_rate is not None:
-            chosen = (
-                np.arange(len(self.streams)) if ids is None else np.flatnonzero(np.bincount(ids))
-            )
-            with audits.naming_keys(self.reader.keys.frame, chosen):
-                self.streams.check_chances(chosen, is_open=True)
+            chosen = np.arange(len(self.streams)) if ids is None else np.unique(ids)
+            with audits.naming_keys(self.reader.keys, chosen):
+                self.streams.check_chances(chosen, is_open=is_open)
 
     def fork(self) -> Self:
         """A run that can take this one's place, or be dropped without a trace."""
@@ -208,8 +195,7 @@ class Run:
             if look_back:
                 readings: Readings | None = looked_back(self.streams, rows.ids, rows.events)
             elif self.ledger is not None and len(rows.events.signal):
-                readings = self.ledger.update(self.streams, rows, history=history)
-                self.skipped.update(+self.ledger.skipped)
+                readings = self.ledger.update(self.streams, rows, self.skipped, history=history)
             else:
                 readings = self.streams.update(rows.ids, rows.events, history=history)
         if readings is None:
@@ -223,13 +209,17 @@ class Run:
 
     def latest(self, time: Time | str | None = None) -> Result:
         """A row per stream and action, at the stream's latest time or at a later `time`."""
-        name, streams, keys = self.settings.columns.time, self.current(), self.reader.keys.frame
+        name, streams, keys = self.settings.columns.time, self.streams, self.reader.keys.frame
         until = self._ticks_of(self.settings.at if time is None else time)
-        self.check_audits(current=streams)
+        everyone = np.arange(len(streams))
+        if self.ledger is None:
+            self.check_audits()
+        else:
+            streams = self.replayed(everyone)
         readings = streams.read(time=until)
         if name is None:
             return self._result(keys, readings)
-        ticks = streams.times(everyone := np.arange(len(streams)))
+        ticks = streams.times(everyone)
         times = self._as_times(ticks if until is None else np.full(len(ticks), until))
         result = self._result(pl.DataFrame([*keys, times.alias(name)]), readings)
         firsts, is_daily = streams.first_times(everyone), times.dtype == pl.Date

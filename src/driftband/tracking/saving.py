@@ -187,12 +187,12 @@ def resume(wanted: Settings, path: FilePath) -> Run:
 
 
 def _described(settings: Settings) -> dict[str, object]:
+    """The settings that a saved state is bound to, by the names that a message gives them."""
     columns = asdict(settings.columns) | {"by": listing(settings.columns.by) or None}
-    described: dict[str, object] = {
-        f"{role} column" if role not in ("above", "below") else f"limit {role}": name
-        and loose_name(name)
-        for role, name in columns.items()
-    }
+    described: dict[str, object] = {}
+    for role, name in columns.items():
+        setting = f"limit {role}" if role in ("above", "below") else f"{role} column"
+        described[setting] = name and loose_name(name)
     sums = {name: sorted(map(str, group)) for name, group in (settings.sums or {}).items()}
     described |= {name: getattr(settings, name) for name in ("drift", "confidence", "cycle")}
     rate_of = None if settings.rate_of is None else str(canonical_label(settings.rate_of))

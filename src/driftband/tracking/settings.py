@@ -18,8 +18,8 @@ from driftband.tables.clocks import ClockReader
 from driftband.theory.assumptions import Assumptions
 from driftband.tracking import audits
 from driftband.tracking.channels import KeyedChannels, keyed_channels
+from driftband.tracking.columns import Columns
 from driftband.tracking.counts import Counting
-from driftband.tracking.events import Columns
 
 Names = Hashable | Iterable[Hashable]
 Window = float | str | timedelta | Assumptions

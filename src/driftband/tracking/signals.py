@@ -22,6 +22,8 @@ from driftband.errors import DriftbandError, RowError, listing
 from driftband.tables.keys import number_rows
 from driftband.tables.values import is_text, to_scores
 
+#: How many distinct values are looked at for a column's labels, each of which has a few spellings.
+MOST_SPELLINGS = 8 * MAX_LABELS
 _MISSING = (None, *NO_VALUE)
 
 
@@ -45,7 +47,7 @@ def direct_channel(signals: pl.Series) -> Channel:
         words = distinct.filter(scores.is_null()).head(MAX_LABELS)
         if _are_scores(scores) and all(canonical_label(word) in _MISSING for word in words):
             return Channel.direct()
-    labels = labels_in(distinct.head(8 * MAX_LABELS))
+    labels = labels_in(distinct.head(MOST_SPELLINGS))
     named = [label for label in labels if canonical_label(label) not in _MISSING]
     if any(set(pair) == set(map(canonical_label, named)) for pair in OUTCOMES):
         labels = named
@@ -100,11 +102,12 @@ def label_codes(column: pl.Series, codes: LabelCodes, problem: str) -> np.ndarra
     for value in distinct.to_series():
         found.append(codes.find(value))
         if found[-1] is None:
-            raise _unknown(column, int((ids == len(found) - 1).argmax()), problem)
+            raise unknown_signal(column, int((ids == len(found) - 1).argmax()), problem)
     return take(np.array(found, np.float32), ids)
 
 
-def _unknown(column: pl.Series, row: int, problem: str) -> UnknownSignalError:
+def unknown_signal(column: pl.Series, row: int, problem: str) -> UnknownSignalError:
+    """The error for a row's value. `problem` ends the sentence about it."""
     return UnknownSignalError(row, f"{column[row]!r:.80} in column {column.name!r} {problem}")
 
 
@@ -135,7 +138,7 @@ def to_codes(signals: pl.Series, channel: Channel, one: Any = None) -> np.ndarra
 
     threads.each(convert, pieces)
     if not all(are_scores):
-        raise _unknown(signals, int(((codes < 0) | (codes > 1)).argmax()), problem)
+        raise unknown_signal(signals, int(((codes < 0) | (codes > 1)).argmax()), problem)
     return codes if channel.signals[1] == 1 else 1 - codes
 
 

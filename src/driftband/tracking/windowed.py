@@ -59,7 +59,7 @@ class Windows(Streams):
         self, streams: ArrayLike | None, events: Events, *, history: bool = False
     ) -> Readings | None:
         """As for `Streams`."""
-        self._length(events.time)
+        self._length(events.time)  # refuses a window that does not suit the clock
         self._batch = batch = arrange(
             streams, events, self.model.sizes.signals, self.model.sizes.actions
         )
@@ -71,14 +71,11 @@ class Windows(Streams):
         if len(times) and len(lasts):  # from each round's first visit to its last event
             is_last = np.append(times[1:] != times[:-1], True)
             is_last[batch.edges[1:] - 1] = True
-            lasts = (
-                lasts
-                if is_last.all()
-                else (ends := np.flatnonzero(is_last))[ends.searchsorted(lasts)]
-            )
-        return replace(
-            self._readings_at(np.arange(len(self)).repeat(np.diff(firsts)), lasts, order), rows=rows
-        )
+            if not is_last.all():
+                ends = np.flatnonzero(is_last)
+                lasts = ends[ends.searchsorted(lasts)]
+        owners = np.arange(len(self)).repeat(np.diff(firsts))
+        return replace(self._readings_at(owners, lasts, order), rows=rows)
 
     def read(self, streams: ArrayLike | None = None, *, time: float | None = None) -> Readings:
         """Every stream's latest reading."""
@@ -109,7 +106,7 @@ class Windows(Streams):
         channels = self.model.channels
         for place, part in enumerate(_by_channel(self.channel_of[streams], len(channels))):
             certificate = self._certificates[place] if self._certificates else None
-            length = certificate.choice.window if certificate else self._length(None)
+            length = certificate.choice.window if certificate else self._length()
             given, ends = (length, *events, firsts[part], lasts[part]), lasts[part] + 1
             estimate[part], visits = read_windows(left_inverse(channels[place]), *given)
             seen = read_windows(np.eye(sizes.signals), *given)[0] * visits[:, None]
@@ -150,7 +147,7 @@ class Windows(Streams):
             )
         return events.slack if len(events.slack) else np.zeros(len(events.signal))
 
-    def _length(self, ticks: np.ndarray | None) -> float:
+    def _length(self, ticks: np.ndarray | None = None) -> float:
         """A window of the user's own, in ticks, once it is known to suit the clock."""
         window, kind = self._window, self.clock and self.clock.kind
         if isinstance(window, str | timedelta):
