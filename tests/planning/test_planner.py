@@ -88,7 +88,7 @@ def test_formats_improve_as_guessing_falls():
 
 def test_a_drift_per_round_is_the_same_as_the_papers_l():
     by_rate = db.plan(visit_rate=0.2, horizon=1000, drift=db.Drift(5e-4, per="1d"))
-    assert str(by_rate) == str(db.plan(**SKILL_A))
+    assert words(by_rate).replace(" one per day,", "") == words(db.plan(**SKILL_A))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +129,15 @@ def test_extreme_studies_get_an_answer(study):
 def test_impossible_parameters_are_named(name, value):
     with pytest.raises(db.DriftbandError, match=name):
         db.plan(**SKILL_A | {name: value})
+
+
+def test_an_analyst_is_told_what_a_round_is_and_nothing_of_exams(capsys):
+    main("plan --horizon 90 --drift 0.002/1d --sensitivity 0.9 --specificity 0.97")
+    printed = words(capsys.readouterr().out)
+    assert "90 rounds, one per day, 100% of them observed" in printed
+    assert "Assessment" not in printed and "students" not in printed
+    with pytest.raises(db.DriftbandError, match="multiply the horizon by 300"):
+        db.plan(horizon=90, visit_rate=300, drift=db.Drift(0.002))
 
 
 def test_the_command_shows_skill_b(capsys):

@@ -45,7 +45,7 @@ def plan(
     Parameters
     ----------
     visit_rate
-        The chance that a round is observed: the paper's δ.
+        The chance that a round is observed: the paper's δ. By default 1.
     events_per_day
         Instead, to plan audits: the rows a day that a judge labels. Give it as a channel.
     budget
@@ -86,6 +86,8 @@ def plan(
             target=target,
             baseline=baseline or None,
         )
+    if channel.sensitivity is not None and events_per_day is None:
+        result = replace(result, formats=())  # a test or a classifier has no exam formats
     if report is not None:
         driftband.write_report(result, report)
     console.say(str(result))

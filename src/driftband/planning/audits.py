@@ -1,7 +1,6 @@
 """How many audits a precision needs, and which rows to spend them on."""
 
 import math
-import textwrap
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -19,6 +18,7 @@ from driftband.core.model import Extras
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError, percent, warn_skipped
 from driftband.kernels.rounds import Events
+from driftband.planning.results import as_lists
 from driftband.tables.frames import like
 from driftband.tracking.run import Run
 from driftband.tracking.settings import settings_of
@@ -146,10 +146,8 @@ class AuditPlan:
         }
         needed = ["Even an audit of every row is too little. It takes more events, or less drift."]
         if self.audits_needed is not None:
-            share = _share(self.audits_needed / self.events_per_day)
-            needed = [
-                f"Audit {self.audits_needed:,} rows a day, {share} of {self.events_per_day:,}."
-            ]
+            rows, least = self.events_per_day, self.audits_needed
+            needed = [f"Audit {least:,} rows a day, {_share(least / rows)} of {rows:,}."]
             needed += [f"With {how} it takes {count:,}." for how, count in others.items() if count]
         chances = ", and ".join(
             f"{_share(c)} of those with {s!r}" for s, c in self.audit_rates.items()
@@ -162,10 +160,7 @@ class AuditPlan:
                 f"±{self.likely_width / 2:.2g}, while the rate stays put.",
             ],
         }
-        bullets = textwrap.TextWrapper(80, initial_indent="  - ", subsequent_indent="    ")
-        return "\n\n".join(
-            "\n".join([head, *map(bullets.fill, lines)]) for head, lines in sections.items()
-        )
+        return as_lists(sections)
 
 
 def _share(value: float) -> str:

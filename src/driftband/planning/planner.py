@@ -47,7 +47,7 @@ def plan(
     channel
         How actions are observed; by default 0 or 1, seen directly.
     visit_rate
-        δ: the chance that a round is observed.
+        δ: the chance that a round is observed; 1 by default.
     horizon
         T: the number of rounds, observed or not. The answers are for the last.
     events_per_day
@@ -91,21 +91,31 @@ def plan(
             raise DriftbandError(
                 "With events_per_day, give a drift per day or none, and no visit_rate or lipschitz."
             )
-        options: dict[str, Any] = {"days": horizon, "drift": checked_drift(drift), "budget": budget}
-        shares = checked_baseline(channel, baseline)
         return plan_audits(
             channel,
-            shares,
+            checked_baseline(channel, baseline),
             events_per_day=events_per_day,
+            days=horizon,
+            drift=checked_drift(drift),
             confidence=confidence,
             target=target,
-            **options,
+            budget=budget,
         )
-    if visit_rate is None or horizon is None or budget is not None:
+    if budget is not None:
         raise DriftbandError(
-            "Give visit_rate and horizon; or to plan audits, events_per_day and any budget."
+            "A budget is for audits. Give --events-per-day (events_per_day= in Python)."
         )
-    horizon = whole("horizon", horizon)
+    if horizon is None:
+        raise DriftbandError("Give the number of rounds, with --horizon (horizon= in Python).")
+    visit_rate = 1.0 if visit_rate is None else number("visit_rate", visit_rate)
+    if visit_rate > 1:
+        raise DriftbandError(
+            f"visit_rate is the share of rounds that are observed, at most 1, not {visit_rate:g}. "
+            "For so many events a day, let each be a round: leave it out, multiply the horizon by "
+            f"{visit_rate:g}, and divide the drift by {visit_rate:g}."
+        )
+    horizon, drift = whole("horizon", horizon), checked_drift(drift)
+    round_length = drift.unit("round") if drift and drift.per else None
     drift = _per_round(drift, lipschitz, exponent, horizon)
     # Where rise and fall differ, Theorem 1 needs the faster. The rest go by `drift` itself.
     pace = max(drift.rise, drift.fall)
@@ -128,6 +138,7 @@ def plan(
         confidence=confidence,
         baseline=tuple(study.baseline.tolist()),
         target=target,
+        round_length=round_length,
         moving_width=float(study.widths(channel, visit_rate, place)[place]),
         paper=choose_window(channel, assumptions, confidence=confidence) if applies else None,
         curve=radius_curve(channel, assumptions, confidence=confidence) if applies else (),
@@ -145,7 +156,6 @@ def plan(
 def _per_round(
     drift: Drift | None, lipschitz: float | None, exponent: float | None, horizon: int
 ) -> Drift:
-    drift = checked_drift(drift)
     if lipschitz is not None and drift is None:
         exponent = 1.0 if exponent is None else exponent
         return Drift.lipschitz(lipschitz, horizon=horizon, exponent=exponent)
@@ -258,7 +268,7 @@ class _Study:
         return None if strength is None else channel_at(strength)
 
     def formats(self, given: Precision) -> tuple[tuple[str, Precision], ...]:
-        if given.channel.signals != (0, 1) or given.channel.actions != (0, 1):
+        if given.channel.is_direct or not given.channel.signals == given.channel.actions == (0, 1):
             return ()
         slip = float(given.channel.matrix[0, 1])
         return tuple(

@@ -55,10 +55,12 @@ class Plan(Precision):
     ----------
     drift, horizon, confidence, baseline, target
         As given to `plan`.
+    round_length
+        How long a round lasts, in words, if the drift was given per a duration.
     moving_width
         Estimated: `width` if the truth instead moves as fast as the drift allows, and arrives at
-        the baseline in the last round. It is usually less, as old visits then
-        stay useful to one side of the band.
+        the baseline in the last round. It is usually less, as old visits then stay useful to one
+        side of the band.
     paper
         Theorem 1's window and regime; None if the rank is deficient or the drift unlimited.
     curve
@@ -77,7 +79,7 @@ class Plan(Precision):
     every_round, noiseless, ideal
         The `Precision` with a visit in every round, with actions seen directly, and with both.
     formats
-        For a 0/1 channel, the `Precision` of each assessment format at this slip rate, by name.
+        For a noisy 0/1 channel, the `Precision` of each assessment format at its slip, by name.
     """
 
     drift: Drift
@@ -85,6 +87,7 @@ class Plan(Precision):
     confidence: float
     baseline: tuple[float, ...]
     target: float
+    round_length: str | None
     moving_width: float
     paper: WindowChoice | None
     curve: tuple[Radius, ...]
@@ -99,12 +102,16 @@ class Plan(Precision):
 
     def __repr__(self) -> str:
         """Headed lists of sentences, then the table of formats."""
-        bullets = textwrap.TextWrapper(80, initial_indent="  - ", subsequent_indent="    ")
-        parts = [
-            "\n".join([heading, *map(bullets.fill, sentences)])
-            for heading, sentences in sections(self).items()
-        ]
-        return "\n\n".join([*parts, _format_table(self)] if self.formats else parts)
+        text = as_lists(sections(self))
+        return f"{text}\n\n{_format_table(self)}" if self.formats else text
+
+
+def as_lists(sections: dict[str, list[str]]) -> str:
+    """Sentences as a list under each heading."""
+    bullets = textwrap.TextWrapper(80, initial_indent="  - ", subsequent_indent="    ")
+    return "\n\n".join(
+        "\n".join([heading, *map(bullets.fill, lines)]) for heading, lines in sections.items()
+    )
 
 
 def sections(plan: Plan) -> dict[str, list[str]]:
@@ -123,8 +130,10 @@ def _assumed(plan: Plan) -> list[str]:
     near = f"{plan.baseline[1]:.3g}" if len(plan.baseline) == 2 else f"({shares})"
     near = "uniform" if len(plan.baseline) > 2 and len(set(plan.baseline)) == 1 else near
     doubt = "" if plan.channel.is_exact else ", not known exactly"
+    each = "" if plan.round_length is None else f", one per {plan.round_length}"
+    observed = _figure(100 * plan.visit_rate, round, 3)
     return [
-        f"{plan.horizon:,} rounds, {_figure(100 * plan.visit_rate, round, 3)}% of them observed: "
+        f"{plan.horizon:,} rounds{each}, {observed}% of them observed: "
         f"about {visits} visits, with {_noise(plan.channel)}{doubt}.",
         f"The truth is near {near}, and a probability {plan.drift.describe('round')}.",
     ]
@@ -157,7 +166,7 @@ def _target(plan: Plan) -> list[str]:
         ],
         "impossible": [
             "It lies below the floor. A method that claims it assumes more than this, such as "
-            "structure shared across students or skills, or it is overconfident."
+            "structure shared across streams, or it is overconfident."
         ],
     }[plan.verdict]
     if (rate := plan.visit_rate_needed) is None and plan.visit_rate == 1:
