@@ -9,10 +9,11 @@ import polars as pl
 import pytest
 
 from driftband.errors import DriftbandError
+from driftband.tables.atomic import atomic
 from driftband.tables.clocks import to_clock
 from driftband.tables.reading import read_table
 from driftband.tables.values import to_numbers
-from driftband.tables.writing import atomic, check_destination, write_pieces, write_table
+from driftband.tables.writing import check_destination, write_pieces, write_table
 
 EXTENSIONS = ["csv", "TSV", "csv.gz", "jsonl", "jsonl.gz", "xlsx", "parquet"]
 LABELS = ["=SUM(A1)", "{=A1}", "'=x", "@a", "+x", "-3", "007", "http://a", 'é, "b"\nc', None]

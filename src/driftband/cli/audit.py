@@ -39,6 +39,6 @@ def audit(
         run.feed(run.read(source.frame))
     console.report_skipped(run.skipped)
     if out is None:
-        console.print_table(advice(run, budget), most_rows=40)
+        console.print_table(advice(run, budget))
     else:
         write_table(advice(run, budget), out)

@@ -1,4 +1,4 @@
-"""Tables and files: reading, cleaning, grouping, saved state and `track`."""
+"""Files and columns: formats, values, clocks, keys, the archive and its lock."""
 
 import os
 

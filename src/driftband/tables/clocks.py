@@ -87,9 +87,8 @@ class ClockReader:
     def to_dict(self) -> dict[str, Any]:
         """The options, and all that earlier pieces have shown, as plain data."""
         names = ("date_order", "time_format", "time_unit", *_LEARNED)
-        return {name: getattr(self, name) for name in names} | {
-            "decimal_mark": self._numbers.decimal_mark
-        }
+        learned = {name: getattr(self, name) for name in names}
+        return learned | {"decimal_mark": self._numbers.decimal_mark}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
@@ -153,8 +152,8 @@ class ClockReader:
         if self.kind != "number" and (form := _COMPACT_FORMATS.get(len(digits))):
             if self.date_order == "ymd" and len(digits) == 8:
                 return through_distinct(numbers, partial(_strictly, form=form))
-            if re.match("19|20", digits) and _in_format(first, form)[0] is not None:
-                dates = through_distinct(numbers, partial(_in_format, form=form))
+            if re.match("19|20", digits) and _digits_in_format(first, form)[0] is not None:
+                dates = through_distinct(numbers, partial(_digits_in_format, form=form))
                 if dates.null_count() == numbers.null_count():
                     return dates
         if self.kind is None or self.year is not None:
@@ -262,13 +261,13 @@ def _first_value(text: pl.Series) -> pl.Series:
     return sample.head(1)
 
 
-def _in_format(text: pl.Series, form: str) -> pl.Series:
+def _digits_in_format(text: pl.Series, form: str) -> pl.Series:
     # pandas writes whole numbers as 202053.0 once one of them is missing.
     return read_in_format(text if "." in form else text.str.strip_suffix(".0"), form)
 
 
 def _strictly(text: pl.Series, form: str) -> pl.Series:
-    clock = _in_format(text, form)
+    clock = _digits_in_format(text, form)
     problem = f"is not a time in the format {form}. Correct it, or set {FORMAT_OPTION}."
     refuse_first(text, clock.is_null() & plain_text(text).is_not_null(), problem)
     return clock

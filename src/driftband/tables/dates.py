@@ -8,6 +8,7 @@ from functools import partial
 import polars as pl
 
 from driftband.errors import DriftbandError, RowError
+from driftband.tables.source import first_line
 from driftband.tables.values import plain_text, refuse_first, through_distinct
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -71,7 +72,7 @@ class DateReader:
                 self._read_dates(present.gather_every(len(present) // _SAMPLE_ROWS))
             order = self.date_order
         for form in _formats(regular, order) if regular and order else ():
-            if (clock := _in_format(text, form)) is not None:
+            if (clock := _all_in_format(text, form)) is not None:
                 return clock
         return through_distinct(text, self._read_dates)
 
@@ -143,9 +144,8 @@ def read_in_format(text: pl.Series, form: str) -> pl.Series:
         else:
             clock = text.str.to_datetime(whole, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
-        raise DriftbandError(
-            f"The time format {form!r} cannot be used. {str(error).splitlines()[0]}"
-        ) from None
+        reason = first_line(error)
+        raise DriftbandError(f"The time format {form!r} cannot be used. {reason}") from None
     if clock.dtype == pl.Datetime and (form.endswith(("Z", "UTC", "GMT")) or "s" in fields):
         clock = clock.dt.replace_time_zone("UTC")
     return clock.set(clock.dt.year() < 1000, None)  # To Polars, %Y fits the 24 of 24-01-15.
@@ -172,7 +172,7 @@ def _formats(example: re.Match[str], order: str) -> list[str]:
     return [date + time + digits + end for digits in (*fixed, "%.f")]
 
 
-def _in_format(text: pl.Series, form: str) -> pl.Series | None:
+def _all_in_format(text: pl.Series, form: str) -> pl.Series | None:
     """The column, if this format reads all of it that is not missing."""
     if "%M" in form:
         clock = text.str.to_datetime(form, time_unit="us", strict=False)

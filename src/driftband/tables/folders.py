@@ -84,18 +84,14 @@ def _tables_in(folder: Path) -> list[str]:
         for parent, _, names in os.walk(folder, onerror=_refuse_unreadable, followlinks=True)
         for name in names
     ]
-    tables = [
-        str(file)
-        for file in files
-        if may_be_table(file.relative_to(folder)) and not (file.exists() and _is_blank(file))
-    ]
+    tables = [str(f) for f in files if may_be_table(f.relative_to(folder)) and not _is_blank(f)]
     if not tables:
         raise DriftbandError(f"The folder {folder} holds no table. Check the path.")
     return sorted(tables, key=_in_order)
 
 
 def _is_blank(file: Path) -> bool:
-    return file.stat().st_size == 0
+    return file.exists() and file.stat().st_size == 0
 
 
 def _refuse_unreadable(error: OSError) -> None:

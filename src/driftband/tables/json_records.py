@@ -165,12 +165,8 @@ def _rows_of_columns(document: Record) -> list[Record]:
         for value in document.values()
     ]
     is_plain = all(type(c) is list and not {dict, list} & {*map(type, c)} for c in columns)
-    labels = {
-        tuple(value) if type(value) is dict else len(value)
-        for value in document.values()
-        if is_plain
-    }
-    if len(labels) != 1:
+    indexes = (tuple(value) if type(value) is dict else len(value) for value in document.values())
+    if not is_plain or len(set(indexes)) != 1:
         return []
     return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
 

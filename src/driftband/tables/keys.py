@@ -97,13 +97,10 @@ def _alike(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:
     if first.dtype == second.dtype:
         return first, second
     first, second = _whole(first), _whole(second)
-    common = (
-        pl.concat(
-            [first.clear().to_frame(), second.clear().to_frame()], how="vertical_relaxed"
-        ).dtypes[0]
-        if not (is_text(first) or is_text(second))
-        else pl.String
-    )
+    if is_text(first) or is_text(second):
+        return first.cast(pl.String), second.cast(pl.String)
+    empty = first.clear().to_frame(), second.clear().to_frame()
+    common = pl.concat(empty, how="vertical_relaxed").dtypes[0]
     return first.cast(common), second.cast(common)
 
 
@@ -199,11 +196,8 @@ class KeyIndex:
             _check_type(column)
         if not keys.height:
             return None, self, keys
-        if (
-            _FEW * keys.height < len(self)
-            and keys.schema == self.frame.schema
-            and not _has_categories(keys)
-        ):
+        are_few = _FEW * keys.height < len(self)
+        if are_few and keys.schema == self.frame.schema and not _has_categories(keys):
             return self._extended_by_few(keys)
         return self._numbered(keys)
 
@@ -222,8 +216,8 @@ class KeyIndex:
         """`extended`, without numbering again the known keys that these cannot be."""
         known, wanted = self.frame, keys.to_series()
         if wanted.dtype == pl.String:
-            plain = as_text(tidy(wanted))
-            wanted = pl.concat([wanted, plain, plain + ".0"])
+            text = as_text(tidy(wanted))
+            wanted = pl.concat([wanted, text, text + ".0"])
         numbers = known.to_series().is_in(wanted.implode()).arg_true().to_numpy()
         near = KeyIndex(self.names, known[numbers])
         ids, more, keys = near._numbered(keys)

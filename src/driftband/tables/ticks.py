@@ -18,11 +18,9 @@ def kind_of(dtype: pl.DataType) -> str:
 
 def _microseconds(dtype: pl.DataType) -> float:
     """The length of one step of a column's integers."""
-    return (
-        _DAY
-        if dtype == pl.Date
-        else {"ms": 1000, "ns": 0.001}.get(getattr(dtype, "time_unit", ""), 1)
-    )
+    if dtype == pl.Date:
+        return _DAY
+    return {"ms": 1000, "ns": 0.001}.get(getattr(dtype, "time_unit", ""), 1)
 
 
 def _wide(number: int) -> pl.Series:
@@ -47,9 +45,7 @@ def to_ticks(times: pl.Series, clock: Clock) -> np.ndarray:
     if step > 1:
         values = values.cast(pl.Int64) * step
     if clock.origin:
-        values = values - (
-            _wide(clock.origin) if values.dtype.is_integer() else float(clock.origin)
-        )
+        values -= _wide(clock.origin) if values.dtype.is_integer() else float(clock.origin)
     return values.cast(pl.Float64).to_numpy()
 
 

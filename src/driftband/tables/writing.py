@@ -25,9 +25,6 @@ from driftband.tables.foreign_types import plain
 from driftband.tables.source import first_line
 from driftband.tables.values import is_text
 
-__all__ = ["atomic", "check_destination", "write_pieces", "write_table"]
-
-
 SHEET_ROWS = 1_048_575  # below the header
 _SHEET_COLUMNS = 16_384
 _CELL_CHARACTERS = 32_767
