@@ -170,6 +170,11 @@ SCATTERED = LONG.with_columns(key=pl.int_range(pl.len()) % 500)
         (changed("chance", None, 7), {}, "Row 7.*Every row needs its chance"),
         (changed("human", 0.7, 7), {}, "Row 7.*not one action"),
         (changed("human", 3, 7), {"actions": [0, 1]}, "Row 7.*not one of the true actions"),
+        (
+            pl.DataFrame({"day": 0, "judge": ["0.2", "about 0.1", "0.9"], "human": [0, 0, 1]}),
+            {"audit_rate": 1},
+            "Row 1 .*'about 0.1' in column 'judge' is not 0, 1 or a probability",
+        ),
         (LOG, {"audit_rate": 0}, "no row could be audited"),
         (LOG, {"audit_rate": 2}, "For 2%, write 0.02"),
         (LOG, {"truth": None}, "audit_rate needs truth"),

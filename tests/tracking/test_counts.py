@@ -226,6 +226,17 @@ def test_percentages_are_shares_and_their_rounding_widens_the_band(suffix):
     assert 0.0825 < found["recent_upper"].item() < 0.083
 
 
+def test_shares_that_are_called_percentages_are_refused():
+    random, options = np.random.default_rng(0), {"count": "n", "time": "day", "out_of": 100}
+    table = pl.DataFrame({"day": range(40), "n": random.integers(500, 4000, 40)})
+    shares = random.binomial(table["n"], 0.004) / table["n"].to_numpy()
+    with pytest.raises(db.DriftbandError, match=r"holds shares, not percentages.*--out-of 1 "):
+        db.track(table.with_columns(p=shares.round(4)), "p", **options)
+    for percentages in (100 * shares, 100 * np.convolve(shares, np.ones(7) / 7, "same")):
+        found = db.track(table.with_columns(p=percentages.round(4)), "p", **options)
+        assert found["estimate"].item() == pytest.approx(0.004, abs=0.002)
+
+
 def test_marks_may_be_out_of_a_column():
     marks = pl.DataFrame({"mark": [3, 8, 0, 5], "most": [4, 8, 2, 10]})
     close(db.track(marks, "mark", out_of="most"), db.track({"s": [0.75, 1, 0, 0.5]}, "s"))

@@ -71,7 +71,8 @@ def test_no_label_is_chosen_in_silence(options, message):
 def test_the_command_takes_sensitivity_and_says_what_the_rate_is_of(run):
     spelled("fail", "pass").write_csv("log.csv")
     options = "--rate-of FAIL --sensitivity 95% --specificity 0.9 --out out.parquet"
-    assert "The rate is of 'FAIL' in 'v'." in run(f"track log.csv --signal v {options}")
+    printed = run(f"track log.csv --signal v {options}")
+    assert "The rate is of 'FAIL' in 'v', corrected for the channel's errors." in printed
     same_numbers(pl.read_parquet("out.parquet"), db.track({"v": BITS}, "v", **NOISE))
 
 

@@ -28,7 +28,7 @@ _GAP = 2
 _PIPE_WIDTH = 10**7  # piped rows stay on one line, for searching
 _NARROWEST_TEXT = 16
 _WIDEST_TEXT = 200
-_KEPT = "Later runs skip this wait."
+_KEPT = "Later runs with these options skip this wait."
 _NOT_KEPT = "To skip this wait on later runs, set NUMBA_CACHE_DIR to a folder that you can write."
 # Control characters, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -14,7 +14,7 @@ from driftband.errors import DriftbandError
 CUTS = np.array([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97], np.float32)
 SCORES = Channel.direct()
 MAX_AUDITED_LABELS = 64
-NOT_A_PROBABILITY = "is not 0, 1 or a probability, as earlier signals were. Correct or empty it."
+NOT_A_PROBABILITY = "is not 0, 1 or a probability, as other signals are. Correct or empty it."
 _SURENESS = 0.9  # the first guess at how often a label is right
 
 

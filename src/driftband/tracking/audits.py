@@ -17,7 +17,7 @@ from driftband.core.labels import NO_VALUE, OUTCOMES, LabelCodes, SignalCodes, c
 from driftband.errors import DriftbandError, RowError, listing
 from driftband.kernels.rounds import Events
 from driftband.tables.keys import KeyIndex
-from driftband.tables.values import refuse_first, to_scores
+from driftband.tables.values import is_text, refuse_first, to_scores
 from driftband.tracking.channels import describe_key
 from driftband.tracking.signals import (
     MOST_SPELLINGS,
@@ -65,9 +65,17 @@ def _are_bits(column: pl.Series) -> bool:
     return is_whole and column.bitwise_or() in (0, 1)
 
 
+def _are_mostly_fractions(column: pl.Series) -> bool:
+    """Then any other value is a slip, which `signal_codes` names with its row."""
+    if not (is_text(column) or column.dtype.is_float()):
+        return False
+    scores = to_scores(column, strict=False)
+    return 2 * scores.is_between(0, 1, closed="none").sum() > column.count()
+
+
 def labels_of(column: pl.Series) -> Labels:
     """A column's labels, or None if it holds 0, 1 and probabilities."""
-    if _are_bits(column):
+    if _are_bits(column) or _are_mostly_fractions(column.head(1000)):
         return None
     with suppress(OneLabelError):
         if direct_channel(column).takes_scores:
@@ -129,8 +137,8 @@ def signal_codes(signals: pl.Series, judge: Judge) -> tuple[np.ndarray, np.ndarr
     try:
         scores = to_codes(signals, SCORES)
     except UnknownSignalError as error:
-        shown = f"{signals[error.row]!r:.80} in column {signals.name!r}"
-        raise RowError(error.row, f"{shown} {NOT_A_PROBABILITY}") from None
+        problem = unknown_signal(signals, error.row, NOT_A_PROBABILITY).problem
+        raise RowError(error.row, problem) from None  # reading more labels would not help
     cells = np.zeros(len(scores), np.uint8)
     for cut in CUTS:
         cells += scores >= cut

@@ -53,7 +53,9 @@ def certified_in_picture(meaning: Meaning, events: str) -> str:
 
 def subject(meaning: Meaning) -> list[str]:
     """What the rate is of, if one alone is reported, and what was taken out of it."""
-    sentences = [f"The rate is of {meaning.subject}."] if meaning.subject else []
+    is_direct = meaning.channels and all(channel.is_direct for channel in meaning.channels)
+    undone = "" if is_direct or meaning.signal is None else ", corrected for the channel's errors"
+    sentences = [f"The rate is of {meaning.subject}{undone}."] if meaning.subject else []
     if meaning.cycle is not None:
         length = str(meaning.cycle).removesuffix(", 0:00:00").removesuffix(".0")
         sentences.append(

@@ -20,7 +20,7 @@ from driftband.tables.clocks import ClockReader, to_clock
 from driftband.tables.keys import KeyIndex
 from driftband.tables.ticks import clock_of, to_ticks
 from driftband.tables.values import refuse_first, to_scores
-from driftband.tracking import audits
+from driftband.tracking import audits, misreadings
 from driftband.tracking.columns import Columns
 from driftband.tracking.counts import Counting, CountReader
 from driftband.tracking.marks import as_shares
@@ -137,7 +137,8 @@ class EventReader:
             events = self._audited(rows, frame, channel, judge, skipped)
         elif columns.positives is None:
             if columns.out_of is not None:
-                outcome, rounding = as_shares(frame, outcome, columns.out_of)
+                shares, rounding = as_shares(frame, outcome, columns.out_of)
+                outcome = shares
             codes = to_codes(outcome, channel, self.one)
             if len(codes) and np.isnan(codes.min()):
                 skipped[why_missing(outcome, codes, channel)] = int(np.isnan(codes).sum())
@@ -145,6 +146,8 @@ class EventReader:
         if columns.count is not None and judge is None:
             places = rows.places(frame.height)
             events = tallied(self.counts, places, outcome, frame[columns.count], skipped, rounding)
+            if columns.out_of == 100:
+                misreadings.refuse_shares(shares, events.count, rounding or 0.0)
             if columns.positives is not None and channel.signals[1] != 1:
                 events = events._replace(signal=1 - events.signal)
         signals = events.signal

@@ -14,6 +14,8 @@ _SAMPLE_STREAMS, _SAMPLE_ROWS = 100, 20_000
 _TALLY_NAME = r"positives|cases|successes|failures|errors|events|hits|count|number|(^|_)n(um)?_"
 _RUNNING_NAME = r"cum|running|to.?date|so.?far"
 _MOST_NUMBERS, _MOST_CLASSES = 20, 100
+#: −ln of the chance below which digits do not fit a reading by accident.
+_TELLING_SURPRISE = 25
 _SERIES = ["stream", "part"]
 _READINGS = (
     "If they count positives, name the column with --positives, and the totals with --count. If "
@@ -75,6 +77,26 @@ def refuse_tallies(rows: pl.DataFrame, name: str) -> None:
             "If it is a percentage, give --out-of 100. If it is their result, say which one to "
             "count with --rate-of, or list them all with --action. In Python these are "
             "positives=, out_of=, rate_of= and actions=."
+        )
+
+
+def refuse_shares(shares: pl.Series, counts: np.ndarray, rounding: float) -> None:
+    """Refuse percentages whose digits show them to be shares already.
+
+    They were read as `shares` of these `counts`, which may be off by `rounding`.
+    """
+    rows = np.c_[100 * shares.head(_SAMPLE_ROWS).to_numpy(), counts[:_SAMPLE_ROWS]]
+    if (rows[:, 0] > 1).any():
+        return
+    shown, sizes = np.unique(rows[(rows > 0).all(axis=1)], axis=0).T
+    reach = 100 * rounding * sizes + 1e-6
+    hits, reach = (shown * sizes)[reach < 0.25], reach[reach < 0.25]
+    # True percentages give whole numbers too, but only multiples of 100.
+    are_whole = (abs(hits - hits.round()) <= reach).all() and (hits.round() % 100).any()
+    if are_whole and -np.log(2 * reach).sum() > _TELLING_SURPRISE:
+        raise DriftbandError(
+            f"Column {shares.name!r} holds shares, not percentages: none is above 1, and each is a "
+            "whole number of its row's events. Give --out-of 1 (out_of=1 in Python)."
         )
 
 
