@@ -79,6 +79,26 @@ def test_any_small_log_gives_ordered_readings_and_a_state_that_loads(rows):
     restore(tracker._run.streams, snapshot(tracker._run.streams))
 
 
+@pytest.mark.parametrize("rate", ["chance", None])
+@pytest.mark.parametrize("time", ["instant", None])
+def test_rows_with_their_own_times_leave_the_same_state_with_or_without_a_history(rate, time):
+    log = judged([0.2] * 4, 5000, chances=(0.01, 0.04)).with_row_index("instant")
+    is_late, row = pl.col("day") == 3, pl.col("instant")
+    log = log.with_columns(
+        instant=row - (row % 50 == 1),  # a few rounds have two rows
+        chance=pl.col("chance")
+        * (1 + is_late / 10)
+        * (pl.col("human").is_not_null() | (row % 97 > 0)),
+    )
+    states = []
+    for history in (False, True):
+        tracker = db.KeyedTracker(**AUDITED, time=time, audit_rate=rate, drift=db.Drift(1e-6))
+        for piece in log.iter_slices(7001):
+            tracker.update(piece, history=history)
+        states.append(snapshot(tracker._run.streams)["states"].tobytes())
+    assert states[0] == states[1]
+
+
 def test_counts_equal_their_rows_in_any_order():
     counted = LOG.group_by(pl.all()).len().sample(fraction=1, shuffle=True, seed=0)
     found = db.track(counted, **DAILY, by="key", count="len").sort("key")

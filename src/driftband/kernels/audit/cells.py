@@ -32,12 +32,30 @@ def add(
     sizes: Sizes, is_flipped: bool, round: np.ndarray, events: Any, row: int, count: float
 ) -> None:
     """Put a row into its cell of a round."""
-    cell = cell_of(sizes, tail(round, TOTALS), int(events.signal[row]))
-    truth, chance = events.truth[row], events.audit_rate[row] if len(events.audit_rate) else np.nan
+    put(sizes, tail(round, TOTALS), events, row, count)
+
+
+@inlined
+def chance_of(events: Any, row: int) -> float:
+    """A row's stated chance of an audit, or NaN."""
+    return events.audit_rate[row] if len(events.audit_rate) else np.nan
+
+
+@inlined
+def weight_of(chance: float) -> float:
+    """The weight of an audit that had this chance."""
+    return 1 / chance if chance > 0 else 1.0
+
+
+@inlined
+def put(sizes: Sizes, cells: np.ndarray, events: Any, row: int, count: float) -> None:
+    """Put a row into its signal's cell."""
+    cell = cell_of(sizes, cells, int(events.signal[row]))
+    truth, chance = events.truth[row], chance_of(events, row)
     cell[ROWS] += count
     if chance == 0:
         return
-    weight = 1 / chance if chance > 0 else 1.0
+    weight = weight_of(chance)
     cell[ELIGIBLE] += count
     cell[EXPECTED] += count * chance if chance > 0 else 0.0
     cell[MAX_WEIGHT] = max(cell[MAX_WEIGHT], weight)

@@ -38,17 +38,20 @@ class Target(NamedTuple):
 
 @inlined
 def take_round(audited: Audited, round: np.ndarray, first_time: float, may_end: bool) -> None:
-    """Take in a round. Very small ones wait for a few audits."""
+    """Take in a round."""
     state, own, rows = audited.state, tail(round, shared.TOTALS), round[shared.VISITS]
     cells.absorb(audited.sizes, audited.pending, own)
     state[PENDING_ROWS] += rows
     state[PENDING_AUDITS] += cells.total(audited.sizes, own, AUDITS)
-    wanted = min(4.0, 1 + state[slot.TAKEN_AUDITS] // 32)
-    is_ready = state[PENDING_AUDITS] >= wanted and 16 * state[PENDING_ROWS] >= min(
-        state[slot.TAKEN_ROWS], 256
-    )
-    if is_ready or rows >= 16 or state[PENDING_ROWS] >= 512:
+    if rows >= 16 or is_due(state, state[PENDING_ROWS]):
         _update(audited)
+
+
+@inlined
+def is_due(state: np.ndarray, rows: float) -> bool:
+    """Whether so many pending rows of very small rounds have waited for enough audits."""
+    has_audits = state[PENDING_AUDITS] >= min(4.0, 1 + int(state[slot.TAKEN_AUDITS]) // 32)
+    return rows >= 512 or (has_audits and 16 * rows >= min(state[slot.TAKEN_ROWS], 256))
 
 
 @inlined
@@ -63,9 +66,8 @@ def read(audited: Audited, now: float, reading: np.ndarray) -> None:
         shared.part_of(sizes, reading, shared.ESTIMATE_HIGH)[column] = 1.0
         for kind in range(len(slot.READY) if state[slot.TAKEN_AUDITS] > 0 else 0):
             place = kind if kind < _SENSITIVITY else shared.SENSITIVITY + kind - _SENSITIVITY
-            shared.part_of(sizes, reading, place)[column] = audited.ready[
-                kind * sizes.columns + column
-            ]
+            ready = audited.ready[kind * sizes.columns + column]
+            shared.part_of(sizes, reading, place)[column] = ready
 
 
 @outlined
@@ -75,9 +77,8 @@ def _update(audited: Audited) -> None:
     rows, audits, before = state[PENDING_ROWS], state[PENDING_AUDITS], state[slot.TAKEN_AUDITS]
     state[slot.TAKEN_ROWS] += rows
     state[slot.TAKEN_AUDITS] += audits
-    share = (cells.total(sizes, audited.recent, AUDITS) + audits) / (
-        cells.total(sizes, audited.recent, ROWS) + rows
-    )
+    recent_rows = cells.total(sizes, audited.recent, ROWS) + rows
+    share = (cells.total(sizes, audited.recent, AUDITS) + audits) / recent_rows
     steps = min(rows * max(share / model[regimes.STEP_AUDITS], 1 / _MOST_ROWS), 1.0)
     state[slot.STEPS] += steps
     for signal in range(sizes.signals):

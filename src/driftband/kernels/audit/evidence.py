@@ -44,20 +44,12 @@ def take_round(audited: Audited, round: np.ndarray) -> None:
     if is_stated and _chances_differ(sizes, audited.block, own):
         _weigh(audited)
     cells.absorb(sizes, audited.block, own)
-    held[SINCE] = held[SINCE] if held[COUNT] else round[shared.TIME]
-    held[COUNT] += rows
-    held[TIMES] += rows * round[shared.TIME]
-    state[slot.QUIET_ROWS] = 0.0 if found else state[slot.QUIET_ROWS] + rows
-    state[slot.MOST_QUIET_ROWS] = max(state[slot.MOST_QUIET_ROWS], state[slot.QUIET_ROWS])
+    count_round(audited, round[shared.TIME], rows, found)
     for side in range(2 * sizes.has_limits):  # a block's limits are the loosest of its rounds'
         place = sizes.round_size - 2 + side
         round[place] = state[slot.ABOVE + side] = max(state[slot.ABOVE + side], round[place])
-    before = round[shared.VISITS_BEFORE]
-    if is_stated:  # a block only saves time
-        is_due = found > 0 or 512 * (before + rows - state[slot.WEIGHED_ROWS]) > before
-    else:
-        is_due = (before < 64 or int(before) ^ int(before + rows) >= 8) and _is_full(audited, own)
-    if is_due:
+    may_end = may_end_block(audited, round[shared.VISITS_BEFORE], rows, found)
+    if may_end and (is_stated or _is_full(audited, own)):
         _weigh(audited)
         if state[slot.AUDITS] > 0:
             weighed = weighed_of(sizes, round)
@@ -67,14 +59,31 @@ def take_round(audited: Audited, round: np.ndarray) -> None:
 
 
 @inlined
+def count_round(audited: Audited, time: float, rows: float, found: float) -> None:
+    """Note that the open block has a further round, of so many rows and audits."""
+    state, held = audited.state, audited.held
+    held[SINCE] = held[SINCE] if held[COUNT] else time
+    held[COUNT] += rows
+    held[TIMES] += rows * time
+    state[slot.QUIET_ROWS] = 0.0 if found else state[slot.QUIET_ROWS] + rows
+    state[slot.MOST_QUIET_ROWS] = max(state[slot.MOST_QUIET_ROWS], state[slot.QUIET_ROWS])
+
+
+@inlined
+def may_end_block(audited: Audited, before: float, rows: float, found: float) -> bool:
+    """Whether a block may end with a round of so many rows and audits, after so many `before`."""
+    if audited.model[slot.IS_STATED] > 0:  # a block only saves time
+        return found > 0 or 512 * (before + rows - audited.state[slot.WEIGHED_ROWS]) > before
+    return before < 64 or int(before) ^ int(before + rows) >= 8
+
+
+@inlined
 def _chances_differ(sizes: Sizes, block: np.ndarray, own: np.ndarray) -> bool:
     """Whether a signal's least chance differs from the block's, and so would its bet."""
     differ = False
     for signal in range(sizes.signals):
-        old, new = (
-            cell_of(sizes, block, signal)[MAX_WEIGHT],
-            cell_of(sizes, own, signal)[MAX_WEIGHT],
-        )
+        old = cell_of(sizes, block, signal)[MAX_WEIGHT]
+        new = cell_of(sizes, own, signal)[MAX_WEIGHT]
         differ |= (old != new) & (old > 0) & (new > 0)
     return differ
 
@@ -109,9 +118,8 @@ def _weigh(audited: Audited) -> None:
     sizes, state, block = audited.sizes, audited.state, audited.block
     rows, found = cells.total(sizes, block, ROWS), cells.total(sizes, block, AUDITS)
     trust, unbroken = 0.0 if _tally(audited) else 1.0, 1 - state[slot.MOST_QUIET_ROWS] / rows
-    if not audited.model[slot.IS_STATED] and found * unbroken ** (found - 1) < _CLUMPED * (
-        found > 0
-    ):
+    is_unstated = not audited.model[slot.IS_STATED]
+    if is_unstated and found > 0 and found * unbroken ** (found - 1) < _CLUMPED:
         trust = unbroken
     for signal in range(sizes.signals):
         cell = cell_of(sizes, block, signal)
@@ -178,10 +186,8 @@ def _weigh_target(audited: Audited, target: int, trust: float) -> None:
     column, rates, gains, mixed = sizes.columns - sizes.targets + target, local(), local(), local()
     members = tail(audited.members, column * sizes.actions)
     for signal in range(sizes.signals):
-        cell, leaning = (
-            cell_of(sizes, audited.block, signal),
-            audited.leanings[column * sizes.signals + signal],
-        )
+        cell = cell_of(sizes, audited.block, signal)
+        leaning = audited.leanings[column * sizes.signals + signal]
         rate = cells.hit_rate(sizes, cell_of(sizes, audited.bets, signal), members, leaning)
         rates[signal] = rate = min(max(rate, 1 - _SURE), _SURE)
         # The total and its variance only choose among windows.

@@ -105,18 +105,14 @@ def parts_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Audited:
     signals, members = sizes.signals, tail(model, _MEMBERS)
     names = tail(members, sizes.columns * sizes.actions)
     leanings, size = tail(names, sizes.columns * signals), signals * cells.size_of(sizes)
-    block, bets, held = (
-        tail(state, _BLOCK),
-        tail(state, _BLOCK + size),
-        tail(state, _BLOCK + 2 * size),
-    )
+    block = tail(state, _BLOCK)
+    bets, held = tail(block, size), tail(block, 2 * size)
     tallies = tail(held, sizes.sums_size)
     pending = tail(tallies, signals * TALLY_SIZE)
     recent, audited = tail(pending, size), tail(pending, 2 * size)
     volumes, ready = tail(audited, signals), tail(audited, 2 * signals)
     flagging = tail(ready, len(READY) * sizes.columns)
     known, weighed = (model, members, names, leanings), (block, bets, held, tallies)
-    followed = pending, recent, audited, volumes, ready, flagging
-    return Audited(
-        sizes, *known, state, *weighed, *followed, tail(flagging, sizes.targets * signals)
-    )
+    banks = tail(flagging, sizes.targets * signals)
+    followed = pending, recent, audited, volumes, ready, flagging, banks
+    return Audited(sizes, *known, state, *weighed, *followed)

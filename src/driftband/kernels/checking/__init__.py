@@ -1,1 +1,1 @@
-"""The passes that `check` makes over a log. docs/checking.md has their proofs."""
+"""The passes that `check` makes over a log. docs/checking-proof.md has their proofs."""
