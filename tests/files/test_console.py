@@ -108,7 +108,9 @@ def test_progress_shows_only_on_long_work_in_a_terminal(capsys, monkeypatch):
 
 
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
-@pytest.mark.parametrize(("is_kept", "advice"), [(True, "Later runs"), (False, "NUMBA_CACHE_DIR")])
+@pytest.mark.parametrize(
+    ("is_kept", "advice"), [(True, "these options"), (False, "NUMBA_CACHE_DIR")]
+)
 def test_only_real_compilation_is_announced(capsys, monkeypatch, tmp_path, is_kept, advice):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     double = numba.njit(lambda x: 2 * x, cache=is_kept)

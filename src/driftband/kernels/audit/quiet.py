@@ -30,9 +30,10 @@ def take_rows(audited: Audited, gathered: np.ndarray, events: Events, number: in
     while number + 1 < end and _is_quiet(audited, events, uint64(number), latest[VISITS_BEFORE]):
         latest[TIME] = rounds.time_at(gathered, events, number)
         latest[VISITS_BEFORE] += 1
-        cells.put(sizes, audited.block, events, uint64(number), 1.0)
+        row: Any = uint64(number)
+        cells.put(sizes, audited.block, events, row, 1.0)
         evidence.count_round(audited, latest[TIME] - gathered[FIRST_TIME], 1.0, 0.0)
-        cells.put(sizes, audited.pending, events, uint64(number), 1.0)
+        cells.put(sizes, audited.pending, events, row, 1.0)
         state[PENDING_ROWS] += 1
         number += 1
     return number
@@ -45,7 +46,7 @@ def take_none(parts: Any, gathered: np.ndarray, events: Events, number: int, end
 
 
 @inlined
-def _is_quiet(audited: Audited, events: Events, row: uint64, before: float) -> bool:
+def _is_quiet(audited: Audited, events: Events, row: Any, before: float) -> bool:
     signal, truth = events.signal[row], events.truth[row]
     goes_on = len(events.time) > 0 and events.time[row + uint64(1)] == events.time[row]
     if goes_on or truth == truth or signal != signal:
