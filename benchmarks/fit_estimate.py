@@ -31,7 +31,7 @@ NUDGE = 0.02  # of a constant, for a derivative
 RANGE_WEIGHT = 0.8
 # The interval score of a 90% range prices a miss at 20. A stream that is covered less often than
 # `WELL_COVERED` pays more for each point that it lacks, so that the hardest paths are not given up.
-MISS_PRICE, WELL_COVERED, PRICE_OF_A_POINT = 21, 0.86, 2.5
+MISS_PRICE, WELL_COVERED, PRICE_OF_A_POINT = 22, 0.87, 4
 _UNMOVED = defaultdict(set)  # by constant, the groups that it has no bearing on
 
 
