@@ -22,7 +22,9 @@ def look_back(streams: Streams, ids: np.ndarray | None, events: Events) -> Readi
     one run forward in time with one run backward.
     """
     sizes, whole = streams.model.sizes, copy(streams)
-    whole.reported = range(min(streams.reported.start, sizes.columns - sizes.targets), sizes.columns)
+    whole.reported = range(
+        min(streams.reported.start, sizes.columns - sizes.targets), sizes.columns
+    )
     batch = whole.prepare(ids, events)
     firsts, sources, rows = batch.rounds()
     found = whole.history(batch, firsts)
@@ -58,4 +60,6 @@ def _narrow(found: Readings, fresh: Streams, batch: Batch, firsts: np.ndarray) -
     """Narrow a history's bands with those of all its windows."""
     rounds, targets = len(found.visits), fresh.model.sizes.targets
     notes, bounds = buffers.empty((rounds, hindsight.NOTES)), buffers.empty((rounds, 2, targets))
-    fresh.run(kernels.replay, batch, firsts, (notes, bounds, found.alarms, found.lower, found.upper))
+    fresh.run(
+        kernels.replay, batch, firsts, (notes, bounds, found.alarms, found.lower, found.upper)
+    )

@@ -118,6 +118,9 @@ class SignalCodes(LabelCodes):
     def __init__(self, channel: Channel, one: Any = None) -> None:
         super().__init__(channel.signals, takes_scores=channel.takes_scores)
         self._one = None if one is None else LabelCodes((one,))
+        self._are_scores_plain = (
+            channel.takes_scores and one is None and channel.pair_counts is None
+        )
         self._ends = [self[0], self[1]] if self._one else []
         if self._one:
             self.clear()
@@ -131,6 +134,11 @@ class SignalCodes(LabelCodes):
             remedy += ". For counts, percentages or labels, see --positives, --out-of and --rate-of"
         #: The rest of a sentence about a signal that has no code.
         self.problem = f"is not one of the known signals: {known}. Correct it, or {remedy}."
+
+    def __missing__(self, value: Any) -> float:
+        if self._are_scores_plain and type(value) is float and 0 <= value <= 1:
+            return abs(self[0] - value)
+        raise KeyError(value)
 
     def find(self, value: Any) -> float | None:
         """The code of any value, or None if it has none."""

@@ -15,7 +15,7 @@ from driftband.core.judge import JudgeCodes
 from driftband.core.labels import SignalCodes
 from driftband.core.streams import Streams
 from driftband.errors import DriftbandError
-from driftband.kernels import stream
+from driftband.kernels import output, stream
 from driftband.kernels.layout import (
     BY_COLUMN,
     MAX_VISITS,
@@ -29,6 +29,7 @@ from driftband.kernels.runtime.jit import bound_to
 
 Handle = tuple[np.ndarray, np.ndarray]  # a stream's model and its state
 
+_HEADROOM = 8  # times its visits, when a state has to grow
 COUNT_NEEDS_TIME = (
     "Counts need a time, which says what totals belong together. Without one, a row of 100 "
     "successes would be read as 100 in a row."
@@ -89,7 +90,7 @@ class Stepper:
     ----------
     admit
         Given a key, its event and a function that takes the event into a stream, it calls that
-        with the number of the key's stream, and returns the number; see `aim`. Without it there
+        with the number of the key's stream, and returns the number. Without it there
         is one stream, and every event leaves its reading.
     usual
         The values of an event's further columns where it has none of its own.
@@ -106,14 +107,12 @@ class Stepper:
     ) -> None:
         model, layout = streams.model, streams.model.layout
         self._streams, self._admit = streams, admit
-        self._key: Any = ()
         self._numbers: dict[Any, int] = {}  # by key, as callers spell it
-        self._handles: dict[int, Handle] = {}
-        self._handle: Any = None  # that of the stream aimed at, or None to go the slow way
+        self._handles: dict[int, Handle] = {}  # a stream that lacks one goes the slow way
         judge, self._token = model.extras.judge, model.token
         self._codes = JudgeCodes(judge) if judge else SignalCodes(model.channels[0], one)
         self._shortcuts: dict[type, Any] = {}
-        self._wanted = stream.NOTHING if admit else stream.LATEST
+        self._wanted = output.NOTHING if admit else output.LATEST
         self._room = np.zeros(layout.work_size + stream.CELLS + model.largest_state)
         self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, 0, 0.0, 0.0)
         # Row 0 is for the quick way, and never changes.
@@ -123,55 +122,21 @@ class Stepper:
         )
         self._cells[0] = [value or 0.0 for value in self._usual]
 
-    def aim(self, key: Any) -> None:
-        """Send the next event to this key's stream."""
-        self._key = key
+    def takes(self, key: Any, signal: Any, time: Time | None) -> bool:
+        """Take a usual event of a known key the quick way, or else change nothing and say so."""
         try:
-            self._handle = self._handles[self._numbers[key]]
-        except (KeyError, TypeError):
-            self._handle = None
+            code, ticks = self._codes[signal], self._shortcuts[type(time)](time)
+            # No other thread can run between here and the kernel's return.
+            model, state = self._handles[self._numbers[key]]
+        except (KeyError, TypeError, OverflowError):
+            return False
+        return code == code and not self._step(
+            self._token, model, state, self._room, self._wanted, 0, code, ticks
+        )
 
-    def update(
-        self,
-        signal: Any,
-        time: Time | None = None,
-        *,
-        count: int = 1,
-        guess: float | None = None,
-        slip: float | None = None,
-    ) -> None:
-        """Take one event. An event that is refused changes nothing.
-
-        Parameters
-        ----------
-        signal
-            One of the channel's signals, or for a 0/1 channel any score between. None or NaN is
-            no visit, but moves the clock on.
-        time
-            A number, date or duration, never earlier than the last. Events at one time form a
-            round. Without times, the clock counts calls.
-        count
-            How many such events happened at this time.
-        guess, slip
-            This event's own channel. If any event has one, the first must.
-        """
-        if count == 1 and guess is slip is None:
-            try:
-                code, ticks = self._codes[signal], self._shortcuts[type(time)](time)
-                # No other thread can run between here and the kernel's return.
-                model, state = self._handle
-            except (KeyError, TypeError, OverflowError):
-                pass
-            else:
-                if code == code and not self._step(
-                    self._token, model, state, self._room, self._wanted, 0, code, ticks
-                ):
-                    return
-        self.take(Events(signal, time, count, guess, slip))
-
-    def take(self, given: Events) -> None:
-        """`update`, for an event with any of the columns of `Events`."""
-        streams, key, self._handle = self._streams, self._key, None
+    def take(self, given: Events, key: Any = ()) -> None:
+        """Take an event with any of the columns of `Events`. A refusal changes nothing."""
+        streams = self._streams
         clock = streams.clock or clock_for(given.time, streams.model.drift)
         clock.admit(cycle=streams.model.extras.cycle)
         others = (
@@ -203,7 +168,7 @@ class Stepper:
             return number
 
         number = self._admit(key, event, take) if self._admit else take(0)
-        self._handle = self._handles[number] = opened[0]
+        self._handles[number] = opened[0]
         self._numbers[tuple(key) if isinstance(key, list) else key] = number
         if not (self._shortcuts or streams.model.sizes.per_row):
             self._shortcuts = clock.shortcuts()
@@ -223,7 +188,10 @@ class Stepper:
         """A stream's model, and a state of its own with room for `count` more visits."""
         model, pool = self._streams.model, self._streams.pool
         latest, slots = pool.state(number)[model.layout.rounds_state + OPEN :], pool.slots
-        size = model.state_size(latest.item(VISITS_BEFORE) + latest.item(VISITS) + count)
+        visits = latest.item(VISITS_BEFORE) + latest.item(VISITS) + count
+        size = model.state_size(visits)
+        if self._admit and size >= pool.sizes.item(number):  # among many streams, moving is slow
+            size = model.state_size(min(_HEADROOM * max(visits, 16), MAX_VISITS))
         handles, self._handles = self._handles, {}  # none may outlive a move, even on Ctrl-C
         handles.pop(number, None)
         state = pool.state(number, size)
@@ -256,7 +224,7 @@ class Stepper:
         ticks = reached = state[model.layout.rounds_state + OPEN + TIME]
         if time is not None and clock is not None:
             ticks = (Clock("numbers") if clock.kind == "rows" else clock).ticks(time)
-        if self._step(self._token, row, state, room, stream.LATEST, 1, math.nan, ticks):
+        if self._step(self._token, row, state, room, output.LATEST, 1, math.nan, ticks):
             raise DriftbandError((clock or Clock("numbers")).too_early(ticks, reached))
 
 

@@ -17,7 +17,7 @@ from driftband.core.drift import Drift
 from driftband.core.model import Extras, Model, Sums, model_of
 from driftband.core.pool import Pool
 from driftband.errors import DriftbandError, RowError
-from driftband.kernels import stream
+from driftband.kernels import output, stream
 from driftband.kernels.band.bounds import MEMO_SIZE
 from driftband.kernels.layout import AUDITED_BY_COLUMN, TIME, VISITS, VISITS_BEFORE, slots
 from driftband.kernels.rounds import FIRST_TIME, OPEN, Events
@@ -162,32 +162,32 @@ class Streams:
         if not history:
             self._feed(
                 batch,
-                stream.NOTHING,
-                *self._blank(stream.NOTHING, 0),
+                output.NOTHING,
+                *self._blank(output.NOTHING, 0),
                 np.zeros(len(batch.edges), int),
             )
             return None
         firsts, sources, rows = batch.rounds()
         if sources is None:
             return replace(self.history(batch, firsts), rows=rows)
-        fields, alarms = self._blank(stream.HISTORY, int(firsts[-1]))
+        fields, alarms = self._blank(output.HISTORY, int(firsts[-1]))
         # A reading's fields stay together until they are gathered: one cache miss for them all.
         count, size, width = fields.shape
         records = buffers.empty(fields.size)
         by_field = records.reshape(size, count, width).transpose(1, 0, 2)
-        self._feed(batch, stream.HISTORY, by_field, alarms, firsts)
+        self._feed(batch, output.HISTORY, by_field, alarms, firsts)
         threads.each(
             lambda _, part: grouping.gather_readings(records, sources[part], part.start, fields),
             threads.parts(len(sources)),
         )
         alarms = take(alarms, sources) if alarms.any() else alarms
-        return self._readings(stream.HISTORY, fields, alarms, rows)
+        return self._readings(output.HISTORY, fields, alarms, rows)
 
     def history(self, batch: Batch, firsts: np.ndarray) -> Readings:
-        """Take a prepared batch, and read its rounds in run order. Run i's begin at ``firsts[i]``."""
-        fields, alarms = self._blank(stream.HISTORY, int(firsts[-1]))
-        self._feed(batch, stream.HISTORY, fields, alarms, firsts)
-        return self._readings(stream.HISTORY, fields, alarms)
+        """Take a prepared batch, and read its rounds in run order: run i's from ``firsts[i]``."""
+        fields, alarms = self._blank(output.HISTORY, int(firsts[-1]))
+        self._feed(batch, output.HISTORY, fields, alarms, firsts)
+        return self._readings(output.HISTORY, fields, alarms)
 
     def read(self, streams: ArrayLike | None = None, *, time: float | None = None) -> Readings:
         """Each stream's latest reading, or with `time` its reading then if no event comes."""
@@ -196,10 +196,10 @@ class Streams:
             raise DriftbandError(f"Streams are numbered from 0 to {len(self) - 1}.")
         if time is not None and (reached := self.times(chosen).max(initial=-np.inf)) > time:
             raise DriftbandError((self.clock or Clock("numbers")).too_early(time, reached))
-        fields, alarms = self._blank(stream.LATEST, len(chosen))
+        fields, alarms = self._blank(output.LATEST, len(chosen))
         firsts, until = np.arange(len(chosen) + 1), math.nan if time is None else float(time)
-        self._feed(Batch.without_events(chosen), stream.LATEST, fields, alarms, firsts, until)
-        return self._readings(stream.LATEST, fields, alarms)
+        self._feed(Batch.without_events(chosen), output.LATEST, fields, alarms, firsts, until)
+        return self._readings(output.LATEST, fields, alarms)
 
     def times(self, streams: np.ndarray) -> np.ndarray:
         """The time that each stream has reached, or −inf if it has had no row."""
@@ -261,7 +261,7 @@ class Streams:
         self.pool.reserve(batch.streams, self.model.state_size(visits))
         return batch
 
-    def run(self, kernel: Any, batch: Batch, firsts: np.ndarray, output: Any) -> None:
+    def run(self, kernel: Any, batch: Batch, firsts: np.ndarray, out: Any) -> None:
         """Share a batch's runs out to `kernel`. Run i's readings go from row ``firsts[i]``."""
         model, pool = self.model, self.pool
         places = pool.starts, pool.sizes, pool.models
@@ -271,18 +271,18 @@ class Streams:
                 batch.streams[part], batch.edges[part.start :], firsts[part.start :], *places
             )
             scratch = np.zeros(model.layout.work_size + MEMO_SIZE), np.empty(model.largest_state)
-            kernel(model.token, model.arrays, pool.slots, runs, batch.events, scratch, output)
+            kernel(model.token, model.arrays, pool.slots, runs, batch.events, scratch, out)
 
         threads.each(run_part, batch.pieces())
 
     def _is_timed(self, wanted: int) -> bool:
         """Whether readings say when: the latest alarm in a row per stream, or the recent window."""
         if self.model.drift:
-            return wanted == stream.LATEST and self.clock is not None
+            return wanted == output.LATEST and self.clock is not None
         return self.clock is not None and self.clock.kind != "rows"
 
     def _blank(self, wanted: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        fields = len(stream.fields_of(self.model.layout, is_timed=self._is_timed(wanted)))
+        fields = len(output.fields_of(self.model.layout, is_timed=self._is_timed(wanted)))
         return buffers.empty((fields, rows, len(self.reported))), np.zeros(rows, bool)
 
     def _feed(
@@ -295,7 +295,7 @@ class Streams:
         until: float = math.nan,
     ) -> None:
         values = fields.ravel("K")
-        output = stream.Output(
+        out = output.Output(
             wanted=wanted,
             is_timed=self._is_timed(wanted),
             until=until,
@@ -307,13 +307,13 @@ class Streams:
             first_column=self.reported.start,
             columns=len(self.reported),
         )
-        self.run(stream.feed, batch, firsts, output)
+        self.run(stream.feed, batch, firsts, out)
 
     def _readings(
         self, wanted: int, fields: np.ndarray, alarms: np.ndarray, rows: np.ndarray | None = None
     ) -> Readings:
         model, found = self.model, dict[str, Any]()
-        names = stream.fields_of(model.layout, is_timed=self._is_timed(wanted))
+        names = output.fields_of(model.layout, is_timed=self._is_timed(wanted))
         for name, values in zip(names, fields, strict=True):
             values = values.view(np.int64) if name in ("visits", "recent_visits") else values
             found[name] = values if name in AUDITED_BY_COLUMN else values[:, 0]

@@ -75,10 +75,37 @@ class Tracker(Stepper):
         self._latest = self._room[: sizes.reading_size].view(reading_type(sizes))[0]
         self._estimate = self._latest["estimate"]
 
-    def take(self, given: Events) -> None:
+    def update(
+        self,
+        signal: Any,
+        time: Time | None = None,
+        *,
+        count: int = 1,
+        guess: float | None = None,
+        slip: float | None = None,
+    ) -> None:
+        """Take one event. An event that is refused changes nothing.
+
+        Parameters
+        ----------
+        signal
+            One of the channel's signals, or for a 0/1 channel any score between. None or NaN is
+            no visit, but moves the clock on.
+        time
+            A number, date or duration, never earlier than the last. Events at one time form a
+            round. Without times, the clock counts calls.
+        count
+            How many such events happened at this time.
+        guess, slip
+            This event's own channel. If any event has one, the first must.
+        """
+        if not (count == 1 and guess is slip is None and self.takes((), signal, time)):
+            self.take(Events(signal, time, count, guess, slip))
+
+    def take(self, given: Events, key: Any = ()) -> None:
         """As for `Stepper`. A first event with its own guess or slip makes room for such."""
         with self._lock:
-            model = self._streams.model
+            model, self._handles = self._streams.model, {}  # other threads then wait for the lock
             if given.guess is given.slip is None or model.sizes.per_row:
                 super().take(given)
                 return
@@ -99,10 +126,11 @@ class Tracker(Stepper):
         if len(times) != len(signals):
             raise DriftbandError(f"There are {len(signals):,} signals but {len(times):,} times.")
         with self._lock:
-            self._handle, trial = None, Stepper(self._streams.fork())
+            self._handles, trial = {}, Stepper(self._streams.fork())
             trial._room[:] = self._room
             for signal, when in zip(signals, times, strict=True):
-                trial.update(signal, when)
+                if not trial.takes((), signal, when):
+                    trial.take(Events(signal, when, 1))
             self._streams, self._room[:] = trial._streams, trial._room
 
     def read(self, time: Time | None = None) -> Reading:

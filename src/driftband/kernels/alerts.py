@@ -11,7 +11,7 @@ import numpy as np
 from driftband.kernels import layout as shared
 from driftband.kernels.band import audited
 from driftband.kernels.band.layout import COUNT
-from driftband.kernels.layout import PLAIN, Sizes, either, offsets, record, slots
+from driftband.kernels.layout import PLAIN, Sizes, offsets, record, slots
 from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.memory import tail
 
@@ -120,7 +120,7 @@ def _score(watch: Watch, side: int, round: np.ndarray) -> tuple[float, float]:
 def take_round(watch: Watch, round: np.ndarray) -> None:
     """Take in a round that has visits."""
     watch.state[ROUNDS] += 1
-    rounds, weigh = watch.state[ROUNDS], either(watch.sizes, _weigh, _weigh_audits)
+    rounds, weigh = watch.state[ROUNDS], _weigh_audits if watch.sizes.is_audited else _weigh
     later = math.sqrt(EARLY_ROUNDS / (EARLY_ROUNDS + rounds))
     entering = math.sqrt(EARLY_ROUNDS / (EARLY_ROUNDS + rounds - 1)) - later
     for side in range(2):

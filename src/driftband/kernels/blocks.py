@@ -9,12 +9,12 @@ from driftband.kernels import alerts, rounds
 from driftband.kernels.audit import layout as audit_layout
 from driftband.kernels.band import layout as band_layout
 from driftband.kernels.forecast import layout as forecast_layout
-from driftband.kernels.layout import PLAIN, Sizes, either, offsets, record, slots
+from driftband.kernels.layout import PLAIN, Sizes, offsets, record, slots
 
 
 def _estimate_of(sizes: Sizes) -> tuple[str, ModuleType]:
     """Audits take the place of the forecast."""
-    return either(sizes, ("forecast", forecast_layout), ("audits", audit_layout))
+    return ("audits", audit_layout) if sizes.is_audited else ("forecast", forecast_layout)
 
 
 def model_type(sizes: Sizes) -> np.dtype:
@@ -72,5 +72,8 @@ def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
         alerts_state=alerts_state,
         segments=slots(state),
         segment_size=slots(band_layout.segment_type(sizes)),
-        work_size=sizes.reading_size + sizes.round_size + sizes.sums_size + slots(band_layout.plan_type(sizes)),
+        work_size=sizes.reading_size
+        + sizes.round_size
+        + sizes.sums_size
+        + slots(band_layout.plan_type(sizes)),
     )

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftband.kernels.runtime.choice import choice_by
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import tail
 
@@ -34,16 +33,13 @@ class Sizes(NamedTuple):
     sums_size: int  # the slots in the band's sums over some visits
     round_size: int
     reading_size: int
+    is_audited = False  # type: ignore[misc]  # on the class, so that it is constant in every kernel
 
 
 class AuditedSizes(Sizes):
     """With audits, the signals are the judge's, and there is a score for each target."""
 
-    __slots__ = ()
-
-
-#: ``either(sizes, usual, audited)`` is a step or a number. A kernel compiles only the one it uses.
-either = choice_by(AuditedSizes)
+    is_audited = True
 
 
 def sizes_of(
@@ -115,7 +111,7 @@ def round_type(sizes: Sizes) -> np.dtype:
     """
     limits = {"limits": 2} if sizes.has_limits else {}
     scalars = dict.fromkeys(("time", "visits_before", "visits", "slack"), ())
-    if isinstance(sizes, AuditedSizes):
+    if sizes.is_audited:
         cells = np.dtype((cell_type(sizes.actions), sizes.signals))
         return record(**scalars, cells=cells, weighed=sums_type(sizes), **limits)
     return record(**scalars, totals=sizes.rates, **channel_sums(sizes), **limits)
@@ -127,7 +123,7 @@ def sums_type(sizes: Sizes) -> np.dtype:
     Times are weighted by ρ where that varies. Totals are by score.
     """
     scalars = dict.fromkeys(("since", "count", "times", "slack"), ())
-    if isinstance(sizes, AuditedSizes):
+    if sizes.is_audited:
         weighed = {
             "variances": sizes.scores,
             "weights": (),
@@ -145,6 +141,11 @@ AUDITED_BY_COLUMN = (*BY_COLUMN, "sensitivity", "specificity", "audits", "blind_
 SENSITIVITY, SPECIFICITY, AUDITS, BLIND_VISITS = range(len(BY_COLUMN), len(AUDITED_BY_COLUMN))
 
 
+def kinds_of(sizes: Sizes) -> tuple[str, ...]:
+    """What a reading has for each action and sum."""
+    return AUDITED_BY_COLUMN if sizes.is_audited else BY_COLUMN
+
+
 def reading_type(sizes: Sizes) -> np.dtype:
     """A reading. Its times count from the stream's first, and are negative or NaN for none.
 
@@ -152,9 +153,7 @@ def reading_type(sizes: Sizes) -> np.dtype:
     """
     band = ("recent_visits", "recent_since", "alarm_visits", "alarm_time")
     scalars = dict.fromkeys(("visits", *band, "alert_since", "above", "below"), ())
-    return record(
-        **scalars, **dict.fromkeys(either(sizes, BY_COLUMN, AUDITED_BY_COLUMN), sizes.columns)
-    )
+    return record(**scalars, **dict.fromkeys(kinds_of(sizes), sizes.columns))
 
 
 @pasted

@@ -7,12 +7,12 @@ import numpy as np
 from driftband.kernels import layout as shared
 from driftband.kernels import rounds
 from driftband.kernels.audit import block as audit_block
+from driftband.kernels.audit import evidence
 from driftband.kernels.audit.layout import parts_of
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band import hindsight, ladder
 from driftband.kernels.band.hindsight import Past
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
-from driftband.kernels.layout import either
 from driftband.kernels.rounds import OPEN, Events
 from driftband.kernels.runtime.constants import opened
 from driftband.kernels.runtime.jit import inlined, kernel
@@ -35,8 +35,6 @@ def _replay_run(
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(state, layout.segments)
     scratch = tail(round, sizes.round_size), tail(work, layout.work_size)
     band, row = band_block.band_of(sizes, layout.motion, *parts, *scratch, True), 0
-    known = tail(model, layout.forecast_model)
-    audited = either(sizes, audit_block.no_parts, parts_of)(sizes, known, state)
     for number in range(*run):
         time = rounds.time_at(gathered, events, number)
         rounds.begin(gathered, time)
@@ -49,8 +47,11 @@ def _replay_run(
         note[hindsight.CLOCK] = round[shared.TIME]
         note[hindsight.VISITS] = round[shared.VISITS_BEFORE] + round[shared.VISITS]
         note[hindsight.WEIGHT] = round[shared.GAPS if sizes.per_row else shared.VISITS]
-        either(sizes, audit_block.pass_over, audit_block.weigh)(audited, round)
-        either(sizes, band_block.take_round, audit_block.take_round)(band, round, False)
+        if sizes.is_audited:
+            evidence.take_round(parts_of(sizes, tail(model, layout.forecast_model), state), round)
+            audit_block.take_round(band, round)
+        else:
+            band_block.take_round(band, round, False)
         if ladder.visits_of(band) > taken:
             hindsight.spread_windows(band, past, row, taken)
         row += 1
@@ -81,5 +82,7 @@ def replay(
         own = slice(runs.readings[run], runs.readings[run + 1])
         past = Past(notes[own], bounds[own], alarms[own], work, tail(work, sizes.targets))
         hindsight.begin(sizes, past)
-        _replay_run(layout, model, state, events, (runs.events[run], runs.events[run + 1]), work, past)
+        _replay_run(
+            layout, model, state, events, (runs.events[run], runs.events[run + 1]), work, past
+        )
         hindsight.narrow(sizes, past, lower[own], upper[own])

@@ -18,7 +18,6 @@ from driftband.kernels.layout import (
     VISITS,
     VISITS_BEFORE,
     Sizes,
-    either,
     offsets,
     record,
     round_type,
@@ -129,7 +128,10 @@ def add(
         limits[0] = max(limits[0], events.above[place] if len(events.above) else 1.0)
         limits[1] = max(limits[1], 1 - events.below[place] if len(events.below) else 1.0)
     latest[VISITS] += count
-    either(sizes, _tally, cells.add)(sizes, is_flipped, latest, events, place, count)
+    if sizes.is_audited:
+        cells.put(sizes, tail(latest, TOTALS), events, place, count)
+    else:
+        _tally(sizes, is_flipped, latest, events, place, count)
 
 
 @inlined

@@ -144,22 +144,26 @@ class KeyedTracker:
         columns, and the `truth` if it was audited. With `positives` or `out_of`, the signal is
         the share, from 0 to 1, of its `count`.
         """
-        columns = self._columns
-        if (time is None) != (columns.time is None):
-            raise DriftbandError("Give events a time exactly when the tracker has a time column.")
         with self._lock:
-            if columns.truth and self._run.streams.clock is None:
-                self._meet_judge(signal, truth)
-            stepper = self._stepper or self._open_stepper()
-            stepper.aim(key)
-            if self._is_plain and guess is slip is above is below is truth is audit_rate is None:
-                stepper.update(signal, time, count=count)
-                return
-            given = {"guess": guess, "slip": slip, "above": above, "below": below}
-            event = Events(signal, time, count, **columns.rates_among(given))
-            if columns.truth or not truth is audit_rate is None:
-                event = audits.event_of(event, self._truths, truth, audit_rate, columns.audit_rate)
-            stepper.take(event)
+            stepper = self._stepper
+            is_usual = count == 1 and guess is slip is above is below is truth is audit_rate is None
+            if not (is_usual and stepper and self._is_plain and stepper.takes(key, signal, time)):
+                rates = {"guess": guess, "slip": slip, "above": above, "below": below}
+                self._take(key, Events(signal, time, count), rates, truth, audit_rate)
+
+    def _take(
+        self, key: Any, event: Events, rates: dict[str, Any], truth: Any, audit_rate: float | None
+    ) -> None:
+        columns = self._columns
+        if (event.time is None) != (columns.time is None):
+            raise DriftbandError("Give events a time exactly when the tracker has a time column.")
+        if columns.truth and self._run.streams.clock is None:
+            self._meet_judge(event.signal, truth)
+        stepper = self._stepper or self._open_stepper()
+        event = Events(*event[:3], **columns.rates_among(rates))
+        if columns.truth or not truth is audit_rate is None:
+            event = audits.event_of(event, self._truths, truth, audit_rate, columns.audit_rate)
+        stepper.take(event, key)
 
     def read(self, key: Any = (), time: Time | None = None) -> Reading:
         """One stream's reading, now or at a later `time`. Nothing is changed."""

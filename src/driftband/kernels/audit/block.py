@@ -1,29 +1,14 @@
 """The band and the alerts of an audited stream, which take whole blocks of rounds."""
 
-from typing import Any
-
 import numpy as np
 
 from driftband.kernels import alerts
 from driftband.kernels import layout as shared
-from driftband.kernels.audit import evidence
 from driftband.kernels.band import audited, carried, ladder
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band.layout import COUNT, LAST_TIME, SINCE, Band
-from driftband.kernels.layout import Sizes, weighed_of
+from driftband.kernels.layout import weighed_of
 from driftband.kernels.runtime.jit import inlined, outlined
-
-weigh = evidence.take_round
-
-
-@inlined
-def pass_over(parts: Any, round: np.ndarray) -> None:
-    """In place of `weigh`, for a stream without audits."""
-
-
-@inlined
-def no_parts(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> None:
-    """In place of `parts_of`, likewise."""
 
 
 @inlined
@@ -34,7 +19,7 @@ def watch_round(watch: alerts.Watch, round: np.ndarray) -> None:
 
 
 @inlined
-def take_round(band: Band, round: np.ndarray, is_routine: bool) -> None:
+def take_round(band: Band, round: np.ndarray) -> None:
     """Take in the block that a round ends, if any."""
     if weighed_of(band.sizes, round)[COUNT] > 0:
         _take_block(band, weighed_of(band.sizes, round), round[shared.TIME])

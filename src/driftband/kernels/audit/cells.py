@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from driftband.kernels.layout import TOTALS, Sizes, cell_type, offsets
+from driftband.kernels.layout import Sizes, cell_type, offsets
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import tail
 
@@ -25,14 +25,6 @@ def size_of(sizes: Sizes) -> int:
 def cell_of(sizes: Sizes, cells: np.ndarray, signal: int) -> np.ndarray:
     """One signal's cell. Whatever follows the cells is at ``sizes.signals``."""
     return tail(cells, signal * size_of(sizes))
-
-
-@inlined
-def add(
-    sizes: Sizes, is_flipped: bool, round: np.ndarray, events: Any, row: int, count: float
-) -> None:
-    """Put a row into its cell of a round."""
-    put(sizes, tail(round, TOTALS), events, row, count)
 
 
 @inlined

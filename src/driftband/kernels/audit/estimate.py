@@ -37,7 +37,7 @@ class Target(NamedTuple):
 
 
 @inlined
-def take_round(audited: Audited, round: np.ndarray, first_time: float, may_end: bool) -> None:
+def take_round(audited: Audited, round: np.ndarray) -> None:
     """Take in a round."""
     state, own, rows = audited.state, tail(round, shared.TOTALS), round[shared.VISITS]
     cells.absorb(audited.sizes, audited.pending, own)

@@ -40,12 +40,6 @@ def take_rows(audited: Audited, gathered: np.ndarray, events: Events, number: in
 
 
 @inlined
-def take_none(parts: Any, gathered: np.ndarray, events: Events, number: int, end: int) -> int:
-    """In place of `take_rows`, for a stream without audits."""
-    return number
-
-
-@inlined
 def _is_quiet(audited: Audited, events: Events, row: Any, before: float) -> bool:
     signal, truth = events.signal[row], events.truth[row]
     goes_on = len(events.time) > 0 and events.time[row + uint64(1)] == events.time[row]

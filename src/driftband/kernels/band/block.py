@@ -23,7 +23,7 @@ def band_of(
     memo: np.ndarray,
     has_memo: bool,
 ) -> Band:
-    """Name the parts of a state. Where recent windows are read, room for a plan follows `window`."""
+    """Name the parts of a state. With no drift, room for a plan follows `window`."""
     size = sizes.sums_size
     sums = tail(state, WHOLE), tail(state, WHOLE + size), tail(state, WHOLE + 2 * size)
     scratch = window, tail(window, size), memo

@@ -9,9 +9,18 @@ from driftband.kernels.band import audited
 from driftband.kernels.band import layout as slot
 from driftband.kernels.band.ladder import TYPICAL_COST, segment_of, start_of, visits_of
 from driftband.kernels.band.layout import COUNT, LEVELS, TOTALS, Band
-from driftband.kernels.layout import either
 from driftband.kernels.runtime.jit import inlined, pasted
-from driftband.kernels.runtime.lanes import (SLOTS, WIDTH, Lanes, lane, least, lesser, load, pack, place_of_least,)
+from driftband.kernels.runtime.lanes import (
+    SLOTS,
+    WIDTH,
+    Lanes,
+    lane,
+    least,
+    lesser,
+    load,
+    pack,
+    place_of_least,
+)
 from driftband.kernels.runtime.memory import tail
 
 # The share for a side whose rate is infinite, which only a look back can bound.
@@ -92,8 +101,10 @@ def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int
 
 
 @inlined
-def _score_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+def score_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
     """`mean_ceiling` over `band.window`, for a score or its complement."""
+    if band.sizes.is_audited:
+        return audited.ceiling(band, score, is_complement, cost, level)
     count, total = band.window[COUNT], band.window[TOTALS + score]
     return mean_ceiling(band, count - total if is_complement else total, count, cost, level)
 
@@ -137,12 +148,6 @@ def risk_of(band: Band, level: int) -> tuple[float, int]:
     if start_of(level, visits_of(band)) == 0:
         return cost_of(band, band.state[slot.FIRST_SHARE]), 0
     return cost_of(band, segment_of(band, level)[slot.SHARE]), level
-
-
-@inlined
-def own_ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
-    """The best ceiling over `band.window` for a score or its complement, with audits or without."""
-    return either(band.sizes, _score_ceiling, audited.ceiling)(band, score, is_complement, cost, level)
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftband.kernels.band import ladder
 from driftband.kernels.band import layout as slot
-from driftband.kernels.band.bounds import cost_of, lines, own_ceiling, target_of
+from driftband.kernels.band.bounds import cost_of, lines, score_ceiling, target_of
 from driftband.kernels.band.ladder import aged
 from driftband.kernels.band.layout import (
     CARRIED_SIZE,
@@ -50,13 +50,13 @@ def _evaluate(band: Band, now: float, share: float, level: int) -> None:
         needed = 1 - low_base - low_gap * (lower + model[FALL] * age)
         is_bounded = low_gap > 0 and not model[slot.FALLS_FREELY]
         if is_bounded and _could_reach(count - total, count, needed, cost, level):
-            ceiling = own_ceiling(band, score, True, cost, level)
+            ceiling = score_ceiling(band, score, True, cost, level)
             bound = (1 - low_base - ceiling) * (1 / low_gap)
             _keep(tail(best, LOWER), ceiling < needed, bound, mean_time)
         needed = high_base + high_gap * (upper - model[RISE] * age)
         is_bounded = high_gap > 0 and not model[slot.RISES_FREELY]
         if is_bounded and _could_reach(total, count, needed, cost, level):
-            ceiling = own_ceiling(band, score, False, cost, level)
+            ceiling = score_ceiling(band, score, False, cost, level)
             bound = (ceiling - high_base) * (1 / high_gap)
             _keep(tail(best, UPPER), ceiling < needed, bound, mean_time)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftband.kernels.band.block import band_of
-from driftband.kernels.band.bounds import bound_sums, cost_of, own_ceiling
+from driftband.kernels.band.bounds import bound_sums, cost_of, score_ceiling
 from driftband.kernels.band.layout import COUNT
 from driftband.kernels.blocks import BAND_MODEL, Layout
 from driftband.kernels.runtime.jit import kernel
@@ -21,4 +21,4 @@ def bound_windows(
         parts = tail(model, BAND_MODEL), unused, unused, window, unused
         if window[COUNT] > 0:
             band = band_of(layout.sizes, layout.motion, *parts, False)
-            bound_sums(band, own_ceiling, (cost_of(band, share), 0), True, lower, upper)
+            bound_sums(band, score_ceiling, (cost_of(band, share), 0), True, lower, upper)

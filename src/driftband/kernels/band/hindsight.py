@@ -7,7 +7,7 @@ from numpy import uint64  # as an index, it spares Numba's test for a negative o
 
 from driftband.kernels.band import carried, ladder, recent
 from driftband.kernels.band import layout as slot
-from driftband.kernels.band.bounds import bound_sums, own_ceiling, risk_of
+from driftband.kernels.band.bounds import bound_sums, risk_of, score_ceiling
 from driftband.kernels.band.layout import COUNT, FALL, FALLS_FREELY, RISE, RISES_FREELY, TIMES, Band
 from driftband.kernels.layout import Sizes
 from driftband.kernels.runtime.jit import inlined
@@ -105,7 +105,7 @@ def spread_windows(band: Band, past: Past, row: int, before: int) -> None:
         if start == 0 or start >= band.state[slot.ALARM_VISITS]:
             ladder.sum_window(band, level)
             if band.window[COUNT] > 0:
-                bound_sums(band, own_ceiling, risk_of(band, level), False, past.lower, past.upper)
+                bound_sums(band, score_ceiling, risk_of(band, level), False, past.lower, past.upper)
                 _spread(band, past, row)
         if start == 0:
             break

@@ -11,7 +11,7 @@ import numpy as np
 from driftband.kernels.band import audited
 from driftband.kernels.band import layout as slot
 from driftband.kernels.band.layout import COUNT, SINCE, SUMS, TIMES, TOTALS, Band
-from driftband.kernels.layout import either, period
+from driftband.kernels.layout import period
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import choose, tail
 
@@ -103,6 +103,8 @@ def aged(band: Band, age: float) -> float:
 @inlined
 def _noise(band: Band, sums: np.ndarray, score: int) -> float:
     """A score's variance, times the square of its count."""
+    if band.sizes.is_audited:
+        return audited.noise(band, sums, score)
     return (sums[TOTALS + score] + 1) * (sums[COUNT] - sums[TOTALS + score] + 1)
 
 
@@ -114,7 +116,7 @@ def _suitability(band: Band, now: float, sums: np.ndarray, level: int) -> float:
         return 0.0
     noise = 0.0
     for score in range(scores):
-        noise += TYPICAL_COST * either(band.sizes, _noise, audited.noise)(band, sums, score)
+        noise += TYPICAL_COST * _noise(band, sums, score)
     drift = band.model[slot.PACE] * aged(band, now - sums[TIMES] / weight) * (count + 2)
     drift = drift * weight / count if band.sizes.per_row else drift
     drift, step = min(drift * drift * (8 << level) * scores, 1e100), band.model[slot.LEVEL_STEP]

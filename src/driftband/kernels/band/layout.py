@@ -8,7 +8,6 @@ from driftband.kernels.layout import (
     PER_ROW,
     PLAIN,
     Sizes,
-    either,
     offsets,
     record,
     slots,
@@ -72,7 +71,7 @@ def state_type(sizes: Sizes) -> np.dtype:
         whole=sums_type(sizes),  # the first window
         newest=sums_type(sizes),  # those that are in no segment yet
         carried=np.dtype((CARRIED, sizes.targets)),
-        **either(sizes, {}, {"scaled_visits": (), "scales": sizes.targets}),  # see `audited`
+        **({"scaled_visits": (), "scales": sizes.targets} if sizes.is_audited else {}),
     )
 
 

@@ -7,9 +7,20 @@ import numpy as np
 
 from driftband.kernels import layout as shared
 from driftband.kernels.band import audited, ladder
-from driftband.kernels.band.bounds import MEMO_COUNTS, bound_sums, own_ceiling, risk_of, touch
-from driftband.kernels.band.layout import COUNT, IS_READY, LEVELS, OLDER, RECENT_LEVEL, SINCE, SLACK, SUMS, TOTALS, Band
 from driftband.kernels.band import layout as slot
+from driftband.kernels.band.bounds import MEMO_COUNTS, bound_sums, risk_of, score_ceiling, touch
+from driftband.kernels.band.layout import (
+    COUNT,
+    IS_READY,
+    LEVELS,
+    OLDER,
+    RECENT_LEVEL,
+    SINCE,
+    SLACK,
+    SUMS,
+    TOTALS,
+    Band,
+)
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.memory import copy, tail
 
@@ -27,16 +38,17 @@ def shortest_level(visits: int) -> int:
 def choose_level(band: Band) -> None:
     """Lepski's rule: note the last level at which all windows so far share a plausible mean."""
     visits, longest = int(band.whole[COUNT]), LEVELS
-    is_audited = shared.either(band.sizes, False, True)
     for score in range(band.sizes.scores):
         count, total, low, high = band.newest[COUNT], band.newest[TOTALS + score], 0.0, 1.0
-        variance, weights = audited.scatter(band, band.newest, score) if is_audited else (0.0, 0.0)
+        variance, weights = (
+            audited.scatter(band, band.newest, score) if band.sizes.is_audited else (0.0, 0.0)
+        )
         for level in range(shortest_level(visits), longest):
             sums = tail(ladder.segment_of(band, level), SUMS)
             count += sums[COUNT]
             total += sums[TOTALS + score]
             mean = (total + 1) / (count + 2)
-            if is_audited:
+            if band.sizes.is_audited:
                 more = audited.scatter(band, sums, score)
                 variance, weights = variance + more[0], weights + more[1]
                 radius = _AGREEMENT * math.sqrt(variance) + 2 * (weights + 1) / (count + 1)
@@ -67,7 +79,7 @@ def make_plan(band: Band) -> None:
     ladder.clear(band, older)
     ladder.add_segments(band, older, level)
     # Short windows change too fast for a tangent, and the memo has most of them.
-    is_long = older[COUNT] >= MEMO_COUNTS and shared.either(band.sizes, True, False)
+    is_long = older[COUNT] >= MEMO_COUNTS and not band.sizes.is_audited
     for score in range(band.sizes.scores):
         for side in range(2):
             tangent, total = _tangent_of(band, score, side > 0), older[TOTALS + score]
@@ -79,15 +91,17 @@ def make_plan(band: Band) -> None:
 
 @inlined
 def _ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
-    """`own_ceiling`, or the plan's tangent to it if the window has grown but little since."""
+    """`score_ceiling`, or the plan's tangent to it if the window has grown but little since."""
     count, hits = band.window[COUNT], band.window[TOTALS + score]
     is_near = hits <= _tangent_of(band, score, False)[slot.MOST_TOTAL]
     is_near &= count - hits <= _tangent_of(band, score, True)[slot.MOST_TOTAL]
     if not is_near:
-        return own_ceiling(band, score, is_complement, cost, level)
+        return score_ceiling(band, score, is_complement, cost, level)
     tangent = _tangent_of(band, score, is_complement)
     total = (count - hits if is_complement else hits) + band.window[SLACK]
-    return tangent[slot.FIXED] + (tangent[slot.BY_TOTAL] * total + tangent[slot.SPARE]) * (1 / count)
+    return tangent[slot.FIXED] + (tangent[slot.BY_TOTAL] * total + tangent[slot.SPARE]) * (
+        1 / count
+    )
 
 
 @inlined
@@ -126,7 +140,7 @@ def read(band: Band, reading: np.ndarray) -> None:
     shortest = shortest_level(int(band.whole[COUNT]))
     for level in range(int(band.state[RECENT_LEVEL]) - 1, shortest - 1, -1):
         ladder.sum_window(band, level)
-        if band.window[COUNT] == 0 or _agrees(band, own_ceiling, risk_of(band, level), reading):
+        if band.window[COUNT] == 0 or _agrees(band, score_ceiling, risk_of(band, level), reading):
             break
 
 

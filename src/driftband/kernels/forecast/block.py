@@ -39,9 +39,7 @@ def mixture_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Mixture:
 
 
 @inlined
-def take_round(
-    mixture: Mixture, round: np.ndarray, first_time: float, is_routine: bool
-) -> None:
+def take_round(mixture: Mixture, round: np.ndarray, first_time: float, is_routine: bool) -> None:
     """Take in a round that has visits. Its time counts from the stream's `first_time`."""
     sizes, tallies, (base, gap) = mixture.sizes, mixture.tallies, usual_channel(mixture)
     time, count, before = round[shared.TIME], round[shared.VISITS], round[shared.VISITS_BEFORE]

@@ -31,7 +31,7 @@ def log(values: Lanes) -> Lanes:
 
 @inlined
 def rough_log(value: float) -> float:
-    """A positive number's logarithm to 0.006, with no call that would empty the vector registers."""
+    """A logarithm to 0.006, with no call that would empty the vector registers."""
     chord = np.float64(value).view(np.int64) * 2.0**-52 - 1023
     part = chord - np.floor(chord)
     return (chord + 0.3466 * part * (1 - part)) * _LOG_2

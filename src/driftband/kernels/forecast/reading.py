@@ -37,7 +37,7 @@ def _column(mixture: Mixture, column: int) -> np.ndarray:
 
 @inlined
 def _staleness(mixture: Mixture, now: float) -> tuple[Lanes, Lanes, bool]:
-    """Each lane's squared reach for a visit's variance and for a squared slope, if time has passed."""
+    """Each lane's squared reach per variance of a visit, and per squared slope if it is idle."""
     tuning, is_idle = mixture.tuning, now > mixture.tallies[slot.TIME]
     own, ahead = 1.0 / load(mixture.state, EVIDENCE), load(tuning.zeros, 0)
     if is_idle:
@@ -49,7 +49,9 @@ def _staleness(mixture: Mixture, now: float) -> tuple[Lanes, Lanes, bool]:
 
 @inlined
 def _moments(
-    mixture: Mixture, column: tuple[float, Lanes, Lanes, Lanes], staleness: tuple[Lanes, Lanes, bool]
+    mixture: Mixture,
+    column: tuple[float, Lanes, Lanes, Lanes],
+    staleness: tuple[Lanes, Lanes, bool],
 ) -> tuple[float, float]:
     """The mixture's mean for a column from `_combined`, and its squared reach."""
     (anchor, level, slope, noise), (own, ahead, is_idle) = column, staleness
@@ -115,7 +117,10 @@ def draft(mixture: Mixture, now: float, reading: np.ndarray) -> None:
     sizes, tuning, tallies = mixture.sizes, mixture.tuning, mixture.tallies
     estimate = shared.part_of(sizes, reading, shared.ESTIMATE)
     squares = shared.part_of(sizes, reading, shared.ESTIMATE_LOW)
-    extras, staleness = shared.part_of(sizes, reading, shared.ESTIMATE_HIGH), _staleness(mixture, now)
+    extras, staleness = (
+        shared.part_of(sizes, reading, shared.ESTIMATE_HIGH),
+        _staleness(mixture, now),
+    )
     if sizes.binary:
         (forecast, origin), (base, gap) = parts_of(mixture, 0), usual_channel(mixture)
         level = load(forecast, LEVEL)

@@ -1,4 +1,4 @@
-"""Named tuples whose numbers are compiled into a kernel, instead of being passed to it."""
+"""Named tuples whose values are compiled into a kernel, instead of being passed to it."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -47,8 +47,8 @@ def _opened(token: Any) -> Any:
 
 @lru_cache(maxsize=None, typed=True)
 def _marked(values: Any) -> Any:
-    """Each named tuple in a class of its own, from which `steps` reads its flags while compiling."""
-    if not isinstance(values, tuple):
+    """Each named tuple in a class of its own that has its flags, so that `steps` prunes by them."""
+    if not hasattr(values, "_fields"):
         return values
-    kind = type(type(values).__name__, (type(values),), {"__slots__": (), "__constants__": values})
-    return kind(*map(_marked, values))
+    flags = {name: value for name, value in values._asdict().items() if isinstance(value, bool)}
+    return type(type(values).__name__, (type(values),), flags)(*map(_marked, values))

@@ -1,7 +1,8 @@
 """Numba's compiler, cut down for steps that only kernels call. Most of a first run goes on those.
 
-A step needs no machine code of its own, since each kernel links it in. And under settings that are
-constants, the branches that they rule out are never typed, nor the steps that those would call.
+A step needs no machine code of its own, since each kernel links it in. And a flag that is set on
+the class of a named tuple, in a step's arguments, is a constant. The branches that it rules out are
+never typed, so they may call steps that would not suit those arguments.
 """
 
 from types import SimpleNamespace
@@ -28,7 +29,7 @@ class _UnoptimisedLibrary(_Library):
 
 
 def _known(state: Any, value: Any) -> Any:
-    """The type of an argument or of a tuple's part, or that part itself if it is a constant."""
+    """The type of an argument or of a tuple's part, or the value of a constant flag."""
     if isinstance(value, ir.Var):
         return _known(state, ir_utils.guard(ir_utils.get_definition, state.func_ir, value))
     if isinstance(value, ir.Arg):
@@ -42,9 +43,10 @@ def _known(state: Any, value: Any) -> Any:
     whole = _known(state, value.value)
     if not isinstance(whole, types.BaseNamedTuple):
         return None
-    place = value.index if value.op == "static_getitem" else whole.fields.index(value.attr)
-    own = getattr(whole.instance_class, "__constants__", whole)[place]
-    return own if isinstance(own, bool) else whole[place]
+    if value.op == "static_getitem":
+        return whole[value.index]
+    flag = getattr(whole.instance_class, value.attr)
+    return flag if isinstance(flag, bool) else whole[whole.fields.index(value.attr)]
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -72,8 +74,7 @@ class SubroutineCompiler(compiler.Compiler):
         state = self.state
         state.library = self.library(state.targetctx.codegen(), state.func_id.func_qualname)
         (passes,) = super().define_pipelines()
-        passes.add_pass_after(_FoldFlags, untyped_passes.GenericRewrites)
-        passes.add_pass_after(untyped_passes.DeadBranchPrune, _FoldFlags)
+        passes.add_pass_after(_FoldFlags, untyped_passes.InlineInlinables)  # pruning comes next
         passes.finalize()
         return [passes]
 
