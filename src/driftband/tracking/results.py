@@ -102,8 +102,9 @@ def result_table(
     kind = pl.Int64 if isinstance(labels[0], int) else None
     action: Any = pl.lit(labels[0], kind).alias("action")
     if len(labels) > 1:
-        keys = keys[np.arange(rows, dtype=np.uint32).repeat(len(labels))] if keys.width else keys
+        owners = pl.Series(np.arange(rows, dtype=np.uint32).repeat(len(labels)))
+        keys = keys[owners] if keys.width else keys
         names = list(map(str, labels)) if any(isinstance(a, str) for a in labels) else list(labels)
-        cycle = np.tile(np.arange(len(labels), dtype=np.uint32), rows)
-        action = pl.Series("action", names, strict=False).gather(cycle)
+        cycle = pl.Series(np.tile(np.arange(len(labels), dtype=np.uint32), rows))
+        action = pl.Series("action", names, strict=False).to_frame()[cycle].to_series()
     return pl.DataFrame([*keys, *columns.values()]).insert_column(keys.width, action)

@@ -10,6 +10,7 @@ from driftband.kernels.forecast.forecasters import (
     EDGE,
     LEAST_WEIGHT,
     faded,
+    forces_of,
     parts_of,
     predict,
     trend_of,
@@ -98,10 +99,10 @@ def take_counts(
     # A round's variance is that of its visits, times 1 + `extra`, or `spread` before it is seen.
     extra = correlation(load(state, SCATTER), unit) * (count - 1)
     spread = 1.0 + extra + (gap * gap * (count - 1)) / (prior + gap * gap)
-    worth = information / (1.0 + extra)
+    worth, forces = information / (1.0 + extra), forces_of(mixture)
     for signal in range(sizes.rates):
         forecast = parts_of(mixture, signal)[0]
-        level, slope = predict(mixture, signal, (gap * gap) / (prior + information))
+        level, slope = predict(mixture, signal, forces, (gap * gap) / (prior + information))
         store(forecast, LEVEL, level)
         store(forecast, SLOPE, slope)
     if sizes.has_cycle:

@@ -22,6 +22,7 @@ from driftband.kernels.runtime.jit import inlined
 from driftband.kernels.runtime.lanes import Lanes, greater, lesser, load, size, store, total
 from driftband.kernels.runtime.memory import tail
 
+Forces = tuple[Lanes, Lanes, Lanes]
 LEAST_WEIGHT = 1e-24  # keeps weights from vanishing when every forecaster is wrong
 EDGE = 1e-7  # keeps every forecast a valid probability in single precision
 _UNSEEN_CHANGE = 0.02  # in variances of a visit
@@ -75,27 +76,33 @@ def trend_of(mixture: Mixture) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def predict(mixture: Mixture, signal: int, own: Lanes) -> tuple[Lanes, Lanes]:
+def forces_of(mixture: Mixture) -> Forces:
+    """What draws every signal's level and its slope back, and the share of a slope that lasts."""
+    tuning, pace = mixture.tuning, pace_of(mixture)
+    drawn = pace * pace * (1 - mixture.tallies[slot.LARGENESS])
+    pull = lesser(drawn * load(tuning.pull, 0), 0.5)
+    return pull, lesser(drawn * load(tuning.spring, 0), 0.1), trend_of(mixture)[1]
+
+
+@inlined
+def predict(mixture: Mixture, signal: int, forces: Forces, own: Lanes) -> tuple[Lanes, Lanes]:
     """A signal's levels and slopes a round later. A level stays about `own` from certainty."""
-    sizes, tuning = mixture.sizes, mixture.tuning
-    (forecast, origin), pace = parts_of(mixture, signal), pace_of(mixture)
+    sizes, tuning, (pull, spring, damping) = mixture.sizes, mixture.tuning, forces
+    forecast, origin = parts_of(mixture, signal)
     anchor, centre = origin[ANCHOR], origin[CENTRE]
     low, high, prior, most = 0.0, 1.0, 0.5, tuning.margin
     doubt = (4 * centre * (1 - centre)) ** 2
     if not sizes.binary:
         known = tail(mixture.model, slot.RANGES + slot.RANGE_SIZE * signal)
         low, high, prior, doubt = known[slot.LEAST], known[slot.MOST], known[slot.MEAN], 1.0
-        most = tuning.margin_of_many * (high - low) / sizes.signals
-    drawn = pace * pace * (1 - mixture.tallies[slot.LARGENESS])
-    pull = lesser(drawn * load(tuning.pull, 0), 0.5)
-    spring = lesser(drawn * load(tuning.spring, 0), 0.1)
+        most = (high - low) * (tuning.margin_of_many / sizes.signals)
     level, slope = load(forecast, LEVEL), load(forecast, SLOPE)
     rest = load(tuning.doubt, 0) * (doubt * (centre - prior)) + (anchor - centre)
     margin = own * most
     # Each visit waits for the last one's level, so all else is worked out before that joins.
     ahead = level * (1.0 - pull) + (slope - pull * rest)
     ahead = greater(lesser(ahead, (high - EDGE - anchor) - margin), (low + EDGE - anchor) + margin)
-    return ahead, slope * trend_of(mixture)[1] - spring * (level + rest)
+    return ahead, slope * damping - spring * (level + rest)
 
 
 @inlined
@@ -106,24 +113,23 @@ def take_visit(mixture: Mixture, round: np.ndarray, base: float, gap: float) -> 
     store(state, EVIDENCE, evidence)
     gain = (1.0 / evidence) * gap  # from a surprise in signals to a change of level
     weights, mass = load(state, WEIGHTS), load(mixture.tuning.zeros, 0)
+    forces, slope_gain, chance = forces_of(mixture), trend_of(mixture)[0] * gain, mass
     for signal in range(sizes.rates):
         forecast, origin = parts_of(mixture, signal)
         seen, usual = round[shared.TOTALS + signal], base + gap * origin[ANCHOR]
-        level, slope = predict(mixture, signal, gain * gap)
+        level, slope = predict(mixture, signal, forces, gain * gap)
         rate, surprise = level * gap + usual, (seen - usual) - level * gap
         if not sizes.binary:
-            mass = mass + rate
-            if seen > 0:
-                weights = weights * rate
+            mass, chance = mass + rate, chance + rate * seen
         elif seen * (1 - seen) == 0:
             weights = weights * (1.0 - size(surprise)) + LEAST_WEIGHT
         else:
             weights = weights * _partial_likelihood(rate, seen, usual) + LEAST_WEIGHT
             mixture.tallies[slot.SOFTNESS] += seen * (1 - seen)
         store(forecast, LEVEL, level + surprise * gain)
-        store(forecast, SLOPE, slope + surprise * (trend_of(mixture)[0] * gain))
+        store(forecast, SLOPE, slope + surprise * slope_gain)
     if not sizes.binary:
-        weights = weights / mass + LEAST_WEIGHT
+        weights = weights * chance / mass + LEAST_WEIGHT
         weights = weights * (1 / total(weights))
     store(state, WEIGHTS, weights)
 

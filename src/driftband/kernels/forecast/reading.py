@@ -156,12 +156,13 @@ def finish(mixture: Mixture, reading: np.ndarray) -> None:
 @inlined
 def _combined(mixture: Mixture, column: int) -> tuple[float, Lanes, Lanes, Lanes]:
     """A column's anchor, levels and slopes, and the variance of one visit's score."""
+    if mixture.model[slot.IS_DIRECT] > 0 and column < mixture.sizes.actions:
+        forecast, origin = parts_of(mixture, column)
+        rate = load(forecast, LEVEL) + origin[ANCHOR]
+        return origin[ANCHOR], load(forecast, LEVEL), load(forecast, SLOPE), rate - rate * rate
     scores, anchor = tail(_column(mixture, column), slot.SCORES), 0.0
     level = slope = square = load(mixture.tuning.zeros, 0)
-    first, end = 0, mixture.sizes.signals
-    if mixture.model[slot.IS_DIRECT] > 0 and column < mixture.sizes.actions:
-        first, end = column, column + 1
-    for signal in range(first, end):
+    for signal in range(mixture.sizes.signals):
         (forecast, origin), score = parts_of(mixture, signal), scores[signal]
         anchor += origin[ANCHOR] * score
         level, slope = level + load(forecast, LEVEL) * score, slope + load(forecast, SLOPE) * score

@@ -14,11 +14,12 @@ def project(
     The limits default to 0 and 1, and must allow a sum of 1. The answer is the vector less one
     shift, clipped. Newton's method finds the shift, kept inside a shrinking bracket.
     """
-    below, above = np.inf, -np.inf
+    least, most, excess = np.inf, -np.inf, -1.0
     for value in vector:
-        below, above = min(below, value - 1), max(above, value)
-    shift = min(max(0.0, below), above)
-    for _ in range(100):
+        least, most, excess = min(least, value), max(most, value), excess + value
+    below, above, shift = least - 1, most, excess / len(vector)
+    is_inside = lower is None and upper is None and least >= shift
+    for _ in range(0 if is_inside else 100):
         excess, free = -1.0, 0
         for i in range(len(vector)):
             clipped = _clip(vector[i] - shift, i, lower, upper)
