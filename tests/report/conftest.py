@@ -1,4 +1,4 @@
-"""A headless Chromium, in which any console message or request fails the test."""
+"""A headless browser, in which any console message or request fails the test."""
 
 import shutil
 
@@ -7,19 +7,27 @@ import pytest
 from driftband.cli import app
 from driftband.cli.delivery import FLAGGED
 
+# That channel drives an ordinary Firefox, instead of Playwright's own build.
+BROWSERS = {
+    "chromium": (("chromium", "chromium-browser", "google-chrome"), {}),
+    "firefox": (("firefox-esr", "firefox"), {"channel": "moz-firefox"}),
+}
 
-@pytest.fixture(scope="session")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
+
+@pytest.fixture(
+    scope="session", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)]
+)
+def browser(request):
+    names, options = BROWSERS[request.param]
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
-        pytest.skip("No browser: install Chromium (apt-get install chromium) to test the reports.")
+        pytest.skip(f"No browser: install one (apt-get install {names[0]}) to test the reports.")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program)
-        yield chromium
-        chromium.close()
+        launched = getattr(playwright, request.param).launch(executable_path=program, **options)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Read a report without a browser."""
+"""Read a report without a browser, or as a browser prints it."""
 
 import base64
 import gzip
@@ -23,6 +23,18 @@ def words(path):
     main = main.replace("</li>", " ")
     text = html.unescape(re.sub(r"<[^>]*>|[\u2068\u2069]", "", main))
     return " ".join(text.split())
+
+
+def printed(page):
+    """The text on paper. Firefox cannot be told to act as a printer, so the styles are swapped."""
+    page.evaluate("""() => {
+        dispatchEvent(new Event("beforeprint"));
+        for (const { media } of [...document.styleSheets].flatMap((s) => [...s.cssRules])) {
+            if (media) media.mediaText = media.mediaText === "print" ? "all" : "not all";
+        }
+    }""")
+    page.set_viewport_size({"width": 690, "height": 1000})
+    return page.inner_text("main")
 
 
 def data(path):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import driftband as db
-from tests.report.pages import AWKWARD
+from tests.report.pages import AWKWARD, printed
 
 TRACK = "track log.csv --signal signal --by stream"
 HAND = """variant = 'NT'
@@ -115,9 +115,7 @@ def test_a_teacher_finds_a_student_and_a_skill(run, visit):
     page.get_by_role("link", name="Back").click()
     expect(page.locator("#skills tbody button")).to_be_focused()
 
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    page.emulate_media(media="print")
-    page.set_viewport_size({"width": 690, "height": 1000})
+    printed(page)
     assert page.locator(".grid").count() == 2
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -186,3 +184,23 @@ def test_poker(run, visit, tmp_path):
     page.get_by_role("searchbox").fill("bo pfr")
     page.locator("#streams tbody button").click()
     expect(page.locator("#history figcaption b")).to_have_text("Bo · preflop · PFR")
+
+
+def test_poker_winnings(run, visit, tmp_path):
+    pytest.importorskip("pokerkit")
+    # Ann folds her big blind 90 times, and Bo his small blind 30 times.
+    hands = [HAND] * 90 + [HAND.replace("'p2 cbr 6', 'p1 f'", "'p2 f'")] * 30
+    hands.append(HAND.replace("'Ann', 'Bo'", "'<b>Cy', 'Di'"))
+    text = "".join(f"[{number}]\n{hand}\n" for number, hand in enumerate(hands, 1))
+    (tmp_path / "hands.phhs").write_text(text)
+    page = visit(run("poker hands.phhs"), 390)
+    rows = [" ".join(row.split()) for row in page.locator("#players tbody tr").all_inner_texts()]
+    assert rows == [
+        "Ann 120 0% 0% −62.5 (−72 to −53)",
+        "Bo 120 75% 75% +62.5 (+53 to +72)",
+        "<b>Cy 1 0% 0% −100.0",
+        "Di 1 100% 100% +100.0",
+    ]
+    assert page.locator("#players .scroll").evaluate("e => e.scrollWidth <= e.clientWidth")
+    expect(page.locator("#history .key")).to_contain_text("Raw rate")
+    assert not re.search("stream|visit", page.inner_text("main"))

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import driftband as db
+from tests.report.pages import printed, words
 
 
 def record(student, skill, marks, first_day=0):
@@ -24,12 +25,6 @@ def small_class(run):
         record("Cy", "ratio", "1" * 9),
     ]
     pl.concat(parts).write_csv("log.csv")
-
-
-def printed(page):
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    page.emulate_media(media="print")
-    return page.inner_text("main")
 
 
 def test_the_table_the_chart_and_the_reasons_agree(run, visit, small_class):
@@ -82,3 +77,10 @@ def test_a_large_class_is_filtered_and_printed_by_who_needs_help(visit, tmp_path
     text = printed(page)
     assert needy["student"].n_unique() > 200 and set(needy["student"]) <= set(listed())
     assert "with all who need help" in text and "Student: " not in text
+
+
+def test_harder_questions_in_one_test_are_not_told_as_change(run):
+    marks = {f"Q{n}": [int(i % 10 < (9 if n < 5 else 2)) for i in range(400)] for n in range(10)}
+    pl.DataFrame({"student": range(400), **marks}).write_csv("log.csv")
+    text = words(run("learners log.csv"))
+    assert "tests with no dates" in text and "results changed" not in text

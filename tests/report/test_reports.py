@@ -42,7 +42,7 @@ def test_findings_tell_alarms_from_certified_change(log, run):
     assert "calm" not in text.partition("Where it stands")[0]
     assert re.search(r"rates now: \w+: about 7\d%.* calm: about 2\d% \(likely", text)
     assert "3 rows could not be used. no signal: 3" in text
-    assert "With 99% confidence per stream" in text
+    assert "With 99% confidence in each of the streams" in text
     assert "moves by at most 0.0001 per unit of time" in text
 
 

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import driftband as db
 from driftband.report import stream_page
-from tests.report.pages import words
+from tests.report.pages import data, shelved, words
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "clinics.csv"
 DAILY = "track log.csv --positives positives --count tests --time date"
@@ -186,3 +186,22 @@ def test_a_judges_error_rates(run, visit):
     assert tuple(map(float, told.groups())) == pytest.approx((25, 10), abs=4)
     expect(page.get_by_label("The judge's error rates").locator(".mark-line path")).to_have_count(2)
     expect(page.locator("#history .key")).to_contain_text("Raw rate, before errors are corrected")
+
+
+def test_a_band_that_the_estimate_has_left_is_warned_of(tmp_path):
+    likely = {"estimate": 0.1, "estimate_low": 0.07, "estimate_high": 0.16, "visits": 900}
+    latest = pl.DataFrame({"region": ["east", "west"], "action": 1, **likely})
+    for prefix, is_told in (("", True), ("recent_", False)):
+        band = {f"{prefix}lower": 0.05, f"{prefix}upper": pl.Series([0.06, 0.08])}
+        db.write_report(latest.with_columns(**band), tmp_path / "a.html")
+        told = "In 1 of 2 regions, the latest results lie outside the band"
+        assert (told in words(tmp_path / "a.html")) == is_told
+
+
+def test_a_page_with_a_limit_opens_on_it_and_keeps_each_days_rate(run):
+    parts = (days([0.02] * 700).with_columns(region=pl.lit(f"R{n}")) for n in range(9))
+    pl.concat(parts).write_csv("log.csv")
+    page = run(f"{DAILY} --by region --above 0.1")
+    assert "What needs attention No alert" in words(page)
+    assert not re.search("stream|visit|action|thinned", words(page))
+    assert shelved(data(page)["histories"])["raw"].count() == 9 * 700

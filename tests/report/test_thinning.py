@@ -79,14 +79,15 @@ def test_pieces_change_nothing():
     assert whole.equals(pieces)
 
 
-def test_many_streams_share_a_budget_and_those_with_alarms_keep_their_detail(monkeypatch):
-    monkeypatch.setattr(thinning, "_SHARED_BUCKETS", 100)
+@pytest.mark.parametrize(("shared", "most"), [(100, 6), (50, 2)])
+def test_many_streams_share_a_budget_but_alarms_keep_their_detail(monkeypatch, shared, most):
+    monkeypatch.setattr(thinning, "_SHARED_BUCKETS", shared)
     monkeypatch.setattr(thinning, "FAVOURED", 1)
     table = history(20_000, 50).with_columns(drift_exceeded=pl.col("key") == 7)
     thinner = thinned(table, 5000)
     sizes = assert_faithful(table, thinner).group_by("owner").agg(pl.len(), pl.sum("alarms"))
     assert sizes.filter(pl.col("alarms") > 0)["len"].item() > 200
-    assert sizes.filter(alarms=0)["len"].max() <= 6
+    assert sizes.filter(alarms=0)["len"].max() <= most
 
 
 def test_no_band_is_drawn_across_a_long_pause():
@@ -106,3 +107,11 @@ def test_changes_alternate_between_the_furthest_bands():
     assert table.filter(t=summary["peak_at"])["lower"].item() == summary["peak"]
     assert table.filter(t=summary["trough_at"])["upper"].item() == summary["trough"]
     assert thinned(table.with_columns(lower=0.1), 700).changes().is_empty()
+
+
+def test_a_key_is_one_series_however_a_piece_types_it():
+    table = history(6).with_columns(key=pl.Series([0, 7, 10**18, -7, 7, 0]))
+    numbers, texts = (LAYOUT.rows(table.cast({"key": kind}))["series"] for kind in (int, str))
+    assert numbers.equals(texts) and numbers.n_unique() == 4
+    alike = table.with_columns(key=pl.Series(["7", "07", "+7", "7.0", "0", "00"]))
+    assert LAYOUT.rows(alike)["series"].n_unique() == 6

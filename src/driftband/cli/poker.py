@@ -86,8 +86,8 @@ def poker(
     with console.compile_notice():
         summary = log.summary(**options)
     if report is not None:
+        from driftband.report.poker_page import poker_page
         from driftband.report.reports import title_for
-        from driftband.report.stream_page import poker_page
 
         poker_page(log, summary, title_for("Poker", files), **options).save(report)
     totals = log.winnings(by_position=by_position)

@@ -15,25 +15,40 @@ def place(series: np.ndarray, times: np.ndarray, grids: np.ndarray, slots: np.nd
 
 
 @kernel
-def greatest(slots: np.ndarray, values: np.ndarray, sign: float, count: int) -> np.ndarray:
-    """For each slot, its first row with the greatest signed value. NaN loses to all; −1 is none."""
-    rows, best = np.full(count, -1, np.int32), np.full(count, -np.inf)
+def greatest(
+    slots: np.ndarray,
+    values: np.ndarray,
+    sign: float,
+    first: int,
+    best: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """Keep each slot's `best` signed value, and the earliest of the `rows` that has it.
+
+    These rows are numbered from `first`, and −1 is none. NaN loses to all.
+    """
     for row in range(len(slots)):
         slot, value = uint64(slots[row]), sign * values[row]
         if value > best[slot]:
-            best[slot], rows[slot] = value, row
+            best[slot], rows[slot] = value, first + row
         elif rows[slot] < 0:
-            rows[slot] = row
-    return rows
+            rows[slot] = first + row
 
 
 @kernel
-def total(slots: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """Each slot's sum."""
-    sums = np.zeros(count)
+def pick(rows: np.ndarray, first: int, values: np.ndarray, picked: np.ndarray) -> None:
+    """Fetch those of the `rows` that are among the `values`, which are numbered from `first`."""
+    for at in range(len(rows)):
+        row = rows[at] - first
+        if 0 <= row < len(values):
+            picked[at] = values[uint64(row)]
+
+
+@kernel
+def total(slots: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """Add each value to its slot's sum."""
     for row in range(len(slots)):
         sums[uint64(slots[row])] += values[row]
-    return sums
 
 
 @kernel

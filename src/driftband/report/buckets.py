@@ -4,10 +4,13 @@ A bucket keeps the least lower and the greatest upper bound of its rounds, and c
 Widths are powers of two, so buckets merge again exactly.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from driftband.core import threads
+from driftband.core import buffers, threads
 from driftband.kernels import thinning as kernels
 
 #: What is drawn at both ends of a bucket, and what at its end alone.
@@ -37,7 +40,7 @@ def of_rounds(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col(name).alias(copy) for name in _COPIES if name in rows for copy in _COPIES[name]
     ]
     if "alert" in rows:
-        columns.append(pl.col("alert").alias("alerts"))
+        columns.append(pl.col("alert").fill_null(0).alias("alerts"))
     if rows["alarm"].any():
         columns += [
             pl.col("alarm").alias("alarms"),
@@ -46,48 +49,64 @@ def of_rounds(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(*columns, rounds=1.0)
 
 
-def merged(buckets: pl.DataFrame, slots: np.ndarray, count: int) -> pl.DataFrame:
-    """One bucket for each `slot` below `count` that has any, in order."""
+def merged(tables: Sequence[pl.DataFrame], slots: Sequence[np.ndarray], count: int) -> pl.DataFrame:
+    """One bucket for each `slot` below `count` that any of the tables has, in order.
 
-    def numbers(name: str) -> np.ndarray:
-        column = buckets[name].cast(pl.Float64)
-        # A piece with no alarm or alert lacks their columns.
-        values = (column.fill_null(0) if name in ("alarms", "alerts") else column).to_numpy().view()
-        values.flags.writeable = False  # one type of array, so one compiled kernel
-        return values
+    A table may lack columns. Values that are missing come back as NaN.
+    """
+    starts = np.cumsum([0, *map(len, tables)])
+
+    def having(name: str) -> list[tuple[np.ndarray, np.ndarray, int]]:
+        parts = zip(tables, slots, starts, strict=False)
+        return [(own, _fixed(table[name]), first) for table, own, first in parts if name in table]
 
     def winners(name: str) -> np.ndarray:
-        return kernels.greatest(slots, numbers(name), -1.0 if name in _LEAST else 1.0, count)
+        best, rows = _filled(count, -np.inf), _filled(count, -1, np.int32)
+        for own, values, first in having(name):
+            kernels.greatest(own, values, -1.0 if name in _LEAST else 1.0, first, best, rows)
+        return rows
 
-    firsts = winners("start")
-    used = np.flatnonzero(firsts >= 0)
-    names = [name for name in (*_LEAST, *_GREATEST, *_SUMS) if name in buckets]
-    parts: dict[str, pl.DataFrame] = {}
+    def picked(name: str, rows: np.ndarray) -> np.ndarray:
+        column = _filled(len(rows), np.nan)
+        for _, values, first in having(name):
+            kernels.pick(rows, first, values.view(np.uint64), column.view(np.uint64))
+        return column.view(np.uint64) if name == "series" else column
+
+    def summed(name: str) -> np.ndarray:
+        sums = _filled(count, 0)
+        for own, values, _ in having(name):
+            kernels.total(own, values, sums)
+        return sums[used]
 
     def merge(_: int, some: slice) -> None:
-        for name in names[some]:
-            if name in _SUMS:
-                parts[name] = pl.DataFrame({name: kernels.total(slots, numbers(name), count)[used]})
+        for lead in leads[some]:
+            if lead in _SUMS:
+                columns[lead] = summed(lead)
                 continue
-            columns = [each for each in (name, *(_LEAST | _GREATEST)[name]) if each in buckets]
-            rows = (firsts if name == "start" else winners(name))[used]
-            parts[name] = buckets[columns][pl.Series(rows.view(np.uint32))]
+            rows = (firsts if lead == "start" else winners(lead))[used]
+            for name in present & {lead, *(_LEAST | _GREATEST)[lead]}:
+                columns[name] = picked(name, rows)
 
-    cores = len(threads.parts(buckets.height))
+    used = np.flatnonzero((firsts := winners("start")) >= 0)
+    present = {name for table in tables for name in table.columns}
+    leads = [name for name in (*_LEAST, *_GREATEST, *_SUMS) if name in present]
+    columns: dict[str, np.ndarray] = {}
+    cores = len(threads.parts(starts[-1]))
     threads.each(merge, [slice(core, None, cores) for core in range(cores)])
-    columns = (column for name in names for column in parts[name])
-    return pl.DataFrame([pl.Series("slot", used, pl.UInt32), *columns])
+    return pl.DataFrame({"slot": used} | {n: columns[n] for n in BLANK.columns if n in columns})
 
 
-def joined(
-    kept: pl.DataFrame, new: pl.DataFrame, slots: list[np.ndarray], count: int
-) -> pl.DataFrame:
-    """`merged` for two tables, each with its `slots`. The `new` one may be far the longer."""
-    new = merged(new, slots[1], count)
-    if kept.is_empty():
-        return new
-    both = pl.concat([kept, new], how="diagonal", rechunk=True)
-    return merged(both, np.concatenate([slots[0], new["slot"].to_numpy()]), count)
+def _filled(count: int, value: float, dtype: Any = float) -> np.ndarray:
+    array = buffers.empty(count, dtype)
+    array.fill(value)
+    return array
+
+
+def _fixed(column: pl.Series) -> np.ndarray:
+    """An array that is read-only even if it is a copy, so that each kernel compiles once."""
+    values = column.cast(BLANK.schema[column.name]).to_numpy().view()
+    values.flags.writeable = False
+    return values
 
 
 class Grid:
@@ -96,6 +115,7 @@ class Grid:
     def __init__(self, spans: pl.DataFrame, most: np.ndarray | int) -> None:
         starts, ends = spans["start"].to_numpy(), spans["end"].to_numpy()
         widths = 2.0 ** np.ceil(np.log2(np.maximum((ends - starts) / most, 1e-200)))
+        widths[np.broadcast_to(most, widths.shape) == 1] = np.inf  # or most series would get two
         firsts = np.floor(starts / widths)
         sizes = np.floor(ends / widths) - firsts + 1
         self._grids = np.column_stack([widths, firsts, sizes.cumsum() - sizes])
@@ -103,7 +123,7 @@ class Grid:
 
     def slots(self, buckets: pl.DataFrame, numbers: np.ndarray) -> np.ndarray:
         """Where these buckets fall, whose series are at the rows `numbers` of the spans."""
-        slots = np.empty(buckets.height, np.uint32)
+        slots = buffers.empty(buckets.height, np.uint32)
         if buckets.height:
-            kernels.place(numbers, buckets["start"].to_numpy(writable=True), self._grids, slots)
+            kernels.place(numbers, _fixed(buckets["start"]), self._grids, slots)
         return slots

@@ -1,6 +1,6 @@
 """A result's rows under the names that pictures use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -34,12 +34,15 @@ class Layout:
     ----------
     keys
         The columns that tell series apart. They include ``action`` where there are several.
+    streams
+        What streams are called, in the plural.
     """
 
     meaning: Meaning
     keys: tuple[str, ...]
     axis_title: str = ""
     has_dates: bool = False
+    streams: str = "groups"
 
     @classmethod
     def of(cls, result: pl.DataFrame, meaning: Meaning) -> Self:
@@ -48,13 +51,17 @@ class Layout:
         if "action" in result.columns and not meaning.subject:
             is_binary = result["action"].unique().cast(pl.String).eq("1").all()
             keys += () if is_binary else ("action",)
-        if time is None or meaning.band == "model":
-            counted = cls(meaning, keys).events.capitalize()
-            return cls(meaning, keys, counted if time is None else "Answer number")
+        streams = plural(meaning.keys[0] if len(meaning.keys) == 1 else None, "groups")
+        layout = cls(meaning, keys, streams=streams)
+        if time is None:
+            return replace(layout, axis_title=layout.events.capitalize())
+        if meaning.band == "model":
+            return replace(layout, axis_title="Answer number")
         dtype = result.schema[time]
         unit = _UTC if getattr(dtype, "time_zone", None) else ""
         unit = " (seconds)" if dtype == pl.Duration else unit
-        return cls(meaning, keys, label(time, 60) + unit, dtype in (pl.Date, pl.Datetime))
+        has_dates = dtype in (pl.Date, pl.Datetime)
+        return replace(layout, axis_title=label(time, 60) + unit, has_dates=has_dates)
 
     @property
     def band(self) -> Band:
@@ -87,11 +94,6 @@ class Layout:
             return "chances"
         return "observations" if meaning.signal is None else "rows"
 
-    @property
-    def streams(self) -> str:
-        """What streams are called, in the plural."""
-        return plural(self.stream_keys[0] if len(self.stream_keys) == 1 else None, "streams")
-
     def length(self, span: Span) -> float:
         """A duration in the units of `x`."""
         if not isinstance(span, timedelta):
@@ -105,7 +107,11 @@ class Layout:
     def series(self) -> pl.Expr:
         """A number for each series, the same in every piece of a result."""
         parts = [pl.col(key).cast(pl.String).fill_null("") for key in self.keys]
-        return pl.concat_str(*parts, pl.lit(""), separator="\x1f").hash().alias("series")
+        text = pl.concat_str(parts or [pl.lit("")], separator="\x1f")
+        # Ids that are whole numbers tend to lie close together, and so are looked up much faster.
+        is_number = text.str.contains(r"^[1-9][0-9]{0,17}$|^0$")
+        number = text.cast(pl.UInt64, strict=False)
+        return pl.when(is_number).then(number).otherwise(text.hash()).alias("series")
 
     def rows(self, result: pl.DataFrame) -> pl.DataFrame:
         """`series`, `x`, `visits`, `alarm`, and whichever of `buckets.BLANK` the result has."""

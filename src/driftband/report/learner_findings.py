@@ -10,7 +10,8 @@ from driftband.learners.replay import HISTORY_MEANING
 from driftband.learners.verdicts import NEED
 from driftband.report.layout import Layout
 from driftband.report.page import Finding, skipped_findings
-from driftband.report.stream_findings import cases, movement
+from driftband.report.stream_changes import movement
+from driftband.report.stream_findings import cases
 from driftband.report.streams import Collected
 
 _CASES = 3
@@ -39,14 +40,14 @@ def _named(column: str) -> pl.Expr:
 def _needs(analysis: Analysis) -> list[Finding]:
     found = []
     total = NEED + pl.col("mastered") + pl.col("not_enough_evidence")
+    neediest = analysis.needs_help.select("student").unique(maintain_order=True).head(_CASES)
+    students = neediest.join(analysis.students, on="student", maintain_order="left")
     for table, name, others, text in (
-        (analysis.skills, "skill", "student", "Skills where the most students need help:"),
-        (analysis.students, "student", "skill", "Students who need help with the most skills:"),
+        (analysis.weakest_skills, "skill", "student", "Skills where the most students need help:"),
+        (students, "student", "skill", "Students who need help with the most skills:"),
     ):
-        worst = table.filter(NEED > 0).sort(
-            NEED, NEED / total, descending=True, maintain_order=True
-        )
-        rows = worst.head(_CASES).select(_named(name), NEED.alias("need"), total.alias("total"))
+        worst = table.filter(NEED > 0).head(_CASES)
+        rows = worst.select(_named(name), NEED.alias("need"), total.alias("total"))
         told = [f"{who}: {n:,} of {counted(of, others)}." for who, n, of in rows.iter_rows()]
         if told:
             found.append(Finding(text, "estimated", told))
@@ -71,7 +72,14 @@ def _lowest(analysis: Analysis, verdict: str, text: str) -> list[Finding]:
     return [Finding(text, "estimated", told.to_series().to_list())] if len(pairs) else []
 
 
+def is_undated_test(analysis: Analysis) -> bool:
+    """Whether the class's curves run over a test's questions, and so show no learning."""
+    return bool(analysis.model.columns.sittings) and "attempt" in analysis.class_bands.columns
+
+
 def _moved(analysis: Analysis, curves: Collected) -> list[Finding]:
+    if is_undated_test(analysis):
+        return [Finding("The answers come from tests with no dates, so no change can be seen.")]
     found = [Finding("No change in the class's results is certified, on any skill.")]
     if (movers := curves.series.drop_nulls("moved")).height:
         text = (

@@ -13,7 +13,7 @@ from driftband.learners.verdicts import NEED, VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
 from driftband.report.labels import as_label
 from driftband.report.layout import Layout
-from driftband.report.learner_findings import findings
+from driftband.report.learner_findings import findings, is_undated_test
 from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
 from driftband.report.streams import collect
 from driftband.report.thinning import BUCKETS, Thinner, outward
@@ -45,7 +45,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     band = band_for(analysis.standard.drift)
     pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space)
     layout = replace(Layout.of(analysis.history, HISTORY_MEANING), keys=())
-    histories = Shelf.of(_histories(answers, layout), space - pages.size)
+    histories = Shelf.of(_histories(answers, layout), space - pages.size, is_tight=True)
 
     threshold = analysis.standard.threshold
     student_chart = charts.history_chart(layout, is_whole=True, threshold=threshold)
@@ -85,6 +85,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         "totals": list(zip(data["verdicts"], totals, strict=True)),
         "threshold": f"{100 * threshold:g}%",
         "class_points": CLASS_POINTS,
+        "is_undated_test": is_undated_test(analysis),
         "latest_answers": LATEST_ANSWERS,
     }
     told = findings(analysis, curves, skipped)

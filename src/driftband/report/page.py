@@ -15,6 +15,7 @@ from typing import Any, Literal
 import jinja2
 import polars as pl
 import vl_convert
+from isal import igzip
 
 from driftband.errors import DriftbandError, counted
 from driftband.tables.atomic import atomic
@@ -86,16 +87,22 @@ def _chart_library() -> str:
     if kept.exists():
         return kept.read_text("utf-8")
     library = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-    with suppress(OSError, DriftbandError), atomic(kept) as temporary:
-        temporary.write_text(library, "utf-8")
+    with suppress(OSError, DriftbandError):
+        kept.parent.mkdir(parents=True, exist_ok=True)  # Python may have been told to write none
+        with atomic(kept) as temporary:
+            temporary.write_text(library, "utf-8")
     return library
 
 
-def pack(frame: pl.DataFrame) -> str:
-    """A table as JSON columns, gzipped, in base 64. Columns that are all null are left out."""
+def pack(frame: pl.DataFrame, *, is_tight: bool = False) -> str:
+    """A table as JSON columns, gzipped, in base 64. Columns that are all null are left out.
+
+    Packing that `is_tight` saves up to a third of the space, and takes ten times as long.
+    """
     filled = [column.implode() for column in frame if column.null_count() < len(column)]
     text = pl.DataFrame(filled).write_ndjson() if filled else "{}"
-    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+    compress, level = (gzip.compress, 6) if is_tight else (igzip.compress, 3)
+    return base64.b64encode(compress(text.encode(), level, mtime=0)).decode()
 
 
 def pack_head(frame: pl.DataFrame, most_bytes: int) -> tuple[str, int]:
@@ -116,11 +123,13 @@ class Shelf:
     ends: list[int]
 
     @classmethod
-    def of(cls, frames: Iterable[pl.DataFrame], most_bytes: int) -> "Shelf":
+    def of(
+        cls, frames: Iterable[pl.DataFrame], most_bytes: int, *, is_tight: bool = False
+    ) -> "Shelf":
         """As many of the `frames` as fit. They come in order of owner, as from `chunks_of`."""
         shelf = cls([], [])
         for frame in frames:
-            if shelf.size + len(chunk := pack(frame)) > most_bytes:
+            if shelf.size + len(chunk := pack(frame, is_tight=is_tight)) > most_bytes:
                 break
             shelf.chunks.append(chunk)
             shelf.ends.append(frame["owner"][-1] + 1)

@@ -18,6 +18,7 @@ from driftband.report.labels import as_label
 from driftband.report.layout import Layout, with_raw_rates
 from driftband.report.picture import Picture
 from driftband.report.streams import Collected, collect
+from driftband.report.thinning import BUCKETS
 from driftband.report.window_chart import designs_chart, plan_chart
 from driftband.tables.frames import find_column, to_polars
 from driftband.tracking.keyed import KeyedTracker
@@ -139,7 +140,7 @@ def _shown(found: Collected, most: int) -> tuple[pl.DataFrame, list[str]]:
 
 def _histories(found: Collected, most: int, threshold: float | None, title: str | None) -> Picture:
     shown, notes = _shown(found, most)
-    points = found.thinner.points(shown["series"])
+    points = found.thinner.points(shown["series"], most=BUCKETS if shown.height > 4 else None)
     points = points.with_columns(name=shown["name"].gather(points["owner"]))
     chart: Any = charts.history_chart(
         found.layout, is_whole=found.is_whole, threshold=threshold, points=points

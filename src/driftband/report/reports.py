@@ -14,7 +14,8 @@ from driftband.report.layout import Layout, with_raw_rates
 from driftband.report.learner_page import learner_page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
-from driftband.report.stream_page import poker_page, stream_page
+from driftband.report.poker_page import poker_page
+from driftband.report.stream_page import stream_page
 from driftband.report.streams import Collected, Recorder, collect
 from driftband.tables import FilePath
 from driftband.tables.frames import to_polars

@@ -33,10 +33,15 @@ def band(row: Row, link: str) -> str:
 
 
 def movement(found: Collected, row: Row) -> str:
-    """A series' certified rises and falls, the latest first."""
-    changes = found.changes.filter(series=row["series"])
-    path = _path(found, row)
-    told = [_change(found, change, path) for change in changes.head(_TOLD_CHANGES).to_dicts()]
+    """A series' certified rises and falls, the latest first.
+
+    Among several series, only the latest change is dated closely, so that the list stays short.
+    """
+    changes, path = found.changes.filter(series=row["series"]), _path(found, row)
+    told = [
+        _change(found, change, path.clear() if i and found.series.height > 1 else path)
+        for i, change in enumerate(changes.head(_TOLD_CHANGES).to_dicts())
+    ]
     text = ". Before that, it ".join(told)
     if earlier := changes.height - len(told):
         text += f". It had {counted(earlier, 'earlier change')} too"
@@ -105,5 +110,6 @@ def spells(found: Collected, row: Row) -> str:
     """When a series was last in alert."""
     drawn = found.thinner.points(pl.Series([row["series"]], dtype=pl.UInt64))
     alerts, moment = drawn.drop_nulls("until"), found.layout.moment
-    last = f"from {moment(alerts['x'][-1])} to {moment(alerts['until'][-1])}"
+    start, end = moment(alerts["x"][-1]), moment(alerts["until"][-1])
+    last = f"briefly ({end})" if start == end else f"from {start} to {end}"
     return last if alerts.height == 1 else f"{alerts.height:,} times, most recently {last}"

@@ -6,16 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from driftband.core.meaning import Meaning
 from driftband.errors import percent
 from driftband.report.labels import label
 from driftband.report.layout import Layout
 from driftband.report.page import Case, Finding, points
 from driftband.report.stream_changes import Row, about, band, jump, movement, spells
-from driftband.report.streams import NOTABLE, Collected
+from driftband.report.streams import NOTABLE, WIDE, Collected
 from driftband.tracking import claims
-
-__all__ = ["MARKS", "assumed", "cases", "findings", "movement", "window"]
 
 _CASES = 4
 _CHANCE = pl.max_horizontal("p_above", "p_below")
@@ -26,6 +23,7 @@ MARKS = {
     "Alert cleared": ~pl.col("alert") & (pl.col("alerts") > 0),
     "Alarm": pl.col("alarms") > 0,
     "Error rates do not fit": pl.col("contradicted"),
+    "Estimate outside the band": pl.col("is_astray"),
     "Gone quiet": pl.col("is_quiet"),
     "Changed": pl.col("moved").is_not_null(),
     "Estimate moved": pl.col("shift").is_not_null(),
@@ -37,8 +35,8 @@ def findings(found: Collected) -> dict[str, list[Finding]]:
     """By heading, with what the reader must act on first."""
     return {
         "What needs attention": [*_alerts(found), *_warnings(found)],
-        "What changed": _changed(found),
         "Where it stands": _standing(found),
+        "What changed": _changed(found),
         "The judge": _judge(found),
         "What is uncertain": _uncertain(found),
     }
@@ -111,6 +109,8 @@ def _alerts(found: Collected) -> list[Finding]:
 
     text = f"{{some}}the rate has been {past}, and is not yet shown to be back."
     raised = _marked(found, "In alert", text, "alert", since, first=pl.col("estimate"))
+    if not raised and layout.meaning.limits != (None, None):
+        raised = [Finding(claims.no_alert(past))]
     text = f"{{some}}the rate is probably {past} now, though that is not proved."
     return raised + _marked(
         found, "Probably past the limit", text, "estimated", about, first=_CHANCE
@@ -136,9 +136,16 @@ def _warnings(found: Collected) -> list[Finding]:
         now = f"; by now it may be anywhere from {band(row, 'to')}" if layout.band == "now" else ""
         return f"{text}, at {about(row)}{now}"
 
+    def astray(row: Row) -> str:
+        return f"{about(row)}, against a band from {band(row, 'to')}"
+
     alarmed = (
         "{some}the rate moved faster than was declared, or the stated error rates are wrong. The "
         "band starts afresh at each alarm, and may be wrong just before it."
+    )
+    apart = (
+        "{some}the latest results lie outside the band. The rate may be moving faster than was "
+        "declared, and the band would then be wrong."
     )
     contradicted = (
         "{some}no true rate could give the recent results with the stated error rates, so the "
@@ -149,6 +156,7 @@ def _warnings(found: Collected) -> list[Finding]:
     return [
         *_marked(found, "Alarm", alarmed, "alarm", alarm, is_by_stream=True),
         *_marked(found, "Error rates do not fit", contradicted, "alarm", recent, is_by_stream=True),
+        *_marked(found, "Estimate outside the band", apart, "alarm", astray),
         *_marked(found, "Gone quiet", silent, "alarm", quiet, is_by_stream=True),
     ]
 
@@ -179,12 +187,9 @@ def _changed(found: Collected) -> list[Finding]:
 
 def _standing(found: Collected) -> list[Finding]:
     """Where a lone series stands now, or the highest and lowest of several."""
-    series, told = found.series, []
-    if (past := claims.limits(found.layout.meaning, percent)) and not series["alert"].any():
-        told.append(Finding(label(claims.no_alert(past))))
-    if series.height > 1:
-        return _extremes(found) + told
-    row, stands = series.row(0, named=True), []
+    if found.series.height > 1:
+        return _extremes(found)
+    row, stands = found.series.row(0, named=True), []
     if row["estimate"] is not None:
         stands.append(Finding(f"The rate is {_latest(found, row)}.", "estimated"))
     if row["lower"] is not None:
@@ -194,7 +199,7 @@ def _standing(found: Collected) -> list[Finding]:
         text = f"{subject} is between {band(row, 'and')}."
         doubt = Finding(f"{text} But the assumptions have failed before.", "alarm")
         stands.append(doubt if row["alarms"] else Finding(text, "certified"))
-    return stands + told
+    return stands
 
 
 def window(layout: Layout, row: Row) -> str:
@@ -207,7 +212,8 @@ def window(layout: Layout, row: Row) -> str:
 
 def _extremes(found: Collected) -> list[Finding]:
     known = found.series.filter("identified", ~pl.col("is_wide"), ~pl.col("is_quiet"))
-    known = known.drop_nulls("estimate")
+    is_vague = (pl.col("high") - pl.col("low") > WIDE).fill_null(False)
+    known = known.filter(~is_vague).drop_nulls("estimate")
     if known.is_empty():
         return []
     among = ", of those that are known well enough" if known.height < found.series.height else ""
@@ -255,7 +261,7 @@ def _uncertain(found: Collected) -> list[Finding]:
     )
     if blind := (~series["identified"]).sum():
         some = f"{blind:,} of {series.height:,} rates" if series.height > 1 else "the rate"
-        told.append(Finding(f"The signals cannot identify {some}. {claims.UNIDENTIFIED}"))
+        told.append(Finding(f"The results say too little to find {some}. {claims.UNIDENTIFIED}"))
     if series["audits"].count():
         streams = series.unique("stream").select("audits", "visits", "blind_visits").fill_null(0)
         told += map(Finding, claims.on_audits(streams, layout.meaning))
@@ -264,12 +270,19 @@ def _uncertain(found: Collected) -> list[Finding]:
     return told or [Finding("The estimate is a best guess. Only the band is certified.")]
 
 
-def assumed(meaning: Meaning, events: str) -> list[Finding]:
+def assumed(layout: Layout) -> list[Finding]:
     """What is certified, and what that rests on."""
+    meaning = layout.meaning
     if meaning.confidence is None:
-        return [
-            Finding("The drift, channel and confidence are those that this result was made with.")
-        ]
-    kind = "estimated" if meaning.band == "none" else "certified"
-    claim = Finding(claims.certified_in_picture(meaning, events), kind)  # type: ignore[arg-type]
-    return [claim, *(Finding(label(sentence)) for sentence in claims.assumed(meaning))]
+        return [Finding("The assumptions and confidence are those that this result was made with.")]
+    told = [Finding(label(sentence)) for sentence in claims.assumed(meaning)]
+    if meaning.band == "none":
+        return told
+    each = f" in each of the {layout.streams}" if layout.stream_keys else ""
+    held = f"average over the recent {layout.events}" if meaning.band == "recent" else "rate"
+    claim = (
+        f"With {percent(meaning.confidence)} confidence{each}, the blue band holds the {held} at "
+        "all times at once."
+    )
+    likely = Finding("The likely range is meant to hold the rate 90% of the time.", "estimated")
+    return [Finding(claim, "certified"), likely, *told]

@@ -1,13 +1,10 @@
-"""The report on tracked streams, for `track`, `poker` and the opponent model."""
+"""The report on tracked streams, for `track` and the opponent model, and under `poker_page`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-from driftband.core.meaning import meaning_of
-from driftband.errors import counted
 from driftband.report import charts, stream_findings
 from driftband.report.labels import as_label, label
 from driftband.report.layout import Layout
@@ -21,12 +18,9 @@ from driftband.report.page import (
     pack_head,
     skipped_findings,
 )
-from driftband.report.streams import Collected, collect
+from driftband.report.streams import Collected
 from driftband.report.thinning import axis_top, outward
 from driftband.tracking import claims
-
-if TYPE_CHECKING:
-    from driftband.games.poker.log import PokerLog
 
 MOST_ROWS = 20_000
 MOST_HISTORIES = 5_000
@@ -35,57 +29,16 @@ _TABLE_BYTES = 3_000_000
 _DETAILED, _COARSE_BUCKETS = 50, 120_000
 
 
-def poker_page(log: "PokerLog", summary: pl.DataFrame, title: str, **options: Any) -> Page:
-    """The same page for poker hands. `summary` is the log's own, under the same `options`."""
-    history, hands = log.track(history=True, **options), counted(log.hands, "hand")
-    notes = (
-        f"The {hands} are in order of {'date' if log.dated else 'file name'}.",
-        "Each player's clock counts their own hands.",
-    )
-    known: Any = meaning_of(history)
-    meaning = replace(known, step="hand", signal=None, notes=notes)
-    found = collect(history, Layout.of(history, meaning))
-    changed = summary.filter(pl.col("change") == "drift detected")
-    test = Finding("A test of all the rates together detects no drift.")
-    if changed.height:
-        names = changed.head(10).select(found.layout.name()).to_series().to_list()
-        text = f"A test of them all together detects drift in {counted(changed.height, 'rate')}."
-        test = Finding(text, "certified", names)
-    skipped = skipped_findings({}, "hand")
-    if log.skipped:
-        places = [label(f"{place}: {problem}.", 200) for place, problem in log.skipped[:5]]
-        skipped = [Finding(f"{counted(len(log.skipped), 'hand')} could not be used.", cases=places)]
-    page = stream_page(found, title, tests=[test])
-    players = counted(summary["player"].n_unique(), "player")
-    rate = "A rate is how likely a player is to do a thing, given the chance."
-    findings = {"Winnings": _winnings(log), **page.findings, "Skipped rows": skipped}
-    return replace(page, summary=f"{hands}, {players}. {rate}", findings=findings)
-
-
-def _winnings(log: "PokerLog") -> list[Finding]:
-    """For the players with the most hands, of those who have enough for a range."""
-    players = log.winnings().drop_nulls("bb_per_100_low")
-    told = [
-        f"\u2068{label(row['player'], 45)}\u2069 ({label(row['variant'])}): "
-        f"{row['bb_per_100']:+,.1f} over {counted(row['hands'], 'hand')}; in the long run, likely "
-        f"{row['bb_per_100_low']:+,.0f} to {row['bb_per_100_high']:+,.0f}."
-        for row in players.sort("hands", descending=True, maintain_order=True).head(4).to_dicts()
-    ]
-    text = "Big blinds won per 100 hands, by those who played most:"
-    return [Finding(text, "estimated", told)] if told else []
-
-
-def stream_page(found: Collected, title: str, *, tests: Sequence[Finding] = ()) -> Page:
+def stream_page(found: Collected, title: str) -> Page:
     """Findings, then a table of the series, each of which opens its history."""
     layout = found.layout
     closing = {
         "Skipped rows": skipped_findings(layout.meaning.skipped),
-        "What was assumed": stream_findings.assumed(layout.meaning, layout.events),
+        "What was assumed": stream_findings.assumed(layout),
     }
     if found.series.is_empty():
         return Page("report", title, "There is nothing to show: no event could be used.", closing)
     findings = stream_findings.findings(found) | closing
-    findings["What changed"] += tests
     shown = _shown(found, findings)
     table, rows = pack_head(_table(found, shown), _TABLE_BYTES)
     drawn = shown.head(min(rows, MOST_HISTORIES) if found.has_history else 0)
@@ -143,7 +96,7 @@ def _summary(found: Collected) -> str:
     if layout.meaning.time is not None and (last := series.select(pl.max("x")).item()) is not None:
         text += f", up to {layout.moment(last)}"
     if not (subject := claims.subject(layout.meaning)):
-        signal = f"value of {column!r}" if (column := _outcome(layout)) else "action"
+        signal = f"value of {column!r}" if (column := _outcome(layout)) else "choice"
         subject = [f"There is a rate for each {signal}."] if "action" in layout.keys else []
     return " ".join([f"{text}.", *map(label, subject)])
 
@@ -210,7 +163,7 @@ def _left_out(found: Collected, rows: int, histories: int) -> list[str]:
     merged: Any = found.thinner.buckets["rounds"].max()
     if (merged or 0) > 1 or histories > _DETAILED:
         notes.append(
-            "Long histories are thinned. Where rounds are merged, the band drawn covers all their "
-            "bands, and their alarms are still marked."
+            "Long histories are thinned. Where readings are merged, the band drawn covers all "
+            "their bands, and no alert or alarm is lost."
         )
     return notes

@@ -34,7 +34,8 @@ class Collected:
     series
         A row per series, the most important first: its latest `Layout.rows`, `Thinner.summary`,
         its `position` in `keys`, and the number of its `stream`. `moved` is its latest certified
-        change, and `shift` any notable move of its estimate alone.
+        change, and `shift` any notable move of its estimate alone. It `is_astray` if its likely
+        range and its band on the rate now have nothing in common.
     changes
         `Thinner.changes`.
     """
@@ -67,9 +68,11 @@ class Collected:
         )
         shift = pl.col("estimate") - pl.col("halfway")
         is_shifted = pl.col("moved").is_null() & (pl.col("alarms") == 0) & (shift.abs() >= NOTABLE)
+        is_apart = (pl.col("low") > pl.col("upper")) | (pl.col("high") < pl.col("lower"))
         series = _at_one_time(series, layout).with_columns(
             shift=pl.when(is_shifted).then(shift),
             is_wide=(pl.col("upper") - pl.col("lower") > WIDE).fill_null(False),
+            is_astray=(is_apart & (layout.band == "now")).fill_null(False),
         )
         order = [
             *map(pl.col, ("alert", "alarms", "contradicted")),

@@ -1,14 +1,16 @@
 """Shorten histories, a piece at a time, without narrowing a band or losing an alarm."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 
 from driftband.kernels import thinning as kernels
-from driftband.report.buckets import AT_END, AT_ENDS, BLANK, Grid, joined, merged, of_rounds
+from driftband.report.buckets import AT_END, AT_ENDS, BLANK, Grid, merged, of_rounds
 from driftband.tables.keys import number_rows
 
 #: The most buckets that a series keeps, give or take one. A few series alone keep more.
-BUCKETS, _FINE_BUCKETS, _FEW_SERIES = 512, 2048, 4
+BUCKETS, _FINE_BUCKETS, _FEW_SERIES = 512, 2048, 20
 #: So many series keep them all, however many others there are.
 FAVOURED = 500
 _SHARED_BUCKETS = 500_000
@@ -29,13 +31,10 @@ class Thinner:
     def __init__(self) -> None:
         self._kept = BLANK.select(_SPAN)
 
-    @property
+    @cached_property
     def buckets(self) -> pl.DataFrame:
         """In order of time within each series, whose rows lie together."""
-        lacking = (
-            pl.lit(None, pl.Float64).alias(c.name) for c in BLANK if c.name not in self._kept
-        )
-        return self._kept.with_columns(lacking)
+        return _completed(self._kept)
 
     def add(self, rows: pl.DataFrame) -> "Thinner":
         """Take more rounds."""
@@ -47,14 +46,14 @@ class Thinner:
         share = _FINE_BUCKETS if count <= _FEW_SERIES else BUCKETS
         share = min(max(_SHARED_BUCKETS // count, 1), share)
         wanted = _SPAN + _STANDING if share < BUCKETS else _SPAN
-        kept, added = (part[[name for name in wanted if name in part]] for part in parts)
-        spans = joined(kept, added, owners, count)
+        spans = merged([_only(part, wanted) for part in parts], owners, count)
         most = np.full(count, share)
         if share < BUCKETS:
             most[_favoured(spans)] = BUCKETS
         grid = Grid(spans, most)
         slots = [grid.slots(part, own) for part, own in zip(parts, owners, strict=True)]
-        self._kept = joined(*parts, slots, grid.count).drop("slot").fill_nan(None)
+        self._kept = merged(parts, slots, grid.count).drop("slot")
+        vars(self).pop("buckets", None)
         return self
 
     def summary(self) -> pl.DataFrame:
@@ -64,22 +63,17 @@ class Thinner:
         """
         buckets = self.buckets
         numbers, count = _runs(buckets["series"])
-        counted = ["alarms", "alerts", "first_alarm"]
-        wanted = [name for name in (*_SPAN, "rounds", *counted) if name in self._kept]
-        spans = merged(buckets[wanted], numbers, count)
+        wanted = _only(self._kept, (*_SPAN, "rounds", "alarms", "alerts"))
+        spans = _completed(merged([wanted], [numbers], count))
         middle = ((spans["start"] + spans["end"]) / 2).gather(numbers)
         early = buckets.select("series", "end", "visits", halfway="estimate").filter(
             pl.col("end") <= middle, pl.col("visits") >= _SETTLED_VISITS
         )
         halfway = early.filter(pl.col("series").ne_missing(pl.col("series").shift(-1)))
-        spans = pl.concat([BLANK[["rounds", *counted]], spans], how="diagonal")
         return spans.select(
-            *(
-                "series",
-                "rounds",
-                "first_alarm",
-                pl.col("alarms", "alerts").fill_null(0).cast(pl.Int64),
-            ),
+            "series",
+            "rounds",
+            pl.col("alarms", "alerts").fill_null(0).cast(pl.Int64),
             first_seen="start",
             last_seen="end",
         ).join(halfway.select("series", "halfway"), on="series", how="left")
@@ -132,9 +126,9 @@ class Thinner:
         buckets = buckets.drop("series").rename({"owner": "series"})
         if most is not None and buckets.height:
             numbers, count = _runs(buckets["series"])
-            grid = Grid(merged(buckets[list(_SPAN)], numbers, count), most)
-            buckets = merged(buckets, grid.slots(buckets, numbers), grid.count).fill_nan(None)
-        buckets = pl.concat([BLANK.cast({"series": pl.UInt32}), buckets], how="diagonal")
+            grid = Grid(merged([buckets.select(_SPAN)], [numbers], count), most)
+            buckets = merged([buckets], [grid.slots(buckets, numbers)], grid.count)
+        buckets = _completed(buckets).cast({"series": pl.UInt32})
         span = (pl.col("end").max() - pl.col("start").min()).over("series")
         gap = pl.col("start") - pl.col("end").shift().over("series")
         # Nothing is known of a long pause, so no band is drawn across it.
@@ -159,18 +153,27 @@ class Thinner:
         )
 
 
+def _only(buckets: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
+    return buckets[[name for name in names if name in buckets]]
+
+
+def _completed(buckets: pl.DataFrame) -> pl.DataFrame:
+    """With every column that buckets can have, and null for what is missing."""
+    lacking = (pl.lit(None, pl.Float64).alias(c.name) for c in BLANK if c.name not in buckets)
+    return buckets.fill_nan(None).with_columns(lacking)
+
+
 def _runs(series: pl.Series) -> tuple[np.ndarray, int]:
     """A number for each run of equal values, and how many there are."""
     numbers = series.rle_id().to_numpy(writable=True)
     return numbers, int(numbers[-1]) + 1 if len(numbers) else 0
 
 
-def _favoured(spans: pl.DataFrame) -> np.ndarray:
+def _favoured(spans: pl.DataFrame) -> pl.Series:
     """The series with alerts or alarms, then those that moved most, then the busiest."""
-    spans = pl.concat([BLANK[list(_STANDING)], spans], how="diagonal").fill_nan(None).fill_null(0)
     moved = (pl.col("peak") - pl.col("trough")).clip(0)
-    order = [pl.col("alerts") > 0, pl.col("alarms"), moved, pl.col("visits"), pl.col("series")]
-    return spans.top_k(FAVOURED, by=order)["slot"].to_numpy()
+    order = [pl.col("alerts") > 0, pl.col("alarms"), moved, pl.col("visits"), ~pl.col("series")]
+    return _completed(spans).top_k(FAVOURED, by=order)["slot"]
 
 
 def _lasting(buckets: pl.DataFrame, cycle: float) -> pl.DataFrame:

@@ -6,6 +6,7 @@ const PRINTED_SKILLS = 24;
 const [MASTERED, NOT_YET, STUCK, DECLINING, UNSURE] = [0, 1, 2, 3, 4];
 const URGENCY = { [STUCK]: 4, [DECLINING]: 3, [NOT_YET]: 2, [UNSURE]: 1, [MASTERED]: 0 };
 const need = ({ counts }) => counts[NOT_YET] + counts[STUCK] + counts[DECLINING];
+const hasTried = ({ counts }) => counts.some(Boolean);
 const byName = (a, b) => collator.compare(a.name, b.name);
 const ORDERS = {
   need: (a, b) => need(b) - need(a),
@@ -54,19 +55,21 @@ class Grid {
     const found = new Set(skills.map((skill) => skill.index));
     const rows = this.students.filter(({ name }) => isStudent(spelled("student", name))).map((s) => within(s, found));
     // Among equals, those who have not tried these skills come last.
-    const hasTried = ({ counts }) => counts.some(Boolean);
     rows.sort((a, b) => ORDERS[byId("order").value](a, b) || hasTried(b) - hasTried(a));
     this.needy = new Set(rows.filter(need).map((row) => row.student));
     this.pager.show(skills.length ? rows.map((row) => row.student) : []);
   }
 
-  /** Paper cannot scroll, so there the skills are split over several tables. */
+  /** Paper cannot scroll, so there the skills are split over tables of those who tried them. */
   draw(students, isPrinted) {
     if (isPrinted) students = this.printed(students);
     const width = isPrinted ? PRINTED_SKILLS : GRID_SKILLS;
     const tables = [];
     for (let start = 0; start < this.columns.length; start += width) {
-      tables.push(this.table(students, this.columns.slice(start, start + width)));
+      const skills = this.columns.slice(start, start + width);
+      const indices = new Set(skills.map((skill) => skill.index));
+      const isShown = (student) => !isPrinted || hasTried(within(student, indices));
+      tables.push(this.table(students.filter(isShown), skills));
     }
     this.holder.replaceChildren(...tables);
     const first = this.holder.querySelector("tbody th");

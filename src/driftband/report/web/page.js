@@ -14,10 +14,10 @@ function element(tag, properties = {}, ...children) {
 const span = (className, ...children) => element("span", { className }, ...children);
 
 /** A user's label, which keeps its own direction of writing. */
-function named(text, title = text) {
+function named(text, title = text, longest = 20) {
   // Where a long label is cut, its end stays in view: that is where such labels differ.
   const letters = [...text];
-  if (letters.length < 20) return element("bdi", { title }, text);
+  if (letters.length < longest) return element("bdi", { title }, text);
   const [head, tail] = [letters.slice(0, -9), letters.slice(-9)].map((part) => part.join(""));
   return element("bdi", { title, className: "long" }, span("head", head), span("tail", tail));
 }

@@ -20,6 +20,7 @@ const SIGNS = {
   "Probably past the limit": () => span("estimated", "≈ probably past the limit"),
   Alarm: (rate) => span("alarm", `▼ ${counted(rate.alarms, "alarm")}`),
   "Error rates do not fit": () => span("alarm", "▼ error rates do not fit"),
+  "Estimate outside the band": () => span("alarm", "▼ estimate outside the band"),
   "Gone quiet": (rate) => span("alarm", `quiet since ${rate.lastSeen}`),
   Changed: change,
   "Estimate moved": shifted,
@@ -120,7 +121,7 @@ const labelColumns = data.keys.map((key, i) => ({
 const table = new Table(byId("streams"), {
   noun: "rate",
   columns: [
-    ...(data.keys.length ? labelColumns : [labelColumn("Stream", () => `All ${data.events}`)]),
+    ...(data.keys.length ? labelColumns : [labelColumn("Rate among", () => `All ${data.events}`)]),
     {
       ...estimateColumn("Estimate (likely range)"),
       cell: (rate) => [estimated(rate.estimate), rate.low == null ? "" : small(" (", likely(rate), ")")],

@@ -146,7 +146,7 @@ const labelColumn = (title, value) => ({
   title,
   value,
   kind: "label",
-  cell: (row) => named(value(row)),
+  cell: (row) => named(value(row), value(row), 50),
 });
 
 const countColumn = (title, value, minor = true) => ({
