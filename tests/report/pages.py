@@ -1,4 +1,4 @@
-"""Read a report without a browser, or as a browser prints it."""
+"""Read a report without a browser, and use one alike in every browser."""
 
 import base64
 import gzip
@@ -35,6 +35,11 @@ def printed(page):
     }""")
     page.set_viewport_size({"width": 690, "height": 1000})
     return page.inner_text("main")
+
+
+def go_back(page):
+    """The browser's Back. In Firefox, `page.go_back` would wait for a page to load."""
+    page.evaluate("history.back()")
 
 
 def data(path):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import driftband as db
-from tests.report.pages import AWKWARD, printed
+from tests.report.pages import AWKWARD, go_back, printed
 
 TRACK = "track log.csv --signal signal --by stream"
 HAND = """variant = 'NT'
@@ -102,7 +102,7 @@ def test_a_teacher_finds_a_student_and_a_skill(run, visit):
     expect(page.locator("#student figcaption b")).to_have_text("skill 2")
     answers = log.filter(student=17, skill="skill 2")["correct"]
     expect(page.locator("#student .mark-symbol path[fill='#007A5A']")).to_have_count(answers.sum())
-    page.go_back()
+    go_back(page)
     expect(page.locator(".grid td:focus")).to_be_in_viewport()
     page.locator("#student input").fill("skill 26")
     answers = log.filter(student=17, skill="skill 26")["correct"]

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import driftband as db
-from tests.report.pages import printed, words
+from tests.report.pages import data, printed, unpack, words
 
 
 def record(student, skill, marks, first_day=0):
@@ -84,3 +84,12 @@ def test_harder_questions_in_one_test_are_not_told_as_change(run):
     pl.DataFrame({"student": range(400), **marks}).write_csv("log.csv")
     text = words(run("learners log.csv"))
     assert "tests with no dates" in text and "results changed" not in text
+
+
+def test_the_page_and_the_terminal_lead_with_the_same_students(run, capsys):
+    marks = {"Ada": "0001000100", "Bo": "1" * 10, "Cy": "0" * 10}
+    pl.concat(record(name, "area", own) for name, own in marks.items()).write_csv("log.csv")
+    page = run("learners log.csv")
+    assert re.findall(r"^(Ada|Cy) ", capsys.readouterr().out, re.MULTILINE) == ["Cy", "Ada"]
+    assert "most skills: Cy: 1 of 1 skill. Ada:" in words(page)
+    assert unpack(data(page)["students"])["name"].to_list() == ["Cy", "Ada", "Bo"]

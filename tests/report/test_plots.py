@@ -8,7 +8,7 @@ import pytest
 import driftband as db
 from driftband.core.meaning import meaning_of
 from driftband.report.inference import infer
-from tests.report.pages import AWKWARD
+from tests.report.pages import AWKWARD, words
 
 DRIFT = db.Drift(1e-4)
 
@@ -175,6 +175,20 @@ def test_an_opponent_who_switches_raises_one_alarm_in_each_panel():
     drawn = points(db.plot(model))
     assert drawn["x"].max() == 1550
     assert drawn.group_by("name").agg(pl.sum("alarms"))["alarms"].to_list() == [1] * 12
+
+
+def test_the_model_of_a_repeated_game(tmp_path):
+    pyspiel = pytest.importorskip("pyspiel")
+    game = pyspiel.load_game("repeated_game(stage_game=matrix_pd(),num_repetitions=50)")
+    model = db.games.OpponentModel(game, player=1, memory=0)
+    match = game.new_initial_state()
+    for _ in range(50):
+        match.apply_actions([0, 1])
+    model.observe(match)
+    drawn = points(db.plot(model))["estimate"]
+    assert sorted(drawn) == sorted(model.table()["estimate"]) and drawn.max() > 0.9
+    db.write_report(model, tmp_path / "a.html")
+    assert "50 chances" in words(tmp_path / "a.html")
 
 
 def test_mistakes_are_explained(jump):

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import driftband as db
 from driftband.report import stream_page
-from tests.report.pages import data, shelved, words
+from tests.report.pages import data, go_back, shelved, words
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "clinics.csv"
 DAILY = "track log.csv --positives positives --count tests --time date"
@@ -63,7 +63,7 @@ def test_the_example_tells_of_the_jump_and_of_a_clinic_that_stopped(run, visit):
     assert f"{low}–{high}%" in rows(page)[2] and "quiet since 31 Jan 2026" in rows(page)[2]
 
     # Back, in the browser or on the page, returns to the place that the reader came from.
-    for leave in (page.go_back, page.get_by_role("link", name="Back").click):
+    for leave in (lambda: go_back(page), page.get_by_role("link", name="Back").click):
         page.get_by_role("button", name="north").click()
         expect(page.locator("#history figcaption")).to_contain_text("Last seen (31 Jan 2026)")
         address = "#" + page.evaluate("location.hash.slice(1)")

@@ -9,6 +9,7 @@ _CONTROLS = r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]"
 _OVERRIDES = r"[\u202a-\u202e\u2066-\u2069]"
 _LONGEST_LABEL, _LONGEST_NAME = 300, 45
 _CONTEXT = 8
+_NO_NOUNS = {"total", "count", "n", "num", "number", "of", "id", "name", "key", "all", "len"}
 
 
 def as_label(column: pl.Expr, longest: int = _LONGEST_LABEL) -> pl.Expr:
@@ -77,6 +78,3 @@ def plural(column: str | None, otherwise: str) -> str:
     if word.endswith("y") and word[-2] not in "aeiou":
         return f"{word[:-1]}ies"
     return word if word.endswith("s") else f"{word}s"
-
-
-_NO_NOUNS = {"total", "count", "n", "num", "number", "of", "id", "name", "key", "all", "len"}

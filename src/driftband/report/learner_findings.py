@@ -37,14 +37,19 @@ def _named(column: str) -> pl.Expr:
     return Layout(HISTORY_MEANING, (column,)).name(60)
 
 
+def by_need(analysis: Analysis) -> pl.DataFrame:
+    """`Analysis.students` in the order of `needs_help`, and then those who need none."""
+    order = pl.concat([analysis.needs_help["student"], analysis.students["student"]])
+    order = order.unique(maintain_order=True)
+    return order.to_frame().join(analysis.students, on="student", maintain_order="left")
+
+
 def _needs(analysis: Analysis) -> list[Finding]:
     found = []
     total = NEED + pl.col("mastered") + pl.col("not_enough_evidence")
-    neediest = analysis.needs_help.select("student").unique(maintain_order=True).head(_CASES)
-    students = neediest.join(analysis.students, on="student", maintain_order="left")
     for table, name, others, text in (
         (analysis.weakest_skills, "skill", "student", "Skills where the most students need help:"),
-        (students, "student", "skill", "Students who need help with the most skills:"),
+        (by_need(analysis), "student", "skill", "Students who need help with the most skills:"),
     ):
         worst = table.filter(NEED > 0).head(_CASES)
         rows = worst.select(_named(name), NEED.alias("need"), total.alias("total"))

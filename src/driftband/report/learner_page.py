@@ -9,11 +9,11 @@ from driftband.core.meaning import BOUNDS, band_for
 from driftband.learners.analysis import Analysis
 from driftband.learners.certified import CLASS_POINTS, class_meaning
 from driftband.learners.replay import HISTORY_MEANING
-from driftband.learners.verdicts import NEED, VERDICT_COUNTS, VERDICTS
+from driftband.learners.verdicts import VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
 from driftband.report.labels import as_label
 from driftband.report.layout import Layout
-from driftband.report.learner_findings import findings, is_undated_test
+from driftband.report.learner_findings import by_need, findings, is_undated_test
 from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
 from driftband.report.streams import collect
 from driftband.report.thinning import BUCKETS, Thinner, outward
@@ -30,9 +30,8 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     bands = analysis.class_bands
     curves = collect(bands, Layout.of(bands, class_meaning(bands.columns[1])), is_history=True)
     skills = analysis.skills.sort("answers", descending=True, maintain_order=True).head(MOST_SKILLS)
-    students = analysis.students.sort(NEED, descending=True, maintain_order=True)
     has_room = pl.sum_horizontal(VERDICT_COUNTS).cum_sum() <= MOST_PAIRS
-    students = students.filter(has_room).head(MOST_STUDENTS)
+    students = by_need(analysis).filter(has_room).head(MOST_STUDENTS)
     pairs = _pairs(analysis.mastery, students, skills)
     packed_students, listed = pack_head(_students(students, pairs), _STUDENT_BYTES)
     pairs = pairs.filter(pl.col("owner") < listed)

@@ -25,6 +25,8 @@ DATA_BYTES = 13_000_000
 #: The rows that a browser unpacks to show one history.
 CHUNK_ROWS = 30_000
 
+Kind = Literal["certified", "estimated", "alarm", "alert", ""]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -40,7 +42,7 @@ class Finding:
     """A sentence, what kind of claim it is, and some cases of it."""
 
     text: str
-    kind: Literal["certified", "estimated", "alarm", "alert", ""] = ""
+    kind: Kind = ""
     cases: Sequence[str | Case] = ()
 
 

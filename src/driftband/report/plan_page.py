@@ -4,7 +4,7 @@ import math
 
 from driftband.planning.results import Plan, sections
 from driftband.report import charts
-from driftband.report.page import Finding, Page
+from driftband.report.page import Finding, Kind, Page
 from driftband.report.window_chart import designs, designs_chart, plan_chart
 
 _VERDICTS = {
@@ -13,14 +13,14 @@ _VERDICTS = {
     "impossible": "No honest method can reach the target of ±{:g} with this design.",
 }
 # The first sentence on precision is an expectation, and the others are proved floors.
-_PRECISION_KINDS = ("estimated", "certified", "certified")
+_PRECISION_KINDS: tuple[Kind, ...] = ("estimated", "certified", "certified")
 
 
 def plan_page(plan: Plan, *, title: str) -> Page:
     """The plan's own sentences, with its designs and Theorem 1's error against the window."""
     assumed, precision, *others = sections(plan).items()
     findings = {
-        precision[0]: list(map(Finding, precision[1], _PRECISION_KINDS)),  # type: ignore[arg-type]
+        precision[0]: list(map(Finding, precision[1], _PRECISION_KINDS)),
         **{heading: list(map(Finding, sentences)) for heading, sentences in others},
         "What was assumed": list(map(Finding, assumed[1])),
     }

@@ -1,6 +1,5 @@
 """`plot`: a picture of any of driftband's results."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -17,7 +16,7 @@ from driftband.report.inference import infer
 from driftband.report.labels import as_label
 from driftband.report.layout import Layout, with_raw_rates
 from driftband.report.picture import Picture
-from driftband.report.streams import Collected, collect
+from driftband.report.streams import DRAWN, Collected, collect
 from driftband.report.thinning import BUCKETS
 from driftband.report.window_chart import designs_chart, plan_chart
 from driftband.tables.frames import find_column, to_polars
@@ -79,18 +78,19 @@ def plot(
     return _latest(found, most or _MOST_ROWS, title)
 
 
-def is_from_games(value: Any, module: str, name: str) -> bool:
-    """`isinstance` for a class of the games extra, which may not be installed."""
-    return isinstance(value, getattr(sys.modules.get(f"driftband.games.{module}"), name, ()))
+def is_from_games(value: Any, *classes: str) -> bool:
+    """`isinstance` for classes of the games extra, which may not be installed."""
+    names = {f"{kind.__module__}.{kind.__name__}" for kind in type(value).__mro__}
+    return any(f"driftband.games.{name}" in names for name in classes)
 
 
 def table_of(result: Any, time: str | Literal[False] | None) -> tuple[pl.DataFrame, Meaning | None]:
     """A result as a Polars table, with its history if it keeps one. Verdicts have no meaning."""
     if isinstance(result, KeyedTracker):
         result = result.latest()
-    elif is_from_games(result, "poker.log", "PokerLog"):
+    elif is_from_games(result, "poker.log.PokerLog"):
         result = result.track(history=True)
-    elif is_from_games(result, "model", "OpponentModel"):
+    elif is_from_games(result, "model.OpponentModel", "repeated.model.RepeatedModel"):
         tables = (
             [result.history().filter(pl.col("hand") < result.hands)] if result.record_every else []
         )
@@ -160,8 +160,7 @@ def _histories(found: Collected, most: int, threshold: float | None, title: str 
 
 def _latest(found: Collected, most: int, title: str | None) -> Picture:
     shown, notes = _shown(found, most)
-    drawn = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
-    points = shown.select("name", *drawn, "alarms", until=pl.when("alert").then(1))
+    points = shown.select("name", *DRAWN, "alarms", until=pl.when("alert").then(1))
     chart = charts.latest_chart(found.layout.band, points)
     return _finished(chart, points, "The latest estimates", title, notes)
 

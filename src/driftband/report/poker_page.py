@@ -58,11 +58,11 @@ def poker_page(log: "PokerLog", summary: pl.DataFrame, title: str, **options: An
 
 def _joint_test(summary: pl.DataFrame, layout: Layout) -> Finding:
     changed = summary.filter(change="drift detected")
-    opening = f"A test that allows for there being {counted(summary.height, 'statistic')} finds"
+    opening = f"One test of all the {summary.height:,} statistics together finds"
     if changed.is_empty():
         return Finding(f"{opening} no change.")
     names = changed.head(10).select(layout.name()).to_series().to_list()
-    return Finding(f"{opening} a change in {changed.height:,}.", "certified", names)
+    return Finding(f"{opening} that {changed.height:,} changed.", "certified", names)
 
 
 def _skipped(log: "PokerLog") -> list[Finding]:

@@ -75,7 +75,7 @@ def write_report(
         page = plan_page(result, title=title or "What precision is possible?")
     elif isinstance(result, Analysis):
         page = learner_page(result, title=title or "Mastery", skipped=skipped or {})
-    elif is_from_games(result, "poker.log", "PokerLog"):
+    elif is_from_games(result, "poker.log.PokerLog"):
         page = poker_page(result, result.summary(), title or "Poker")
     else:
         page = stream_page(_collected(result, history, truth, time), title or "Tracked rates")

@@ -9,7 +9,7 @@ import polars as pl
 from driftband.errors import percent
 from driftband.report.labels import label
 from driftband.report.layout import Layout
-from driftband.report.page import Case, Finding, points
+from driftband.report.page import Case, Finding, Kind, points
 from driftband.report.stream_changes import Row, about, band, jump, movement, spells
 from driftband.report.streams import NOTABLE, WIDE, Collected
 from driftband.tracking import claims
@@ -63,7 +63,7 @@ def _marked(
     found: Collected,
     mark: str,
     text: str,
-    kind: str,
+    kind: Kind,
     tell: Callable[[Row], str],
     *,
     first: pl.Expr | None = None,
@@ -86,7 +86,7 @@ def _marked(
     told: list[str | Case] = [*_cases(found, rows, tell, layout)]
     if rows.height > _CASES:
         told.append(f"And {rows.height - _CASES:,} more, which the table shows under “{mark}”.")
-    return [Finding(text[0].upper() + text[1:], kind, told)]  # type: ignore[arg-type]
+    return [Finding(text[0].upper() + text[1:], kind, told)]
 
 
 def _latest(found: Collected, row: Row) -> str:

@@ -14,6 +14,8 @@ from driftband.tracking.results import Result
 
 #: An estimate that moves by this much is worth a mention; a band this wide says little.
 NOTABLE, WIDE = 0.1, 0.5
+#: The levels that a picture can show of a latest row.
+DRAWN = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
 # A series is quiet after this share of the page's whole time, and ten of its own usual gaps.
 # With no history, it takes so many days.
 _QUIET_SHARE, _QUIET_GAPS, _QUIET_DAYS = 0.02, 10, 14
@@ -116,8 +118,7 @@ def _latest(latest: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         for name, kind in _LATEST.items()
         if name in own
     )
-    drawn = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
-    lacking = {*_LATEST, *drawn, "alert", "sensitivity", "specificity"} - {*series.columns}
+    lacking = {*_LATEST, *DRAWN, "alert", "sensitivity", "specificity"} - {*series.columns}
     streams: Any = pl.col("position") + 1 if layout.stream_keys else 1
     if layout.stream_keys and "action" in layout.keys:
         streams = latest.select(replace(layout, keys=layout.stream_keys).series()).to_series()

@@ -58,12 +58,7 @@ const pairTable = new Table(byId("student"), {
       cell: (pair) => [verdictOf(pair), span("reason", pair.reason)],
     },
     estimateColumn("Mastery"),
-    {
-      title: "Likely range",
-      minor: true,
-      value: (pair) => pair.low,
-      cell: (pair) => span("estimated", `${points(pair.low)}–${points(pair.high)}%`),
-    },
+    { title: "Likely range", minor: true, value: (pair) => pair.low, cell: likely },
     {
       title: data.bandName,
       minor: true,

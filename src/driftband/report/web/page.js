@@ -56,6 +56,7 @@ function points(share, rounding = Math.round) {
 }
 
 const estimated = (share) => (share == null ? "–" : span("estimated", `≈ ${points(share)}%`));
+const likely = ({ low, high }) => span("estimated", `${points(low)}–${points(high)}%`);
 
 /** A certified band, rounded outward so that it stays true. */
 function certified({ lower, upper }) {

@@ -51,8 +51,6 @@ function nameOf(rate) {
 const searched = (rate) =>
   data.keys.map((key, i) => `${spelled(key, rate[`key${i}`])} ${rate[`whole${i}`] ?? ""}`).join(" ");
 
-const likely = ({ low, high }) => span("estimated", `${points(low)}–${points(high)}%`);
-
 function captionOf(rate) {
   const isQuiet = has(rate, "Gone quiet");
   const when = rate.lastSeen ? ` (${rate.lastSeen})` : "";
