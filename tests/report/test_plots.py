@@ -185,10 +185,11 @@ def test_the_model_of_a_repeated_game(tmp_path):
     for _ in range(50):
         match.apply_actions([0, 1])
     model.observe(match)
-    drawn = points(db.plot(model))["estimate"]
-    assert sorted(drawn) == sorted(model.table()["estimate"]) and drawn.max() > 0.9
+    drawn = points(db.plot(model)).sort("estimate")
+    assert drawn["estimate"].to_list() == sorted(model.table()["estimate"])
+    assert [name.split(" · ")[-1] for name in drawn["name"]] == ["Cooperate", "Defect"]
     db.write_report(model, tmp_path / "a.html")
-    assert "50 chances" in words(tmp_path / "a.html")
+    assert "Defect: about 9" in words(tmp_path / "a.html")
 
 
 def test_mistakes_are_explained(jump):

@@ -42,7 +42,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     class_curves = Shelf.of(chunks_of(curves.thinner.points(series, decimals=3)), _CURVE_BYTES)
     space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
     band = band_for(analysis.standard.drift)
-    pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space)
+    pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space, is_tight=True)
     layout = replace(Layout.of(analysis.history, HISTORY_MEANING), keys=())
     histories = Shelf.of(_histories(answers, layout), space - pages.size, is_tight=True)
 

@@ -78,10 +78,10 @@ def plot(
     return _latest(found, most or _MOST_ROWS, title)
 
 
-def is_from_games(value: Any, *classes: str) -> bool:
-    """`isinstance` for classes of the games extra, which may not be installed."""
-    names = {f"{kind.__module__}.{kind.__name__}" for kind in type(value).__mro__}
-    return any(f"driftband.games.{name}" in names for name in classes)
+def is_from_games(value: Any, name: str) -> bool:
+    """`isinstance` for a class of the games extra, which may not be installed."""
+    kinds = type(value).__mro__
+    return f"driftband.games.{name}" in (f"{kind.__module__}.{kind.__name__}" for kind in kinds)
 
 
 def table_of(result: Any, time: str | Literal[False] | None) -> tuple[pl.DataFrame, Meaning | None]:
@@ -90,7 +90,7 @@ def table_of(result: Any, time: str | Literal[False] | None) -> tuple[pl.DataFra
         result = result.latest()
     elif is_from_games(result, "poker.log.PokerLog"):
         result = result.track(history=True)
-    elif is_from_games(result, "model.OpponentModel", "repeated.model.RepeatedModel"):
+    elif is_from_games(result, "base.BaseModel"):
         tables = (
             [result.history().filter(pl.col("hand") < result.hands)] if result.record_every else []
         )

@@ -10,7 +10,7 @@ from driftband.learners.analysis import Analysis
 from driftband.planning.audits import AuditPlan
 from driftband.planning.planner import Plan
 from driftband.report.labels import label
-from driftband.report.layout import Layout, with_raw_rates
+from driftband.report.layout import Layout
 from driftband.report.learner_page import learner_page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
@@ -91,7 +91,6 @@ def _collected(
     if history is None:
         return collect(table, Layout.of(table, meaning), truth)
     recorder, pieces = Recorder(), history if isinstance(history, list | tuple) else [history]
-    tables = (with_raw_rates(to_polars(piece), meaning_of(piece)) for piece in pieces)
-    for _ in recorder.watch(Result(piece, meaning) for piece in tables):
-        pass
+    for piece in pieces:
+        recorder.add(to_polars(piece), meaning_of(piece) or meaning)
     return recorder.collected(Result(table, meaning))

@@ -1,12 +1,14 @@
 """A result's series: where each stands now, what it did, and its thinned history."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from driftband.core.meaning import Meaning
 from driftband.report.labels import short_names
 from driftband.report.layout import Layout, as_number, with_raw_rates, with_truth
 from driftband.report.thinning import Thinner
@@ -165,6 +167,8 @@ def collect(
 ) -> Collected:
     """From a table that is held whole: a history, or the latest rows."""
     result = result if truth is None else with_truth(result, layout, truth)
+    if "action_name" in result and "action_name" not in layout.keys:  # a game's own names
+        result = result.with_columns(action=pl.coalesce("action_name", "action"))
     rows = layout.rows(result)
     last = pl.col("row").get(pl.col("x").fill_null(float("-inf")).arg_max())
     ends = rows.with_row_index("row").group_by("series", maintain_order=True).agg(last)["row"]
@@ -181,10 +185,19 @@ class Recorder:
     def watch(self, results: Iterable[Result]) -> Iterator[Result]:
         """The same pieces. Each call starts afresh, as the work itself may."""
         self._thinner = Thinner()
-        for result in results:
-            table = with_raw_rates(result.table, result.meaning)
-            self._thinner.add(Layout.of(table, result.meaning).rows(table))
-            yield result
+        # Each piece is thinned while the next is tracked, which for one stream leaves cores idle.
+        with ThreadPoolExecutor(1) as beside:
+            thinning = beside.submit(lambda: None)
+            for result in results:
+                thinning.result()
+                thinning = beside.submit(self.add, result.table.clone(), result.meaning)
+                yield result
+            thinning.result()
+
+    def add(self, piece: pl.DataFrame, meaning: Meaning) -> None:
+        """Take one piece."""
+        piece = with_raw_rates(piece, meaning)
+        self._thinner.add(Layout.of(piece, meaning).rows(piece))
 
     def collected(self, latest: Result) -> Collected:
         """What was seen, with every stream's `latest` rows."""
