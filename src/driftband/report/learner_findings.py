@@ -10,7 +10,8 @@ from driftband.learners.replay import HISTORY_MEANING
 from driftband.learners.verdicts import NEED
 from driftband.report.layout import Layout
 from driftband.report.page import Finding, skipped_findings
-from driftband.report.stream_findings import cases, movement
+from driftband.report.stream_changes import movement
+from driftband.report.stream_findings import cases
 from driftband.report.streams import Collected
 
 _CASES = 3
@@ -36,17 +37,22 @@ def _named(column: str) -> pl.Expr:
     return Layout(HISTORY_MEANING, (column,)).name(60)
 
 
+def by_need(analysis: Analysis) -> pl.DataFrame:
+    """`Analysis.students` in the order of `needs_help`, and then those who need none."""
+    order = pl.concat([analysis.needs_help["student"], analysis.students["student"]])
+    order = order.unique(maintain_order=True)
+    return order.to_frame().join(analysis.students, on="student", maintain_order="left")
+
+
 def _needs(analysis: Analysis) -> list[Finding]:
     found = []
     total = NEED + pl.col("mastered") + pl.col("not_enough_evidence")
     for table, name, others, text in (
-        (analysis.skills, "skill", "student", "Skills where the most students need help:"),
-        (analysis.students, "student", "skill", "Students who need help with the most skills:"),
+        (analysis.weakest_skills, "skill", "student", "Skills where the most students need help:"),
+        (by_need(analysis), "student", "skill", "Students who need help with the most skills:"),
     ):
-        worst = table.filter(NEED > 0).sort(
-            NEED, NEED / total, descending=True, maintain_order=True
-        )
-        rows = worst.head(_CASES).select(_named(name), NEED.alias("need"), total.alias("total"))
+        worst = table.filter(NEED > 0).head(_CASES)
+        rows = worst.select(_named(name), NEED.alias("need"), total.alias("total"))
         told = [f"{who}: {n:,} of {counted(of, others)}." for who, n, of in rows.iter_rows()]
         if told:
             found.append(Finding(text, "estimated", told))
@@ -71,7 +77,14 @@ def _lowest(analysis: Analysis, verdict: str, text: str) -> list[Finding]:
     return [Finding(text, "estimated", told.to_series().to_list())] if len(pairs) else []
 
 
+def is_undated_test(analysis: Analysis) -> bool:
+    """Whether the class's curves run over a test's questions, and so show no learning."""
+    return bool(analysis.model.columns.sittings) and "attempt" in analysis.class_bands.columns
+
+
 def _moved(analysis: Analysis, curves: Collected) -> list[Finding]:
+    if is_undated_test(analysis):
+        return [Finding("The answers come from tests with no dates, so no change can be seen.")]
     found = [Finding("No change in the class's results is certified, on any skill.")]
     if (movers := curves.series.drop_nulls("moved")).height:
         text = (

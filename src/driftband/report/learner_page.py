@@ -9,11 +9,11 @@ from driftband.core.meaning import BOUNDS, band_for
 from driftband.learners.analysis import Analysis
 from driftband.learners.certified import CLASS_POINTS, class_meaning
 from driftband.learners.replay import HISTORY_MEANING
-from driftband.learners.verdicts import NEED, VERDICT_COUNTS, VERDICTS
+from driftband.learners.verdicts import VERDICT_COUNTS, VERDICTS
 from driftband.report import charts
 from driftband.report.labels import as_label
 from driftband.report.layout import Layout
-from driftband.report.learner_findings import findings
+from driftband.report.learner_findings import by_need, findings, is_undated_test
 from driftband.report.page import DATA_BYTES, Page, Shelf, chunks_of, pack, pack_head
 from driftband.report.streams import collect
 from driftband.report.thinning import BUCKETS, Thinner, outward
@@ -30,9 +30,8 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     bands = analysis.class_bands
     curves = collect(bands, Layout.of(bands, class_meaning(bands.columns[1])), is_history=True)
     skills = analysis.skills.sort("answers", descending=True, maintain_order=True).head(MOST_SKILLS)
-    students = analysis.students.sort(NEED, descending=True, maintain_order=True)
     has_room = pl.sum_horizontal(VERDICT_COUNTS).cum_sum() <= MOST_PAIRS
-    students = students.filter(has_room).head(MOST_STUDENTS)
+    students = by_need(analysis).filter(has_room).head(MOST_STUDENTS)
     pairs = _pairs(analysis.mastery, students, skills)
     packed_students, listed = pack_head(_students(students, pairs), _STUDENT_BYTES)
     pairs = pairs.filter(pl.col("owner") < listed)
@@ -43,9 +42,9 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
     class_curves = Shelf.of(chunks_of(curves.thinner.points(series, decimals=3)), _CURVE_BYTES)
     space = DATA_BYTES - len(packed_students) - len(packed_skills) - class_curves.size
     band = band_for(analysis.standard.drift)
-    pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space)
+    pages = Shelf.of(chunks_of(_pages(pairs, answers, BOUNDS[band])), space, is_tight=True)
     layout = replace(Layout.of(analysis.history, HISTORY_MEANING), keys=())
-    histories = Shelf.of(_histories(answers, layout), space - pages.size)
+    histories = Shelf.of(_histories(answers, layout), space - pages.size, is_tight=True)
 
     threshold = analysis.standard.threshold
     student_chart = charts.history_chart(layout, is_whole=True, threshold=threshold)
@@ -85,6 +84,7 @@ def learner_page(analysis: Analysis, *, title: str, skipped: Mapping[str, int]) 
         "totals": list(zip(data["verdicts"], totals, strict=True)),
         "threshold": f"{100 * threshold:g}%",
         "class_points": CLASS_POINTS,
+        "is_undated_test": is_undated_test(analysis),
         "latest_answers": LATEST_ANSWERS,
     }
     told = findings(analysis, curves, skipped)

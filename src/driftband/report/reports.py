@@ -10,11 +10,12 @@ from driftband.learners.analysis import Analysis
 from driftband.planning.audits import AuditPlan
 from driftband.planning.planner import Plan
 from driftband.report.labels import label
-from driftband.report.layout import Layout, with_raw_rates
+from driftband.report.layout import Layout
 from driftband.report.learner_page import learner_page
 from driftband.report.plan_page import plan_page
 from driftband.report.plots import is_from_games, table_of
-from driftband.report.stream_page import poker_page, stream_page
+from driftband.report.poker_page import poker_page
+from driftband.report.stream_page import stream_page
 from driftband.report.streams import Collected, Recorder, collect
 from driftband.tables import FilePath
 from driftband.tables.frames import to_polars
@@ -74,7 +75,7 @@ def write_report(
         page = plan_page(result, title=title or "What precision is possible?")
     elif isinstance(result, Analysis):
         page = learner_page(result, title=title or "Mastery", skipped=skipped or {})
-    elif is_from_games(result, "poker.log", "PokerLog"):
+    elif is_from_games(result, "poker.log.PokerLog"):
         page = poker_page(result, result.summary(), title or "Poker")
     else:
         page = stream_page(_collected(result, history, truth, time), title or "Tracked rates")
@@ -90,7 +91,6 @@ def _collected(
     if history is None:
         return collect(table, Layout.of(table, meaning), truth)
     recorder, pieces = Recorder(), history if isinstance(history, list | tuple) else [history]
-    tables = (with_raw_rates(to_polars(piece), meaning_of(piece)) for piece in pieces)
-    for _ in recorder.watch(Result(piece, meaning) for piece in tables):
-        pass
+    for piece in pieces:
+        recorder.add(to_polars(piece), meaning_of(piece) or meaning)
     return recorder.collected(Result(table, meaning))

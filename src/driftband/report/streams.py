@@ -1,12 +1,14 @@
 """A result's series: where each stands now, what it did, and its thinned history."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from driftband.core.meaning import Meaning
 from driftband.report.labels import short_names
 from driftband.report.layout import Layout, as_number, with_raw_rates, with_truth
 from driftband.report.thinning import Thinner
@@ -14,6 +16,8 @@ from driftband.tracking.results import Result
 
 #: An estimate that moves by this much is worth a mention; a band this wide says little.
 NOTABLE, WIDE = 0.1, 0.5
+#: The levels that a picture can show of a latest row.
+DRAWN = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
 # A series is quiet after this share of the page's whole time, and ten of its own usual gaps.
 # With no history, it takes so many days.
 _QUIET_SHARE, _QUIET_GAPS, _QUIET_DAYS = 0.02, 10, 14
@@ -34,7 +38,8 @@ class Collected:
     series
         A row per series, the most important first: its latest `Layout.rows`, `Thinner.summary`,
         its `position` in `keys`, and the number of its `stream`. `moved` is its latest certified
-        change, and `shift` any notable move of its estimate alone.
+        change, and `shift` any notable move of its estimate alone. It `is_astray` if its likely
+        range and its band on the rate now have nothing in common.
     changes
         `Thinner.changes`.
     """
@@ -67,9 +72,11 @@ class Collected:
         )
         shift = pl.col("estimate") - pl.col("halfway")
         is_shifted = pl.col("moved").is_null() & (pl.col("alarms") == 0) & (shift.abs() >= NOTABLE)
+        is_apart = (pl.col("low") > pl.col("upper")) | (pl.col("high") < pl.col("lower"))
         series = _at_one_time(series, layout).with_columns(
             shift=pl.when(is_shifted).then(shift),
             is_wide=(pl.col("upper") - pl.col("lower") > WIDE).fill_null(False),
+            is_astray=(is_apart & (layout.band == "now")).fill_null(False),
         )
         order = [
             *map(pl.col, ("alert", "alarms", "contradicted")),
@@ -113,8 +120,7 @@ def _latest(latest: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         for name, kind in _LATEST.items()
         if name in own
     )
-    drawn = ("estimate", "low", "high", "lower", "upper", "truth", "above", "below")
-    lacking = {*_LATEST, *drawn, "alert", "sensitivity", "specificity"} - {*series.columns}
+    lacking = {*_LATEST, *DRAWN, "alert", "sensitivity", "specificity"} - {*series.columns}
     streams: Any = pl.col("position") + 1 if layout.stream_keys else 1
     if layout.stream_keys and "action" in layout.keys:
         streams = latest.select(replace(layout, keys=layout.stream_keys).series()).to_series()
@@ -161,6 +167,8 @@ def collect(
 ) -> Collected:
     """From a table that is held whole: a history, or the latest rows."""
     result = result if truth is None else with_truth(result, layout, truth)
+    if "action_name" in result and "action_name" not in layout.keys:  # a game's own names
+        result = result.with_columns(action=pl.coalesce("action_name", "action"))
     rows = layout.rows(result)
     last = pl.col("row").get(pl.col("x").fill_null(float("-inf")).arg_max())
     ends = rows.with_row_index("row").group_by("series", maintain_order=True).agg(last)["row"]
@@ -177,10 +185,19 @@ class Recorder:
     def watch(self, results: Iterable[Result]) -> Iterator[Result]:
         """The same pieces. Each call starts afresh, as the work itself may."""
         self._thinner = Thinner()
-        for result in results:
-            table = with_raw_rates(result.table, result.meaning)
-            self._thinner.add(Layout.of(table, result.meaning).rows(table))
-            yield result
+        # Each piece is thinned while the next is tracked, which for one stream leaves cores idle.
+        with ThreadPoolExecutor(1) as beside:
+            thinning = beside.submit(lambda: None)
+            for result in results:
+                thinning.result()
+                thinning = beside.submit(self.add, result.table.clone(), result.meaning)
+                yield result
+            thinning.result()
+
+    def add(self, piece: pl.DataFrame, meaning: Meaning) -> None:
+        """Take one piece."""
+        piece = with_raw_rates(piece, meaning)
+        self._thinner.add(Layout.of(piece, meaning).rows(piece))
 
     def collected(self, latest: Result) -> Collected:
         """What was seen, with every stream's `latest` rows."""
