@@ -89,6 +89,7 @@ def test_a_resumed_run_says_what_it_covers(log, run):
 def test_the_papers_window(log, run):
     text = words(run(f"{TRACK} --window 200"))
     assert "In 2 of 3 streams, the recent average changed" in text
+    assert "lag a moving rate" in text and "For the rate now, read the likely range" not in text
     page = run(f"{TRACK} --window paper --lipschitz 1 --horizon 5000 --visit-rate 1")
     assert "Theorem 1's regime" in words(page)
     assert shelved(data(page)["histories"])["lower"].max() > 0.4

@@ -34,6 +34,8 @@ class Meaning:
         The columns that play these parts.
     has_lasting_alarms
         Whether an alarm stays on in a history's later rows.
+    is_windowed
+        Whether the estimate and its range are of a window's average, and not of the rate now.
     confidence
         The band's, or None if the assumptions are not known.
     step
@@ -62,6 +64,7 @@ class Meaning:
     estimate: str = "estimate"
     visits: str = "visits"
     has_lasting_alarms: bool = False
+    is_windowed: bool = False
     confidence: float | None = None
     drift: Drift | None = None
     step: str | None = None

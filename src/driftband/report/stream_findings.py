@@ -191,7 +191,8 @@ def _standing(found: Collected) -> list[Finding]:
         return _extremes(found)
     row, stands = found.series.row(0, named=True), []
     if row["estimate"] is not None:
-        stands.append(Finding(f"The rate is {_latest(found, row)}.", "estimated"))
+        subject = "The window's average" if found.layout.meaning.is_windowed else "The rate"
+        stands.append(Finding(f"{subject} is {_latest(found, row)}.", "estimated"))
     if row["lower"] is not None:
         subject = "The rate now"
         if found.layout.band == "recent":
@@ -265,7 +266,9 @@ def _uncertain(found: Collected) -> list[Finding]:
     if series["audits"].count():
         streams = series.unique("stream").select("audits", "visits", "blind_visits").fill_null(0)
         told += map(Finding, claims.on_audits(streams, layout.meaning))
-    if layout.band == "recent":
+    if layout.meaning.is_windowed:
+        told.append(Finding("The estimates are averages over a window, so they lag a moving rate."))
+    elif layout.band == "recent":
         told.append(Finding(claims.RECENT))
     return told or [Finding("The estimate is a best guess. Only the band is certified.")]
 
@@ -284,5 +287,6 @@ def assumed(layout: Layout) -> list[Finding]:
         f"With {percent(meaning.confidence)} confidence{each}, the blue band holds the {held} at "
         "all times at once."
     )
-    likely = Finding("The likely range is meant to hold the rate 90% of the time.", "estimated")
+    aim = "window's average" if meaning.is_windowed else "rate"
+    likely = Finding(f"The likely range is meant to hold the {aim} 90% of the time.", "estimated")
     return [Finding(claim, "certified"), likely, *told]

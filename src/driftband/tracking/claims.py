@@ -39,18 +39,6 @@ def certified(meaning: Meaning) -> str:
     )
 
 
-def certified_in_picture(meaning: Meaning, events: str) -> str:
-    """`certified`, for a reader who sees a chart and no columns. `events` names the visits."""
-    if meaning.band == "none" or meaning.confidence is None:
-        return certified(meaning)
-    what = f"the average rate over the recent {events}" if meaning.band == "recent" else "the rate"
-    return (
-        f"With {percent(meaning.confidence)} confidence per stream, the blue band holds {what} at "
-        "all times at once. The likely range is an estimate, meant to hold the rate 90% of the "
-        "time."
-    )
-
-
 def subject(meaning: Meaning) -> list[str]:
     """What the rate is of, if one alone is reported, and what was taken out of it."""
     is_direct = meaning.channels and all(channel.is_direct for channel in meaning.channels)

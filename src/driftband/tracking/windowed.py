@@ -175,6 +175,7 @@ class Windows(Streams):
 
     def restated(self, meaning: Meaning) -> Meaning:
         """What the results mean, with a window in place of the default method."""
+        meaning = replace(meaning, is_windowed=True)
         choices = [certificate.choice for certificate in self._certificates]
         if not isinstance(self._window, Assumptions):
             note = "The estimate, its range and the band are all of the given window's average."

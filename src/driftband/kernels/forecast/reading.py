@@ -27,6 +27,8 @@ from driftband.kernels.runtime.lanes import Lanes, greater, load, means
 from driftband.kernels.runtime.memory import choose, head, tail
 from driftband.kernels.runtime.simplex import project
 
+_LEAST_NOISE = 0.2  # in reaches
+
 
 @pasted
 def _column(mixture: Mixture, column: int) -> np.ndarray:
@@ -99,7 +101,8 @@ def ends_of(
 ) -> tuple[float, float]:
     """Wilson's kind of interval, from what `draft` leaves. It leans away from 0 and 1."""
     rate, lean = line[0] + line[1] * estimate, square * line[1]
-    noise = rate * (1 - rate) + 1e-12
+    # An estimate that was moved onto 0 or 1 has no noise of its own to measure the lean against.
+    noise = max(rate * (1 - rate), _LEAST_NOISE * math.sqrt(lean * line[1])) + 1e-12
     share = 1 / (noise + tuning.skew * lean * line[1])
     centre = estimate + tuning.skew * lean * (0.5 - rate) * share
     half = math.sqrt((square + extra) * noise * noise + tuning.edge * lean * lean) * share
