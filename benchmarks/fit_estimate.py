@@ -22,7 +22,7 @@ from benchmarks.paths import log_uniform
 from driftband.core import forecasts
 from driftband.kernels import layout as shared
 from driftband.kernels.forecast import block, fitted, layout, tuning
-from driftband.kernels.forecast.reading import draft, finish
+from driftband.kernels.forecast.reading import read
 from driftband.kernels.runtime.constants import as_constants, opened
 from driftband.kernels.runtime.jit import kernel
 from driftband.kernels.runtime.memory import copy, local, tail
@@ -50,10 +50,10 @@ class Stream(NamedTuple):
 
 @kernel(_nrt=False)
 def _run(token, tunings, models, states, rounds, round_edges, probes, probe_edges, work, out):
-    sizes, is_local = opened(token)
+    sizes = opened(token)
     for stream in range(len(models)):
         state, round, reading = tail(states[stream], 0), tail(work, 0), tail(work, sizes.round_size)
-        if is_local:
+        if sizes.binary and not sizes.has_cycle:
             state, round, reading = local(), local(), local()
             copy(states[stream], state, PLAIN_SLOTS)
         mixture = block.tuned(sizes, tunings[0], tail(models[stream], 0), state)
@@ -66,8 +66,7 @@ def _run(token, tunings, models, states, rounds, round_edges, probes, probe_edge
                     round[shared.TOTALS + signal] = rounds[row, 2 + signal]
                 block.take_round(mixture, round, 0.0, False)
                 row, visits = row + 1, visits + rounds[row, 1]
-            draft(mixture, probes[probe, 1], reading)
-            finish(mixture, reading)
+            read(mixture, probes[probe, 1], reading)
             action = 1 if sizes.binary else int(probes[probe, 2])
             for kind in range(3):
                 out[kind, probe] = shared.part_of(sizes, reading, kind)[action]

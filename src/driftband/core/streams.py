@@ -176,10 +176,12 @@ class Streams:
         records = buffers.empty(fields.size)
         by_field = records.reshape(size, count, width).transpose(1, 0, 2)
         self._feed(batch, output.HISTORY, by_field, alarms, firsts)
-        threads.each(
-            lambda _, part: grouping.gather_readings(records, sources[part], part.start, fields),
-            threads.parts(len(sources)),
-        )
+
+        def gather(_: int, part: slice) -> None:
+            into = tuple(values[part].ravel() for values in fields)
+            grouping.gather_readings(records, sources[part], width, into)
+
+        threads.each(gather, threads.parts(len(sources)))
         alarms = take(alarms, sources) if alarms.any() else alarms
         return self._readings(output.HISTORY, fields, alarms, rows)
 

@@ -47,6 +47,7 @@ class Layout(NamedTuple):
 
     sizes: Sizes
     motion: band_layout.Motion
+    is_plain: bool  # binary, with one channel for all rows, no cycle and no limits
     forecast_model: int
     alerts_model: int
     rounds_state: int
@@ -55,6 +56,7 @@ class Layout(NamedTuple):
     segments: int
     segment_size: int
     work_size: int  # a reading, a round, a window and a plan
+    is_constant = False  # type: ignore[misc]  # unless it is compiled in; see `as_constants`
 
 
 def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
@@ -65,6 +67,7 @@ def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
     return Layout(
         sizes,
         motion,
+        is_plain=sizes.binary and not (sizes.per_row or sizes.has_cycle or sizes.has_limits),
         forecast_model=forecast_model,
         alerts_model=alerts_model,
         rounds_state=rounds_state,

@@ -38,7 +38,7 @@ def _replay_run(
     for number in range(*run):
         time = rounds.time_at(gathered, events, number)
         rounds.begin(gathered, time)
-        rounds.add(sizes, model[IS_FLIPPED] > 0, gathered, events, number, False)
+        rounds.add(sizes, model[IS_FLIPPED] > 0, gathered, events, number)
         goes_on = number + 1 < run[1] and len(events.time) > 0
         if gathered[OPEN + shared.VISITS] == 0 or (goes_on and events.time[number + 1] == time):
             continue
@@ -75,7 +75,7 @@ def replay(
     `results` are room for the notes and bounds of a `Past`, for all runs, and then the alarms and
     the lower and upper bounds that `feed` gave.
     """
-    layout, (notes, bounds, alarms, lower, upper) = opened(token)[0], results
+    layout, (notes, bounds, alarms, lower, upper) = opened(token), results
     work, sizes = tail(scratch[0], 0), layout.sizes
     for run, stream in enumerate(runs.streams):
         state, model = tail(pool, runs.starts[stream]), tail(models[runs.models[stream]], 0)

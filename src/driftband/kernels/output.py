@@ -7,14 +7,10 @@ from numpy import uint64  # as an index, it spares Numba's test for a negative o
 
 from driftband.kernels import layout as shared
 from driftband.kernels.blocks import Layout
-from driftband.kernels.forecast.layout import Mixture
-from driftband.kernels.forecast.reading import ends_of, line_of
 from driftband.kernels.runtime.jit import inlined
-from driftband.kernels.runtime.memory import local, tail
 
 # What is written for each run.
 NOTHING, HISTORY, LATEST = range(3)
-PAGE = 128  # readings that are finished together
 _KINDS, _AUDITED_KINDS = len(shared.BY_COLUMN), len(shared.AUDITED_BY_COLUMN)
 
 
@@ -64,34 +60,16 @@ def write(layout: Layout, reading: np.ndarray, first_time: float, out: Output, r
                 cell += field
                 out.tallies[cell] = reading[shared.READ_RECENT_VISITS]
             if sizes.has_limits:
-                out.values[cell + field] = _dated(reading[shared.READ_ALERT_SINCE], first_time)
+                out.values[cell + field] = dated(reading[shared.READ_ALERT_SINCE], first_time)
                 cell += field + field + field
                 out.values[cell - field] = reading[shared.READ_ABOVE]
                 out.values[cell] = reading[shared.READ_BELOW]
             if out.is_timed:
                 age = reading[shared.READ_ALARM_TIME if has_drift else shared.READ_RECENT_SINCE]
-                out.values[cell + field] = _dated(age, first_time)
+                out.values[cell + field] = dated(age, first_time)
 
 
 @inlined
-def _dated(age: float, first_time: float) -> float:
+def dated(age: float, first_time: float) -> float:
+    """A time on the clock, or NaN for a negative age, which is none."""
     return first_time + age if age >= 0 else np.nan
-
-
-@inlined
-def finish(mixture: Mixture, out: Output, first: int, end: int) -> None:
-    """Work out the likely ranges in up to `PAGE` rows of drafts, side by side in vector lanes."""
-    page, field, rows = local(), uint64(out.field_stride), uint64(end - first)
-    estimates, lows, highs = tail(page, 0), tail(page, PAGE), tail(page, 2 * PAGE)
-    for column in range(out.columns):
-        line = line_of(mixture, out.first_column + column)
-        start, stride = uint64(first * out.row_stride + column), uint64(out.row_stride)
-        for i in range(rows):
-            cell = start + i * stride
-            estimates[i], lows[i] = out.values[cell], out.values[cell + field]
-            highs[i] = out.values[cell + field + field]
-        for i in range(rows):
-            lows[i], highs[i] = ends_of(mixture.tuning, estimates[i], lows[i], highs[i], line)
-        for i in range(rows):
-            cell = start + i * stride + field
-            out.values[cell], out.values[cell + field] = lows[i], highs[i]

@@ -108,20 +108,15 @@ def begin(state: np.ndarray, time: float) -> None:
 
 
 @inlined
-def add(
-    sizes: Sizes, is_flipped: bool, state: np.ndarray, events: Events, row: int, is_single: bool
-) -> None:
-    """Put a row into the open round. If `is_flipped`, a binary channel's score is 1 − signal.
-
-    A caller that knows the batch to have no counts says that the row `is_single`.
-    """
+def add(sizes: Sizes, is_flipped: bool, state: np.ndarray, events: Events, row: int) -> None:
+    """Put a row into the open round. If `is_flipped`, a binary channel's score is 1 − signal."""
     place, latest, count = uint64(row), tail(state, OPEN), 1.0
     signal, latest[TIME] = np.float64(events.signal[place]), time_at(state, events, row)
-    if not is_single and len(events.count):
+    if len(events.count):
         count = events.count[place]
     if signal != signal or count == 0:
         return
-    if not is_single and len(events.slack):
+    if len(events.slack):
         latest[SLACK] += events.slack[place]
     if sizes.has_limits:
         limits = tail(latest, sizes.round_size - 2)

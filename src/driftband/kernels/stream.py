@@ -42,7 +42,7 @@ def _take(
 ) -> None:
     """Take a run of events into a state. With times, its last round stays open, as it may grow."""
     (first, end, row), (work, spare) = run, scratch
-    latest = tail(state, opened(token)[0].rounds_state + OPEN)
+    latest = tail(state, opened(token).rounds_state + OPEN)
     known, closes = latest[VISITS_BEFORE] + latest[VISITS], first < end and len(events.time) == 0
     if first < end:
         row = advance(token, model, state, events, Task(first, end, closes, row, known), out, work)
@@ -91,7 +91,7 @@ def step(
     event's other columns are in this `row` of the `CELLS`, which follow the room for work. An
     event that is declined changes nothing.
     """
-    layout, _ = opened(token)
+    layout = opened(token)
     gathered, is_timed = tail(state, layout.rounds_state), time != NEXT_TICK
     is_late = rounds.has_begun(gathered) and time < gathered[OPEN + TIME]
     if is_timed and (is_late or not abs(time) <= MAX_TIME):

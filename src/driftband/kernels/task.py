@@ -4,18 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftband.kernels import alerts, output, rounds
+from driftband.kernels import alerts, output, rounds, singles
 from driftband.kernels.audit import block as audit_block
 from driftband.kernels.audit import estimate as audit_estimate
 from driftband.kernels.audit import evidence, quiet
 from driftband.kernels.audit.layout import parts_of
 from driftband.kernels.band import block as band_block
-from driftband.kernels.band import recent
 from driftband.kernels.band.layout import IS_READY, Band
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
 from driftband.kernels.forecast import block as forecast_block
-from driftband.kernels.forecast.reading import draft, finish
-from driftband.kernels.layout import READ_VISITS, TIME, VISITS, VISITS_BEFORE, period
+from driftband.kernels.forecast import reading as forecast_reading
+from driftband.kernels.layout import READ_VISITS, TIME, VISITS, VISITS_BEFORE
 from driftband.kernels.output import HISTORY, LATEST, Output
 from driftband.kernels.rounds import FIRST_TIME, OPEN, Events
 from driftband.kernels.runtime.constants import opened
@@ -47,7 +46,7 @@ class Stream(NamedTuple):
 
 
 @inlined
-def _take_round(stream: Stream, is_routine: bool) -> None:
+def _take_round(stream: Stream) -> None:
     """Close the open round, and take it through every block."""
     layout, _, gathered, mixture, band, watch, round, _ = stream
     rounds.close(layout.sizes, gathered, round)
@@ -60,24 +59,15 @@ def _take_round(stream: Stream, is_routine: bool) -> None:
         if layout.sizes.has_limits:
             audit_block.watch_round(watch, round)
     else:
-        forecast_block.take_round(mixture, round, gathered[FIRST_TIME], is_routine)
-        band_block.take_round(band, round, is_routine)
+        forecast_block.take_round(mixture, round, gathered[FIRST_TIME], False)
+        band_block.take_round(band, round, False)
         if layout.sizes.has_limits:
             alerts.take_round(watch, round)
 
 
 @inlined
-def _plan(stream: Stream) -> None:
-    if not stream.layout.motion.has_drift:
-        recent.make_plan(stream.band)
-
-
-@inlined
-def _read(stream: Stream, until: float, is_history: bool) -> None:
-    """Read every block, after a `_plan`, at the latest time or `until` a later one.
-
-    A history's likely ranges are finished later, unless the channel changes from row to row.
-    """
+def _read(stream: Stream, until: float) -> None:
+    """Read every block, at the latest time or `until` a later one."""
     layout, _, gathered, mixture, band, watch, round, reading = stream
     for slot in range(layout.sizes.reading_size):
         reading[slot] = np.nan
@@ -87,93 +77,50 @@ def _read(stream: Stream, until: float, is_history: bool) -> None:
         audit_estimate.read(mixture, now, reading)
         audit_block.read(band, now, reading)
     else:
-        draft(mixture, now, reading)
-        if layout.sizes.per_row or not is_history:
-            finish(mixture, reading)
+        forecast_reading.read(mixture, now, reading)
         band_block.read(band, now, reading)
     if layout.sizes.has_limits:
         alerts.read(watch, reading)
 
 
 @inlined
-def _take_routine(stream: Stream, events: Events, task: Task, stop: int, out: Output) -> Task:
-    """Take a task's events before `stop` for as long as they are routine, and give what is left.
-
-    A routine event closes a round of one visit, which is not the first and ends no period. Most
-    are, and with that as a constant the compiler hoists most of the work out of the loop.
-    """
-    (number, end, closes, row, known), sizes = task, stream.layout.sizes
-    gathered, latest = stream.gathered, tail(stream.gathered, OPEN)
-    before = int(latest[VISITS_BEFORE])
-    if len(events.count) or before < max(known, 1) or latest[VISITS] != 1:
-        return task
-    stop = min(stop, end, number + (before | period(before) - 1) - before)
-    stream = Stream(
-        stream.layout, stream.is_flipped, gathered, *stream[3:-1], local()
-    )  # a reading that need not outlast its round
-    if out.wanted == HISTORY:
-        _plan(stream)
-    while number < stop and latest[VISITS] == 1:
-        if not rounds.time_at(gathered, events, number) > latest[TIME]:
-            break
-        latest[VISITS] = 1.0
-        _take_round(stream, True)
-        if out.wanted == HISTORY:
-            _read(stream, np.nan, True)
-            output.write(stream.layout, stream.reading, gathered[FIRST_TIME], out, row)
-            row += 1
-        rounds.add(sizes, stream.is_flipped, gathered, events, number, True)
-        number += 1
-    return Task(number, end, closes, row, known)
-
-
-@inlined
-def _take_any(stream: Stream, events: Events, task: Task, stop: int, out: Output) -> Task:
-    """Take a task's events before `stop`, until the next may be routine, and give what is left."""
-    (number, end, closes, row, known), sizes = task, stream.layout.sizes
-    gathered, latest = stream.gathered, tail(stream.gathered, OPEN)
-    while number < stop:
-        is_last = number == end
+def _take_task(stream: Stream, events: Events, task: Task, out: Output) -> int:
+    """Take a task's events, and give the row after its last reading."""
+    (number, end, closes, row, known), layout, gathered = task, stream.layout, stream.gathered
+    latest, page = tail(gathered, OPEN), local()
+    while number < end + closes:
+        is_last, is_noted = number == end, False
         time = np.inf if is_last else rounds.time_at(gathered, events, number)
         rounds.begin(gathered, latest[TIME] if is_last else time)
         if time > latest[TIME]:
-            if sizes.binary and latest[VISITS] == 1 and not len(events.count):
-                stop = number
             is_new = latest[VISITS] > max(known - latest[VISITS_BEFORE], 0)
-            _take_round(stream, False)
-            if (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last):
-                _plan(stream)
-                _read(stream, out.until if is_last else np.nan, out.wanted == HISTORY)
-                output.write(stream.layout, stream.reading, gathered[FIRST_TIME], out, row)
+            _take_round(stream)
+            if layout.is_constant and layout.is_plain and out.wanted == HISTORY and is_new:
+                singles.note(stream, page, out.alarms[row:])
+                is_noted = True
+            elif (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last):
+                _read(stream, out.until if is_last else np.nan)
+                output.write(layout, stream.reading, gathered[FIRST_TIME], out, row)
                 row += 1
-            if sizes.is_audited and out.wanted != HISTORY:
+            if layout.sizes.is_audited and out.wanted != HISTORY:
                 number = quiet.take_rows(stream.mixture, gathered, events, number, end)
         if not is_last:
-            rounds.add(sizes, stream.is_flipped, gathered, events, number, False)
+            rounds.add(layout.sizes, stream.is_flipped, gathered, events, number)
         number += 1
-    return Task(number, end, closes, row, known)
-
-
-@inlined
-def _take_task(stream: Stream, events: Events, task: Task, out: Output, is_local: bool) -> Task:
-    """Take all of a task's events, a page of readings at a time."""
-    sizes, end = stream.layout.sizes, task.end_event + task.closes
-    while task.first_event < end:
-        first, stop = task.first_reading, min(task.first_event + output.PAGE, end)
-        while task.first_event < stop:
-            if sizes.binary and is_local and task.first_event + 1 < task.end_event:
-                task = _take_routine(stream, events, task, stop, out)
-            if task.first_event < stop:
-                task = _take_any(stream, events, task, stop, out)
-        if not sizes.is_audited and not sizes.per_row and out.wanted == HISTORY:
-            output.finish(stream.mixture, out, first, task.first_reading)
-    return task
+        if layout.is_constant and layout.is_plain and (is_noted or out.wanted != HISTORY):
+            count = singles.take(
+                stream, events, number, end, page, out.alarms[row:] if is_noted else out.alarms[:0]
+            )
+            number += count
+            if is_noted:
+                singles.read(stream, page, 1 + count, out, row)
+                row += 1 + count
+    return row
 
 
 @inlined
 def _do(
     layout: Layout,
-    is_local: bool,
     arrays: tuple[np.ndarray, np.ndarray, np.ndarray],
     events: Events,
     task: Task,
@@ -183,7 +130,7 @@ def _do(
     model, state, reading = tail(shared_model, 0), tail(stored, 0), tail(work, 0)
     round = tail(work, sizes.reading_size)
     window, memo = tail(round, sizes.round_size), tail(work, layout.work_size)
-    if is_local:  # local copies, which the compiler keeps in registers
+    if layout.is_constant:  # local copies, which the compiler keeps in registers
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.alerts_model)
         copy(stored, state, layout.alerts_state)
@@ -198,12 +145,12 @@ def _do(
     watched = tail(shared_model, layout.alerts_model), tail(stored, layout.alerts_state)
     blocks = tail(state, layout.rounds_state), mixture, band, alerts.Watch(sizes, *watched)
     stream = Stream(layout, model[IS_FLIPPED] > 0, *blocks, round, reading)
-    task = _take_task(stream, events, task, out, is_local)
-    if is_local:
+    row = _take_task(stream, events, task, out)
+    if layout.is_constant:
         copy(state, stored, layout.alerts_state)
         if task.closes and out.wanted == LATEST:
             copy(reading, work, sizes.reading_size)
-    return task.first_reading
+    return row
 
 
 @subroutine
@@ -220,4 +167,4 @@ def advance(
 
     `work` is room for a reading, which is left there, a round, a window and a plan, then any memo.
     """
-    return _do(*opened(token), (model, state, work), events, task, out)
+    return _do(opened(token), (model, state, work), events, task, out)

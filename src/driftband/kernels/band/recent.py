@@ -69,8 +69,14 @@ def _tangent_of(band: Band, score: int, is_complement: bool) -> np.ndarray:
 
 
 @inlined
+def has_tangents(band: Band) -> bool:
+    """Short windows change too fast for a tangent, and the memo has most of them."""
+    return not band.sizes.is_audited and band.plan[OLDER + COUNT] >= MEMO_COUNTS
+
+
+@inlined
 def make_plan(band: Band) -> None:
-    """Before a reading: work out what stays the same about its window until the period ends."""
+    """Work out what stays the same about the recent window until the period ends."""
     if band.plan[IS_READY] > 0:
         return
     level = int(band.state[RECENT_LEVEL])
@@ -78,8 +84,7 @@ def make_plan(band: Band) -> None:
     plan[IS_READY], plan[slot.PLANNED_COST], plan[slot.PLANNED_GRID] = 1.0, cost, grid
     ladder.clear(band, older)
     ladder.add_segments(band, older, level)
-    # Short windows change too fast for a tangent, and the memo has most of them.
-    is_long = older[COUNT] >= MEMO_COUNTS and not band.sizes.is_audited
+    is_long = has_tangents(band)
     for score in range(band.sizes.scores):
         for side in range(2):
             tangent, total = _tangent_of(band, score, side > 0), older[TOTALS + score]
@@ -90,18 +95,37 @@ def make_plan(band: Band) -> None:
 
 
 @inlined
-def _ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
-    """`score_ceiling`, or the plan's tangent to it if the window has grown but little since."""
+def is_near(band: Band, score: int) -> bool:
+    """Whether `band.window` has grown but little since the plan's tangents were drawn."""
     count, hits = band.window[COUNT], band.window[TOTALS + score]
-    is_near = hits <= _tangent_of(band, score, False)[slot.MOST_TOTAL]
-    is_near &= count - hits <= _tangent_of(band, score, True)[slot.MOST_TOTAL]
-    if not is_near:
-        return score_ceiling(band, score, is_complement, cost, level)
+    return (hits <= _tangent_of(band, score, False)[slot.MOST_TOTAL]) & (
+        count - hits <= _tangent_of(band, score, True)[slot.MOST_TOTAL]
+    )
+
+
+@inlined
+def by_tangent(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    """The plan's tangent to `score_ceiling`."""
+    count, hits = band.window[COUNT], band.window[TOTALS + score]
     tangent = _tangent_of(band, score, is_complement)
     total = (count - hits if is_complement else hits) + band.window[SLACK]
-    return tangent[slot.FIXED] + (tangent[slot.BY_TOTAL] * total + tangent[slot.SPARE]) * (
-        1 / count
-    )
+    rise = tangent[slot.BY_TOTAL] * total + tangent[slot.SPARE]
+    return tangent[slot.FIXED] + rise * (1 / count)
+
+
+@inlined
+def _ceiling(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    if is_near(band, score):
+        return by_tangent(band, score, is_complement, cost, level)
+    return score_ceiling(band, score, is_complement, cost, level)
+
+
+@inlined
+def planned_window(band: Band) -> tuple[float, int]:
+    """Add up the planned window in `band.window`, and give its cost and its grid of λ."""
+    copy(tail(band.plan, OLDER), band.window, band.sizes.sums_size)
+    ladder.absorb(band, band.window, band.newest)
+    return band.plan[slot.PLANNED_COST], int(band.plan[slot.PLANNED_GRID])
 
 
 @inlined
@@ -132,10 +156,8 @@ def read(band: Band, reading: np.ndarray) -> None:
             targets_of(band, reading, shared.LOWER)[target] = 0.0
             targets_of(band, reading, shared.UPPER)[target] = 1.0
         return
-    copy(tail(band.plan, OLDER), band.window, band.sizes.sums_size)
-    ladder.absorb(band, band.window, band.newest)
-    risk = band.plan[slot.PLANNED_COST], int(band.plan[slot.PLANNED_GRID])
-    if _agrees(band, _ceiling, risk, reading):
+    make_plan(band)
+    if _agrees(band, _ceiling, planned_window(band), reading):
         return
     shortest = shortest_level(int(band.whole[COUNT]))
     for level in range(int(band.state[RECENT_LEVEL]) - 1, shortest - 1, -1):

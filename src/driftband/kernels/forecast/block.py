@@ -39,8 +39,18 @@ def mixture_of(sizes: Sizes, model: np.ndarray, state: np.ndarray) -> Mixture:
 
 
 @inlined
+def is_gap(time: float, last: float, rounds: float, count: float) -> bool:
+    """Whether a round of this count comes unusually long after the last of so many."""
+    usual = _GAP_OF_SINGLES if count == 1 else _GAP
+    return ((time - last) * (rounds - 1) > usual * last) & (last > 0)
+
+
+@inlined
 def take_round(mixture: Mixture, round: np.ndarray, first_time: float, is_routine: bool) -> None:
-    """Take in a round that has visits. Its time counts from the stream's `first_time`."""
+    """Take in a round that has visits. Its time counts from the stream's `first_time`.
+
+    A routine one has a single visit, is not the first, follows no gap and ends no period.
+    """
     sizes, tallies, (base, gap) = mixture.sizes, mixture.tallies, usual_channel(mixture)
     time, count, before = round[shared.TIME], round[shared.VISITS], round[shared.VISITS_BEFORE]
     if sizes.per_row:
@@ -56,8 +66,7 @@ def take_round(mixture: Mixture, round: np.ndarray, first_time: float, is_routin
         # The prior's leaning toward 0 and 1 is for rare actions, and partial credit refutes it.
         most = before * gap * gap + mixture.tuning.least_evidence * (1 - gap * gap) + _FAINT_PRIOR
         store(mixture.state, slot.EVIDENCE, lesser(load(mixture.state, slot.EVIDENCE), most))
-    usual = _GAP_OF_SINGLES if count == 1 else _GAP
-    if (time - tallies[slot.TIME]) * (tallies[slot.ROUNDS] - 1) > usual * tallies[slot.TIME] > 0:
+    if not is_routine and is_gap(time, tallies[slot.TIME], tallies[slot.ROUNDS], count):
         wait(mixture, mixture.tuning.wait_share * (rounds_in(mixture, time) - 1))
     if gap >= _LEAST_GAP:
         if count == 1 and not sizes.has_cycle:

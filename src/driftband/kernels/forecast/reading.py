@@ -5,7 +5,6 @@ that the range holds the truth about nine times in ten.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from driftband.kernels.forecast.layout import (
 )
 from driftband.kernels.runtime.jit import inlined, pasted
 from driftband.kernels.runtime.lanes import Lanes, greater, load, means
-from driftband.kernels.runtime.memory import choose, head, tail
+from driftband.kernels.runtime.memory import head, tail
 from driftband.kernels.runtime.simplex import project
 
 _LEAST_NOISE = 0.2  # in reaches
@@ -50,24 +49,34 @@ def _staleness(mixture: Mixture, now: float) -> tuple[Lanes, Lanes, bool]:
 
 
 @inlined
-def _moments(
-    mixture: Mixture,
-    column: tuple[float, Lanes, Lanes, Lanes],
-    staleness: tuple[Lanes, Lanes, bool],
-) -> tuple[float, float]:
-    """The mixture's mean for a column from `_combined`, and its squared reach."""
-    (anchor, level, slope, noise), (own, ahead, is_idle) = column, staleness
-    tuning, tallies, reach = mixture.tuning, mixture.tallies, own * greater(noise, 0.0)
+def _between(mixture: Mixture) -> float:
+    growth = mixture.tuning.large_between_spread - mixture.tuning.between_spread
+    return mixture.tuning.between_spread + growth * mixture.tallies[slot.LARGENESS]
+
+
+@inlined
+def _terms(
+    mixture: Mixture, column: tuple[Lanes, Lanes, Lanes], staleness: tuple[Lanes, Lanes, bool]
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Some levels, their squares with their squared reaches, and weights. The `means` are *moments*.
+
+    `column` has the levels, their slopes, and the variance of one visit's score.
+    """
+    (level, slope, noise), (own, ahead, is_idle) = column, staleness
+    reach = own * greater(noise, 0.0)
     if is_idle:
         reach = reach + slope * slope * ahead
-    growth = (tuning.large_between_spread - tuning.between_spread) * tallies[slot.LARGENESS]
-    between = tuning.between_spread + growth
-    shift, square = means(level, level * level * between + reach, load(mixture.state, WEIGHTS))
-    square = max(square - shift * shift * between, 0.0)
+    return level, level * level * _between(mixture) + reach, load(mixture.state, WEIGHTS)
+
+
+@inlined
+def _squared_reach(mixture: Mixture, anchor: float, moments: tuple[float, float]) -> float:
+    tuning, (shift, square) = mixture.tuning, moments
+    square = max(square - shift * shift * _between(mixture), 0.0)
     if mixture.sizes.has_cycle:
         scale = cycle.scale_of(mixture, anchor + shift)
         square += tuning.pattern_spread * mixture.cycle[slot.VARIANCE] * scale * scale
-    return anchor + shift, square * (1 + tuning.caution * tallies[slot.CAUTION])
+    return square * (1 + tuning.caution * mixture.tallies[slot.CAUTION])
 
 
 @inlined
@@ -75,7 +84,7 @@ def _extra_reach(mixture: Mixture, column: int, estimate: np.ndarray) -> float:
     """The squared reach that doubtful counts and an uncertain channel add to a column."""
     sizes, slack, square = mixture.sizes, mixture.tallies[slot.SLACK], 0.0
     if slack > 0:
-        slack = (slack / (line_of(mixture, column)[1] + 1e-12)) ** 2
+        slack = (slack / (_line_of(mixture, column)[1] + 1e-12)) ** 2
     if mixture.model[slot.IS_EXACT] > 0:
         return slack
     doubts, added = tail(_column(mixture, column), slot.SCORES + sizes.signals + sizes.actions), 0.0
@@ -87,82 +96,102 @@ def _extra_reach(mixture: Mixture, column: int, estimate: np.ndarray) -> float:
 
 
 @inlined
-def line_of(mixture: Mixture, column: int) -> tuple[float, float]:
+def _line_of(mixture: Mixture, column: int) -> tuple[float, float]:
     """The base and gap with which a column's score has the mean base + gap·θ."""
     if mixture.sizes.binary:
-        base, gap = usual_channel(mixture)
-        return base if column else 1 - base - gap, gap
+        return usual_channel(mixture)
     return _column(mixture, column)[slot.SCORE_BASE], _column(mixture, column)[slot.SCORE_GAP]
 
 
 @inlined
-def ends_of(
-    tuning: Any, estimate: float, square: float, extra: float, line: tuple[float, float]
+def _range(
+    mixture: Mixture, column: int, estimates: np.ndarray, square: float
 ) -> tuple[float, float]:
-    """Wilson's kind of interval, from what `draft` leaves. It leans away from 0 and 1."""
-    rate, lean = line[0] + line[1] * estimate, square * line[1]
+    """Wilson's kind of interval, which leans away from 0 and 1."""
+    tuning, estimate, (base, gap) = mixture.tuning, estimates[column], _line_of(mixture, column)
+    rate, lean, extra = (
+        base + gap * estimate,
+        square * gap,
+        _extra_reach(mixture, column, estimates),
+    )
     # An estimate that was moved onto 0 or 1 has no noise of its own to measure the lean against.
-    noise = max(rate * (1 - rate), _LEAST_NOISE * math.sqrt(lean * line[1])) + 1e-12
-    share = 1 / (noise + tuning.skew * lean * line[1])
+    noise = max(rate * (1 - rate), _LEAST_NOISE * math.sqrt(lean * gap)) + 1e-12
+    share = 1 / (noise + tuning.skew * lean * gap)
     centre = estimate + tuning.skew * lean * (0.5 - rate) * share
     half = math.sqrt((square + extra) * noise * noise + tuning.edge * lean * lean) * share
     low, high = max(min(centre - half, estimate), 0.0), min(max(centre + half, estimate), 1.0)
-    return choose(estimate >= 0, low, np.nan), choose(estimate >= 0, high, np.nan)
+    return (low, high) if estimate >= 0 else (np.nan, np.nan)
 
 
 @inlined
-def draft(mixture: Mixture, now: float, reading: np.ndarray) -> None:
-    """Each action's and sum's estimate at a time, or NaN if it is not identified.
+def binary_terms(mixture: Mixture, now: float) -> tuple[Lanes, Lanes, Lanes]:
+    """A binary stream's `_terms`."""
+    (forecast, origin), (base, gap) = parts_of(mixture, 0), usual_channel(mixture)
+    level = load(forecast, LEVEL)
+    rate = level * gap + (base + gap * origin[ANCHOR])
+    column = level, load(forecast, SLOPE), rate - rate * rate
+    return _terms(mixture, column, _staleness(mixture, now))
 
-    In place of the range's ends, it leaves the forecasters' squared reach and any extra one. A
-    history works those out for many rounds at once, which is several times as fast.
-    """
-    sizes, tuning, tallies = mixture.sizes, mixture.tuning, mixture.tallies
-    estimate = shared.part_of(sizes, reading, shared.ESTIMATE)
-    squares = shared.part_of(sizes, reading, shared.ESTIMATE_LOW)
-    extras, staleness = (
+
+@inlined
+def read_binary(
+    mixture: Mixture,
+    moments: tuple[float, float],
+    softness: float,
+    rounds: float,
+    reading: np.ndarray,
+) -> None:
+    """`read`, from the moments and two of the tallies as they were at the time."""
+    sizes, anchor, (base, gap) = mixture.sizes, mixture.origins[ANCHOR], usual_channel(mixture)
+    estimate, low, high = _likely(sizes, reading)
+    square = _squared_reach(mixture, anchor, moments)
+    if mixture.tallies[slot.SOFTNESS] > 0:
+        usual = base + gap * mixture.origins[slot.CENTRE]
+        whole = rounds * abs(usual * (1 - usual)) + 1
+        square /= 1 + mixture.tuning.softness * min(softness / whole, 1.0) ** 2
+    estimate[1] = min(max(anchor + moments[0], 0.0), 1.0) if sizes.per_row or gap != 0 else np.nan
+    estimate[0] = 1 - estimate[1]
+    low[1], high[1] = _range(mixture, 1, estimate, square)
+    low[0], high[0] = 1 - high[1], 1 - low[1]
+
+
+@pasted
+def _likely(sizes: shared.Sizes, reading: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return (
+        shared.part_of(sizes, reading, shared.ESTIMATE),
+        shared.part_of(sizes, reading, shared.ESTIMATE_LOW),
         shared.part_of(sizes, reading, shared.ESTIMATE_HIGH),
-        _staleness(mixture, now),
     )
+
+
+@inlined
+def read(mixture: Mixture, now: float, reading: np.ndarray) -> None:
+    """Each action's and sum's estimate and range at a time. What is not identified is NaN."""
+    sizes, tallies = mixture.sizes, mixture.tallies
     if sizes.binary:
-        (forecast, origin), (base, gap) = parts_of(mixture, 0), usual_channel(mixture)
-        level = load(forecast, LEVEL)
-        rate = level * gap + (base + gap * origin[ANCHOR])
-        column = origin[ANCHOR], level, load(forecast, SLOPE), rate - rate * rate
-        middle, square = _moments(mixture, column, staleness)
-        if tallies[slot.SOFTNESS] > 0:
-            usual = base + gap * origin[slot.CENTRE]
-            whole = tallies[slot.ROUNDS] * abs(usual * (1 - usual)) + 1
-            square /= 1 + tuning.softness * min(tallies[slot.SOFTNESS] / whole, 1.0) ** 2
-        estimate[1] = min(max(middle, 0.0), 1.0) if sizes.per_row or gap != 0 else np.nan
-        estimate[0], squares[0], squares[1] = 1 - estimate[1], square, square
-        extras[0] = extras[1] = _extra_reach(mixture, 1, estimate)
+        moments = means(*binary_terms(mixture, now))
+        read_binary(mixture, moments, tallies[slot.SOFTNESS], tallies[slot.ROUNDS], reading)
         return
-    for number in range(sizes.columns):
-        estimate[number], squares[number] = _moments(mixture, _combined(mixture, number), staleness)
+    (estimate, low, high), staleness = _likely(sizes, reading), _staleness(mixture, now)
+    for column in range(sizes.columns):
+        anchor, combined = _combined(mixture, column)
+        moments = means(*_terms(mixture, combined, staleness))
+        estimate[column], low[column] = (
+            anchor + moments[0],
+            _squared_reach(mixture, anchor, moments),
+        )
     _make_possible(mixture, estimate)
-    for number in range(sizes.columns):
-        extras[number] = _extra_reach(mixture, number, estimate)
+    for column in range(sizes.columns):
+        low[column], high[column] = _range(mixture, column, estimate, low[column])
 
 
 @inlined
-def finish(mixture: Mixture, reading: np.ndarray) -> None:
-    """Work out the ranges of one `draft`."""
-    estimate = shared.part_of(mixture.sizes, reading, shared.ESTIMATE)
-    low = shared.part_of(mixture.sizes, reading, shared.ESTIMATE_LOW)
-    high = shared.part_of(mixture.sizes, reading, shared.ESTIMATE_HIGH)
-    for at in range(mixture.sizes.columns):
-        line = line_of(mixture, at)
-        low[at], high[at] = ends_of(mixture.tuning, estimate[at], low[at], high[at], line)
-
-
-@inlined
-def _combined(mixture: Mixture, column: int) -> tuple[float, Lanes, Lanes, Lanes]:
-    """A column's anchor, levels and slopes, and the variance of one visit's score."""
+def _combined(mixture: Mixture, column: int) -> tuple[float, tuple[Lanes, Lanes, Lanes]]:
+    """A column's anchor, and its vectors as `_terms` takes them."""
     if mixture.model[slot.IS_DIRECT] > 0 and column < mixture.sizes.actions:
         forecast, origin = parts_of(mixture, column)
         rate = load(forecast, LEVEL) + origin[ANCHOR]
-        return origin[ANCHOR], load(forecast, LEVEL), load(forecast, SLOPE), rate - rate * rate
+        return origin[ANCHOR], (load(forecast, LEVEL), load(forecast, SLOPE), rate - rate * rate)
     scores, anchor = tail(_column(mixture, column), slot.SCORES), 0.0
     level = slope = square = load(mixture.tuning.zeros, 0)
     for signal in range(mixture.sizes.signals):
@@ -170,7 +199,7 @@ def _combined(mixture: Mixture, column: int) -> tuple[float, Lanes, Lanes, Lanes
         anchor += origin[ANCHOR] * score
         level, slope = level + load(forecast, LEVEL) * score, slope + load(forecast, SLOPE) * score
         square = square + (load(forecast, LEVEL) + origin[ANCHOR]) * (score * score)
-    return anchor, level, slope, square - (level + anchor) * (level + anchor)
+    return anchor, (level, slope, square - (level + anchor) * (level + anchor))
 
 
 @inlined

@@ -24,9 +24,9 @@ def as_constants(values: NamedTuple) -> Any:
     return values if numba.config.DISABLE_JIT else _Constants(values)
 
 
-def opened(token: Any) -> tuple[Any, bool]:
-    """In a kernel: the tuple that an argument is or stands for, and whether it is constant."""
-    return token, False
+def opened(token: Any) -> Any:
+    """In a kernel: the tuple that an argument is or stands for."""
+    return token
 
 
 register_model(_ConstantsType)(models.OpaqueModel)
@@ -40,7 +40,7 @@ def _opened(token: Any) -> Any:
     values = _marked(token.values)
 
     def constant(token: Any) -> Any:
-        return values, True
+        return values
 
     return constant
 
@@ -51,4 +51,6 @@ def _marked(values: Any) -> Any:
     if not hasattr(values, "_fields"):
         return values
     flags = {name: value for name, value in values._asdict().items() if isinstance(value, bool)}
-    return type(type(values).__name__, (type(values),), flags)(*map(_marked, values))
+    return type(type(values).__name__, (type(values),), flags | {"is_constant": True})(
+        *map(_marked, values)
+    )

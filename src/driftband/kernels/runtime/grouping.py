@@ -115,25 +115,26 @@ def mark_rounds(
 
 @kernel(_nrt=False)
 def gather_readings(
-    records: np.ndarray, sources: np.ndarray, start: int, fields: np.ndarray
+    records: np.ndarray, sources: np.ndarray, width: int, fields: tuple[np.ndarray, ...]
 ) -> None:
-    """Copy each source's record to ``fields[:, row]``, from `start` on."""
-    count, width = uint64(len(fields)), uint64(fields.shape[2])
-    size, last = count * width, uint64(len(sources) - 1)
-    ahead = max(_AHEAD_SLOTS // size, uint64(1))
-    for i in range(uint64(len(sources))):
-        coming = sources[min(i + ahead, last)] * size
+    """Copy each source's record, which has `width` values for each field, to a row of the fields."""
+    size, last = uint64(len(fields) * width), uint64(len(sources) - 1)
+    ahead, wide = max(_AHEAD_SLOTS // size, uint64(1)), uint64(width)
+    for row in range(uint64(len(sources))):
+        source, coming = sources[row] * size, sources[min(row + ahead, last)] * size
+        prefetch(records, coming + size - uint64(1))
+        if width == 1:  # the usual case, in which the compiler unrolls these loops
+            for slot in range(0, len(fields), 8):
+                prefetch(records, coming + uint64(slot))
+            for field in range(len(fields)):
+                fields[field][row] = records[source + uint64(field)]
+            continue
         for slot in range(0, size, 8):
             prefetch(records, coming + uint64(slot))
-        prefetch(records, coming + size - uint64(1))
-        source, row = sources[i] * size, uint64(start) + i
-        if width == 1:
-            for field in range(count):
-                fields[field, row, 0] = records[source + field]
-        else:
-            for field in range(count):
-                for k in range(width):
-                    fields[field, row, k] = records[source + field * width + k]
+        for field in range(len(fields)):
+            copy(
+                tail(records, source + uint64(field) * wide), tail(fields[field], row * wide), width
+            )
 
 
 @kernel(_nrt=False)

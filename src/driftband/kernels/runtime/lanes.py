@@ -89,6 +89,16 @@ def mean(lanes: Lanes, weights: Lanes) -> float:
     return means(lanes, lanes, weights)[0]
 
 
+def totals(array: np.ndarray, at: int) -> Lanes:
+    """The sum of each of sixteen stored vectors, added up in the same order as in `means`."""
+    return array[at : at + WIDTH * SLOTS].view(np.float32).reshape(WIDTH, WIDTH).sum(axis=1)
+
+
+def spread(array: np.ndarray, at: int, lanes: Lanes) -> None:
+    """Write each lane to a slot of its own."""
+    array[at : at + WIDTH] = lanes
+
+
 def least(lanes: Lanes) -> float:
     """The minimum over lanes."""
     return float(lanes.min())
@@ -256,11 +266,32 @@ def _lower_means(context: Any, builder: Any, signature: Any, values: Any) -> Any
     *lanes, weights = values
     products = _interleaved(builder, *(builder.fmul(each, weights) for each in lanes), 1)
     sums = _interleaved(builder, products, _halved(builder, ir.IRBuilder.fadd, weights, (1,)), 2)
-    sums = _halved(builder, ir.IRBuilder.fadd, sums, (8, 4))
+    sums = _halved(builder, ir.IRBuilder.fadd, sums, (4, 8))
     pair = ir.VectorType(_INDEX, 2)
     both = builder.fdiv(*(builder.shuffle_vector(sums, sums, pair([i, i + 1])) for i in (0, 2)))
     found = [builder.extract_element(both, _INDEX(i)) for i in (0, 1)]
     return cgutils.pack_array(builder, [builder.fpext(each, ir.DoubleType()) for each in found])
+
+
+type_callable(totals)(lambda context: lambda array, at: _LANES)
+type_callable(spread)(lambda context: lambda array, at, lanes: types.none)
+
+
+@lower_builtin(totals, types.Any, types.Integer)
+def _lower_totals(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    first = _address(context, builder, signature, values)
+    places = (builder.gep(first, [_INDEX(i)], source_etype=_VECTOR) for i in range(WIDTH))
+    sums = [builder.load(place, align=8, typ=_VECTOR) for place in places]
+    for bit in (1, 2, 4, 8):
+        sums = [_interleaved(builder, *sums[i : i + 2], bit) for i in range(0, len(sums), 2)]
+    return sums[0]
+
+
+@lower_builtin(spread, types.Any, types.Integer, _LanesType)
+def _lower_spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    wide, first = ir.VectorType(ir.DoubleType(), WIDTH), address(context, builder, signature, values)
+    builder.store(builder.fpext(values[2], wide), builder.bitcast(first, wide.as_pointer()), align=8)
+    return context.get_dummy_value()
 
 
 def _first_least(builder: Any, vector: Any) -> Any:

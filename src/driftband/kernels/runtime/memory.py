@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
-LOCAL_SLOTS = 768
+LOCAL_SLOTS = 1400
 _ARRAY = types.float64[::1]
 # A bare pointer is a seventh of an array to pass around, and so to compile. But it has no bounds.
 _SLOTS = _ARRAY if config.BOUNDSCHECK else types.CPointer(types.float64)
@@ -75,6 +75,7 @@ def _array(context: Any, builder: Any, data: Any, slots: Any) -> Any:
 @lower_builtin(local)
 def _lower_local(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = cgutils.alloca_once(builder, ir.DoubleType(), LOCAL_SLOTS)
+    data.align = 64  # so that no vector straddles two cache lines
     slots = context.get_constant(types.intp, LOCAL_SLOTS)
     return _array(context, builder, data, slots) if config.BOUNDSCHECK else data
 
