@@ -16,7 +16,7 @@ from driftband.kernels import rounds
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band import carried, recent
 from driftband.kernels.band import layout as band_slot
-from driftband.kernels.band.bounds import bound_sums, score_ceiling
+from driftband.kernels.band.bounds import bound_sums, from_memo, is_in_memo, score_ceiling
 from driftband.kernels.band.layout import COUNT, OLDER, Band
 from driftband.kernels.forecast import block as forecast_block
 from driftband.kernels.forecast import layout as forecast_slot
@@ -32,11 +32,13 @@ from driftband.kernels.runtime.memory import local, tail
 # Where each of a page's columns begins. Its first five are the kinds in `BY_COLUMN`.
 _ROWS = 40
 (
-    _ESTIMATE, _LOW, _HIGH, _LOWER, _UPPER, _RECENT_VISITS, _RECENT_SINCE, _IS_SETTLED,
+    _ESTIMATE, _LOW, _HIGH, _LOWER, _UPPER, _RECENT_VISITS, _RECENT_SINCE, _STATUS,
     _SHIFT, _SQUARE, _SOFTNESS, _HITS, _TIMES, _SCORES,
 ) = range(0, 14 * _ROWS, _ROWS)  # fmt: skip
 # Then come vectors, for up to 32 rows.
 _WEIGHTS, _LEVELS, _SQUARES = range(14 * _ROWS, 14 * _ROWS + 96 * SLOTS, 32 * SLOTS)
+# A row's status: it has no recent window yet, it has one, or it has to be read in the usual way.
+_OPEN, _SETTLED, _UNUSUAL = 0.0, 1.0, 2.0
 _KINDS = len(shared.BY_COLUMN)
 
 
@@ -158,37 +160,62 @@ def _read_forecasts(mixture: Mixture, page: np.ndarray, rows: int) -> None:
 
 @inlined
 def _bound_rows(band: Band, ceiling_of: Any, page: np.ndarray, rows: int, end: int) -> None:
-    """Bound the planned window at each row before `end`, and mark where that settles the matter."""
+    """Try the planned window on each row before `end` that is still `_OPEN`."""
     risk, window, bounds = recent.planned_window(band), band.window, local()
     first, has_tangents = window[COUNT] - (rows - 1), recent.has_tangents(band)
     for row in range(end):
-        window[COUNT] = page[_RECENT_VISITS + row] = first + row
+        window[COUNT] = first + row
         window[band_slot.TOTALS] = band.plan[OLDER + band_slot.TOTALS] + page[_HITS + row]
         bound_sums(band, ceiling_of, risk, True, bounds, tail(bounds, 1))
-        page[_LOWER + row], page[_UPPER + row] = bounds[0], bounds[1]
-        page[_RECENT_SINCE + row] = window[band_slot.SINCE]
         agrees = (bounds[0] <= page[_ESTIMATE + row]) & (page[_ESTIMATE + row] <= bounds[1])
-        page[_IS_SETTLED + row] = agrees & (recent.is_near(band, 0) | (not has_tangents))
+        is_sound = (bounds[0] <= bounds[1]) & (recent.is_near(band, 0) | (not has_tangents))
+        if page[_STATUS + row] == _OPEN:
+            page[_STATUS + row] = (_SETTLED if agrees else _OPEN) if is_sound else _UNUSUAL
+            page[_LOWER + row], page[_UPPER + row] = bounds[0], bounds[1]
+            page[_RECENT_VISITS + row] = window[COUNT]
+            page[_RECENT_SINCE + row] = window[band_slot.SINCE]
+
+
+@inlined
+def _count(page: np.ndarray, rows: int, status: float) -> int:
+    found = 0
+    for row in range(_padded(rows)):
+        found += (page[_STATUS + row] == status) & (row < rows)
+    return found
+
+
+@inlined
+def _suits_memo(band: Band) -> bool:
+    (cost, grid), window = recent.planned_window(band), band.window
+    is_whole = window[band_slot.SLACK] == 0 and window[band_slot.TOTALS] == int(window[band_slot.TOTALS])
+    return is_whole and is_in_memo(band, window[COUNT], cost, grid)
 
 
 @inlined
 def _read_recent(band: Band, page: np.ndarray, rows: int, alarms: np.ndarray) -> None:
-    recent.make_plan(band)
-    if recent.has_tangents(band):
-        _bound_rows(band, recent.by_tangent, page, rows, _padded(rows))
-    else:
-        _bound_rows(band, score_ceiling, page, rows, rows)
-    settled = 0
-    for row in range(rows):
-        settled += page[_IS_SETTLED + row] > 0
-    if settled == rows:
-        return
-    # The other rows are read in the usual way, with the sums put back as they were.
+    """As `recent.read` does, which then takes any rows that are left."""
+    top = int(band.state[band_slot.RECENT_LEVEL])
+    for row in range(_ROWS):
+        page[_STATUS + row] = _OPEN
+    for level in range(top, -1, -1):
+        recent.make_plan(band, level)
+        if recent.has_tangents(band):
+            _bound_rows(band, recent.by_tangent, page, rows, _padded(rows))
+        elif level == top and _suits_memo(band):
+            _bound_rows(band, from_memo, page, rows, rows)
+        elif level == top:
+            _bound_rows(band, score_ceiling, page, rows, rows)
+        if _count(page, rows, _SETTLED) == rows:
+            return
+        is_shortest = level <= recent.shortest_level(int(band.whole[COUNT]))
+        if is_shortest or not (recent.has_tangents(band) and _count(page, rows, _OPEN)):
+            break
+    # For each row, the sums are put back as they were.
     reading, sizes, newest, whole = local(), band.sizes, band.newest[COUNT], band.whole[COUNT]
     for row in range(rows):
         band.newest[COUNT], band.whole[COUNT] = newest - (rows - 1 - row), whole - (rows - 1 - row)
         band.newest[band_slot.TOTALS] = page[_HITS + row]
-        if page[_IS_SETTLED + row] == 0:
+        if page[_STATUS + row] != _SETTLED:
             part_of(sizes, reading, shared.ESTIMATE)[1] = page[_ESTIMATE + row]
             reading[shared.READ_ALARM_VISITS] = 0.0
             recent.read(band, reading)

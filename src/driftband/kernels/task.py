@@ -10,7 +10,7 @@ from driftband.kernels.audit import estimate as audit_estimate
 from driftband.kernels.audit import evidence, quiet
 from driftband.kernels.audit.layout import parts_of
 from driftband.kernels.band import block as band_block
-from driftband.kernels.band.layout import IS_READY, Band
+from driftband.kernels.band.layout import NO_PLAN, PLANNED_LEVEL, Band
 from driftband.kernels.blocks import BAND_MODEL, IS_FLIPPED, Layout
 from driftband.kernels.forecast import block as forecast_block
 from driftband.kernels.forecast import reading as forecast_reading
@@ -141,7 +141,7 @@ def _do(
     parts = tail(model, BAND_MODEL), tail(state, layout.band_state), tail(stored, layout.segments)
     scratch = window, memo, len(work) > layout.work_size
     band = band_block.band_of(sizes, layout.motion, *parts, *scratch)
-    band.plan[IS_READY] = 0.0
+    band.plan[PLANNED_LEVEL] = NO_PLAN
     watched = tail(shared_model, layout.alerts_model), tail(stored, layout.alerts_state)
     blocks = tail(state, layout.rounds_state), mixture, band, alerts.Watch(sizes, *watched)
     stream = Stream(layout, model[IS_FLIPPED] > 0, *blocks, round, reading)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import uint64  # as an index, it spares Numba's test for a negative one
 
 from driftband.kernels.band import audited
 from driftband.kernels.band import layout as slot
@@ -21,7 +22,7 @@ from driftband.kernels.runtime.lanes import (
     pack,
     place_of_least,
 )
-from driftband.kernels.runtime.memory import tail
+from driftband.kernels.runtime.memory import choose, tail
 
 # The share for a side whose rate is infinite, which only a look back can bound.
 FREE_SIDE_SHARE = 0.1
@@ -78,26 +79,46 @@ def touch(tangent: np.ndarray, total: float, count: float, cost: float, level: i
 
 
 @inlined
+def is_in_memo(band: Band, count: float, cost: float, level: int) -> bool:
+    """Whether the memo is for such a window, if its total is whole.
+
+    Short streams ask about the same few first windows again and again. The memo remembers those
+    answers for the first cost that it meets, which it keeps in its last slot.
+    """
+    if not (level == 0 and count < MEMO_COUNTS and band.has_memo):
+        return False
+    if band.memo[MEMO_SIZE - 1] == 0:
+        band.memo[MEMO_SIZE - 1] = cost
+    return band.memo[MEMO_SIZE - 1] == cost
+
+
+@inlined
+def _entry(total: float, count: float) -> Any:
+    return uint64(int(count) * MEMO_COUNTS + int(total))
+
+
+@inlined
 def mean_ceiling(band: Band, total: float, count: float, cost: float, level: int) -> float:
     """An upper bound on the mean of `count` scores that sum to `total`, at risk exp(−`cost`).
 
     It allows for the slack in `band.window`.
-
-    Short streams ask about the same few first windows again and again. A memo
-    remembers those answers for the first cost that it meets, which it keeps in its last slot.
     """
-    memo, entry, total = band.memo, 0, min(total + band.window[slot.SLACK], count)
-    if level == 0 and count < MEMO_COUNTS and band.has_memo and total == int(total):
-        if memo[MEMO_SIZE - 1] == 0:
-            memo[MEMO_SIZE - 1] = cost
-        if memo[MEMO_SIZE - 1] == cost:
-            entry = int(count) * MEMO_COUNTS + int(total)
-            if memo[entry] > 0:
-                return memo[entry]
+    total = min(total + band.window[slot.SLACK], count)
+    is_kept = is_in_memo(band, count, cost, level) and total == int(total)
+    if is_kept and band.memo[_entry(total, count)] > 0:
+        return band.memo[_entry(total, count)]
     ceiling = least(_ceilings(total, count, cost, level)[0]) * _ROUNDING
-    if entry:
-        memo[entry] = ceiling
+    if is_kept:
+        band.memo[_entry(total, count)] = ceiling
     return ceiling
+
+
+@inlined
+def from_memo(band: Band, score: int, is_complement: bool, cost: float, level: int) -> float:
+    """`score_ceiling` for a window that `is_in_memo` and has no slack, or −1 if it is not known."""
+    count, hits = band.window[COUNT], band.window[TOTALS + score]
+    ceiling = band.memo[_entry(count - hits if is_complement else hits, count)]
+    return choose((ceiling > 0) & (hits == np.floor(hits)), ceiling, -1.0)
 
 
 @inlined

@@ -15,6 +15,7 @@ from driftband.kernels.layout import (
 )
 
 LEVELS = 48
+NO_PLAN = -1.0
 
 
 class Motion(NamedTuple):
@@ -83,10 +84,10 @@ TANGENT = record(fixed=(), by_total=(), spare=(), most=())
 def plan_type(sizes: Sizes) -> np.dtype:
     """What the recent window's readings share within a period. It is scratch space, not state."""
     tangents = np.dtype((TANGENT, (sizes.scores, 2)))
-    return record(is_ready=(), cost=(), grid=(), older=sums_type(sizes), tangents=tangents)
+    return record(level=(), cost=(), grid=(), older=sums_type(sizes), tangents=tangents)
 
 
-IS_READY, PLANNED_COST, PLANNED_GRID, OLDER, _ = offsets(plan_type(PLAIN))
+PLANNED_LEVEL, PLANNED_COST, PLANNED_GRID, OLDER, _ = offsets(plan_type(PLAIN))
 FIXED, BY_TOTAL, SPARE, MOST_TOTAL = offsets(TANGENT)
 TANGENT_SIZE = slots(TANGENT)
 TARGET, LOW_BASE, LOW_GAP, HIGH_BASE, HIGH_GAP, VALUES = offsets(score_type(PLAIN))

@@ -1,7 +1,6 @@
 """With no drift declared: bounds on the average over one recent window."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from driftband.kernels.band import layout as slot
 from driftband.kernels.band.bounds import MEMO_COUNTS, bound_sums, risk_of, score_ceiling, touch
 from driftband.kernels.band.layout import (
     COUNT,
-    IS_READY,
     LEVELS,
+    NO_PLAN,
     OLDER,
+    PLANNED_LEVEL,
     RECENT_LEVEL,
     SINCE,
     SLACK,
@@ -47,19 +47,21 @@ def choose_level(band: Band) -> None:
             sums = tail(ladder.segment_of(band, level), SUMS)
             count += sums[COUNT]
             total += sums[TOTALS + score]
-            mean = (total + 1) / (count + 2)
+            share = 1 / (count + 2)
+            mean = (total + 1) * share
             if band.sizes.is_audited:
                 more = audited.scatter(band, sums, score)
                 variance, weights = variance + more[0], weights + more[1]
                 radius = _AGREEMENT * math.sqrt(variance) + 2 * (weights + 1) / (count + 1)
             else:
                 radius = _AGREEMENT * math.sqrt((total + 1) * (1 - mean)) + 2
-            radius /= count + 2
+            radius *= share
             low, high = max(low, mean - radius), min(high, mean + radius)
             if low > high or ladder.start_of(level, visits) == 0:
                 longest = level + (low <= high)
                 break
-    band.state[RECENT_LEVEL], band.plan[IS_READY] = max(longest - 1, shortest_level(visits)), 0.0
+    band.state[RECENT_LEVEL] = max(longest - 1, shortest_level(visits))
+    band.plan[PLANNED_LEVEL] = NO_PLAN
 
 
 @pasted
@@ -75,13 +77,12 @@ def has_tangents(band: Band) -> bool:
 
 
 @inlined
-def make_plan(band: Band) -> None:
-    """Work out what stays the same about the recent window until the period ends."""
-    if band.plan[IS_READY] > 0:
+def make_plan(band: Band, level: int) -> None:
+    """Work out what stays the same about a level's window until the period ends."""
+    if band.plan[PLANNED_LEVEL] == level:
         return
-    level = int(band.state[RECENT_LEVEL])
     plan, older, (cost, grid) = band.plan, tail(band.plan, OLDER), risk_of(band, level)
-    plan[IS_READY], plan[slot.PLANNED_COST], plan[slot.PLANNED_GRID] = 1.0, cost, grid
+    plan[PLANNED_LEVEL], plan[slot.PLANNED_COST], plan[slot.PLANNED_GRID] = level, cost, grid
     ladder.clear(band, older)
     ladder.add_segments(band, older, level)
     is_long = has_tangents(band)
@@ -129,40 +130,29 @@ def planned_window(band: Band) -> tuple[float, int]:
 
 
 @inlined
-def _agrees(band: Band, ceiling_of: Any, risk: tuple[float, int], reading: np.ndarray) -> bool:
-    """Read `band.window`, and say whether its bounds hold the estimate."""
-    estimate, agrees = targets_of(band, reading, shared.ESTIMATE), True
-    lower, upper = targets_of(band, reading, shared.LOWER), targets_of(band, reading, shared.UPPER)
-    reading[shared.READ_RECENT_VISITS] = band.window[COUNT]
-    reading[shared.READ_RECENT_SINCE] = band.window[SINCE]
-    bound_sums(band, ceiling_of, risk, True, lower, upper)
-    for target in range(band.sizes.targets):
-        if lower[target] > upper[target]:  # the channel cannot give such signals
-            lower[target], upper[target] = 0.0, 1.0
-            reading[shared.READ_ALARM_VISITS] = band.whole[COUNT]
-        agrees &= not ((estimate[target] < lower[target]) | (estimate[target] > upper[target]))
-    return agrees
-
-
-@inlined
 def read(band: Band, reading: np.ndarray) -> None:
     """Bound each target's average over one window that ends now, and say which.
 
     The window is the longest that agrees with the shorter ones and with the estimate, if any.
     """
-    if band.whole[COUNT] == 0:
-        reading[shared.READ_RECENT_VISITS] = 0.0
+    estimate = targets_of(band, reading, shared.ESTIMATE)
+    lower, upper = targets_of(band, reading, shared.LOWER), targets_of(band, reading, shared.UPPER)
+    visits, reading[shared.READ_RECENT_VISITS] = band.whole[COUNT], 0.0
+    for target in range(band.sizes.targets):
+        lower[target], upper[target] = 0.0, 1.0
+    for level in range(int(band.state[RECENT_LEVEL]), shortest_level(int(visits)) - 1, -1):
+        make_plan(band, level)
+        risk = planned_window(band)
+        if band.window[COUNT] == 0:
+            break
+        reading[shared.READ_RECENT_VISITS], agrees = band.window[COUNT], True
+        reading[shared.READ_RECENT_SINCE] = band.window[SINCE]
+        bound_sums(band, _ceiling, risk, True, lower, upper)
         for target in range(band.sizes.targets):
-            targets_of(band, reading, shared.LOWER)[target] = 0.0
-            targets_of(band, reading, shared.UPPER)[target] = 1.0
-        return
-    make_plan(band)
-    if _agrees(band, _ceiling, planned_window(band), reading):
-        return
-    shortest = shortest_level(int(band.whole[COUNT]))
-    for level in range(int(band.state[RECENT_LEVEL]) - 1, shortest - 1, -1):
-        ladder.sum_window(band, level)
-        if band.window[COUNT] == 0 or _agrees(band, score_ceiling, risk_of(band, level), reading):
+            if lower[target] > upper[target]:  # the channel cannot give such signals
+                lower[target], upper[target], reading[shared.READ_ALARM_VISITS] = 0.0, 1.0, visits
+            agrees &= not (estimate[target] < lower[target] or estimate[target] > upper[target])
+        if agrees:
             break
 
 

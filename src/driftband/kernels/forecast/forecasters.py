@@ -126,8 +126,9 @@ def take_visit(mixture: Mixture, round: np.ndarray, base: float, gap: float) -> 
         else:
             weights = weights * _partial_likelihood(rate, seen, usual) + LEAST_WEIGHT
             mixture.tallies[slot.SOFTNESS] += seen * (1 - seen)
-        store(forecast, LEVEL, level + surprise * gain)
-        store(forecast, SLOPE, slope + surprise * slope_gain)
+        # Each gains a share of the surprise, written so that the next visit waits the least.
+        store(forecast, LEVEL, level * (1.0 - gain * gap) + gain * (seen - usual))
+        store(forecast, SLOPE, (slope + slope_gain * (seen - usual)) - level * (slope_gain * gap))
     if not sizes.binary:
         weights = weights * chance / mass + LEAST_WEIGHT
         weights = weights * (1 / total(weights))

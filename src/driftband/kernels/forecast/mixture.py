@@ -87,7 +87,9 @@ def interact(mixture: Mixture, visits: float) -> None:
     kept = own + newness * distance * by_size(mixture, tuning.blends, tuning.large_blends)
     fresh = halves((own + distance) * pooled) * load(tuning.fresh_spread, 0)
     store(state, EVIDENCE, 1.0 / (kept * greater(1.0 - newness, 0.0) + fresh * newness))
-    _stretch(mixture, weights, visits, age)
+    # On a long stream of single visits, what this depends on hardly moves from period to period.
+    if visits > rounds or int(visits) ^ int(visits - span) >= int(visits) >> 4:
+        _stretch(mixture, weights, visits, age)
 
 
 @inlined
