@@ -8,7 +8,7 @@ from driftband.kernels.band import audited, carried, ladder
 from driftband.kernels.band import block as band_block
 from driftband.kernels.band.layout import COUNT, LAST_TIME, SINCE, Band
 from driftband.kernels.layout import weighed_of
-from driftband.kernels.runtime.jit import inlined, outlined
+from driftband.kernels.runtime.jit import inlined, subroutine
 
 
 @inlined
@@ -25,7 +25,7 @@ def take_round(band: Band, round: np.ndarray) -> None:
         _take_block(band, weighed_of(band.sizes, round), round[shared.TIME])
 
 
-@outlined
+@subroutine
 def _take_block(band: Band, sums: np.ndarray, now: float) -> None:
     before = ladder.visits_of(band)
     if band.motion.has_drift:

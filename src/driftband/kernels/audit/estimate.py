@@ -15,7 +15,7 @@ from driftband.kernels.audit.cells import AUDITS, ROWS, WEIGHTS, cell_of
 from driftband.kernels.audit.gaussian import FLAGS, RATE, pair
 from driftband.kernels.audit.layout import DYNAMICS, PENDING_AUDITS, PENDING_ROWS, Audited
 from driftband.kernels.layout import Sizes
-from driftband.kernels.runtime.jit import inlined, outlined
+from driftband.kernels.runtime.jit import inlined, subroutine
 from driftband.kernels.runtime.memory import local, tail
 
 _Z = 1.6449  # of a 90% range
@@ -70,7 +70,7 @@ def read(audited: Audited, now: float, reading: np.ndarray) -> None:
             shared.part_of(sizes, reading, place)[column] = ready
 
 
-@outlined
+@subroutine
 def _update(audited: Audited) -> None:
     """Take the pending rows into each target's bank, and make a reading ready."""
     sizes, state, model = audited.sizes, audited.state, tail(audited.model, DYNAMICS)
@@ -139,7 +139,7 @@ def _begin(audited: Audited, target: Target) -> None:
     regimes.begin(tail(audited.model, DYNAMICS), target.bank, flags, (flags + 0.25) / 1.5)
 
 
-@outlined
+@subroutine
 def _match(audited: Audited, target: Target) -> tuple[float, float]:
     """Set each signal's share and hit rate, to fit the bank's two rates and the recent audits.
 

@@ -20,7 +20,7 @@ from driftband.kernels.audit.layout import Audited
 from driftband.kernels.band.audited import TILTS, evidence_of, variances_of
 from driftband.kernels.band.layout import COUNT, SINCE, TIMES, TOTALS
 from driftband.kernels.layout import Sizes, weighed_of
-from driftband.kernels.runtime.jit import inlined, outlined
+from driftband.kernels.runtime.jit import inlined, subroutine
 from driftband.kernels.runtime.memory import local, tail
 
 #: Past this log likelihood ratio of too few audits, the stated chances are not relied on.
@@ -88,7 +88,7 @@ def _chances_differ(sizes: Sizes, block: np.ndarray, own: np.ndarray) -> bool:
     return differ
 
 
-@outlined
+@subroutine
 def _is_full(audited: Audited, latest: np.ndarray) -> bool:
     """Whether a block is long enough for each signal to have audits. It sees none of its own."""
     sizes, earlier = audited.sizes, audited.state[slot.WEIGHED_ROWS]
@@ -98,7 +98,7 @@ def _is_full(audited: Audited, latest: np.ndarray) -> bool:
     return _loss(audited, audited.block) <= rows / earlier or _loss(audited, latest) <= _LITTLE_LOSS
 
 
-@outlined
+@subroutine
 def _loss(audited: Audited, own: np.ndarray) -> float:
     """How fast the share of rows in unaudited cells would fall with the log of a block's length."""
     sizes, loss, in_all = audited.sizes, 0.0, 0.0
@@ -112,7 +112,7 @@ def _loss(audited: Audited, own: np.ndarray) -> float:
     return loss / cells.total(sizes, own, ROWS) if in_all >= _LEAST_AUDITS else np.inf
 
 
-@outlined
+@subroutine
 def _weigh(audited: Audited) -> None:
     """Add the block's evidence to the held sums, and start a new block."""
     sizes, state, block = audited.sizes, audited.state, audited.block
@@ -209,7 +209,7 @@ def _weigh_target(audited: Audited, target: int, trust: float) -> None:
         evidence[k] += min(mixed[k], mixed[k] * trust)
 
 
-@outlined
+@subroutine
 def _add_up(audited: Audited, members: np.ndarray, rates: np.ndarray, gains: np.ndarray) -> None:
     """The block's ln F by side and λ, with bets on these hit `rates`, by signal."""
     sizes = audited.sizes

@@ -11,7 +11,7 @@ import numpy as np
 from driftband.kernels.audit import gaussian
 from driftband.kernels.audit.gaussian import BELIEF, FLAGS, FLAGS_SLOPE, RATE, SIZE, WEIGHT, pair
 from driftband.kernels.layout import offsets, record, slots
-from driftband.kernels.runtime.jit import inlined, outlined
+from driftband.kernels.runtime.jit import inlined, subroutine
 from driftband.kernels.runtime.memory import copy, local, tail
 
 #: A regime's variances: of the flags, and of the truth alone. The truth moves `as_mix` and
@@ -43,7 +43,7 @@ def spread_of(rate: float, least: float) -> float:
     return rate * (1 - rate)
 
 
-@outlined
+@subroutine
 def _pool(bank: np.ndarray) -> None:
     """Make the weights sum to 1, and put the whole mixture's belief at the head of the bank."""
     for slot in range(SIZE):
@@ -54,7 +54,7 @@ def _pool(bank: np.ndarray) -> None:
         bank[start + WEIGHT] /= bank[WEIGHT]
 
 
-@outlined
+@subroutine
 def begin(model: np.ndarray, bank: np.ndarray, flags: float, rate: float) -> None:
     """Know next to nothing."""
     for regime in range(COUNT):
@@ -67,7 +67,7 @@ def begin(model: np.ndarray, bank: np.ndarray, flags: float, rate: float) -> Non
     _pool(bank)
 
 
-@outlined
+@subroutine
 def reflag(bank: np.ndarray, flags: float, variance: float) -> None:
     """Other signals now count as flags. Keep only what is known of the truth."""
     for start in range(0, BANK_SIZE, SIZE):
@@ -84,7 +84,7 @@ def _fit(miss: float, spread: float, grain: float) -> float:
     return math.exp(-min(surprise, 200.0)) / math.sqrt(spread)
 
 
-@outlined
+@subroutine
 def take_flags(
     model: np.ndarray,
     bank: np.ndarray,
@@ -129,7 +129,7 @@ def take_flags(
     return jumps / whole
 
 
-@outlined
+@subroutine
 def take_audits(bank: np.ndarray, seen: float, noise: float, mix: float, least: float) -> None:
     """Take a reading of the true rate less `mix` times the flag rate, of variance `noise`.
 
@@ -143,7 +143,7 @@ def take_audits(bank: np.ndarray, seen: float, noise: float, mix: float, least: 
     _settle(bank, RATE, least)
 
 
-@outlined
+@subroutine
 def _settle(bank: np.ndarray, part: int, least: float) -> None:
     """After an update, restate a rate's variance at its new level, as a beta posterior would."""
     before = spread_of(bank[part], least)

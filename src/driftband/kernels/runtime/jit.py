@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import gc
 import re
 import zlib
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from driftband.kernels.runtime.steps import StepCompiler, SubroutineCompiler
+from driftband.kernels.runtime.steps import KernelCompiler, StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,35 +48,40 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
         return lambda function: kernel(function, **options)
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename)):08x}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):
             compiled.enable_caching()
-        compiled.compile = partial(_compile_despite_damage, compiled, compiled.compile)
+        compiled.compile = partial(_compile, compiled, compiled.compile)
     return compiled
 
 
-def _compile_despite_damage(compiled: Any, attempt: Callable[[Any], Any], signature: Any) -> Any:
-    """A crash can leave a file of the cache cut short, and Numba would fail on it for ever."""
+def _compile(compiled: Any, attempt: Callable[[Any], Any], signature: Any) -> Any:
+    was_collecting = gc.isenabled()
+    gc.disable()  # or a tenth of the time goes on searching the compiler's objects for cycles
     try:
         return attempt(signature)
     except (EOFError, UnpicklingError):
+        # A crash can leave a file of the cache cut short, and Numba would fail on it for ever.
         compiled.recompile()  # which empties the cache's index
         return attempt(signature)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def inlined(function: Function) -> Function:
     """Compile a step that only kernels call. It cannot allocate, so it counts no references."""
-    return _step(function, StepCompiler, forceinline=True)
+    return _step(function, forceinline=True)
 
 
-def outlined(function: Function) -> Function:
-    """A `subroutine` that lies deep among others, each of which would optimise it again."""
-    return _step(function, StepCompiler)
+def subroutine(function: Function) -> Function:
+    """`inlined` for a large step, which its callers share instead of each having a copy."""
+    return _step(function)
 
 
-def _step(function: Function, compiler: type, **options: Any) -> Any:
-    compiled = numba.njit(pipeline_class=compiler, **_INTERNAL, **options)(function)
+def _step(function: Function, **options: Any) -> Any:
+    compiled = numba.njit(pipeline_class=StepCompiler, **_INTERNAL, **options)(function)
     if not numba.config.DISABLE_JIT:
         # Or else each constant that a caller passes would have the step typed again.
         compiled.get_call_template = partial(_without_literals, compiled.get_call_template)
@@ -92,11 +98,6 @@ def pasted(function: Function) -> Function:
     That suits one that returns part of an array, or that only joins large steps together.
     """
     return numba.njit(inline="always", **_INTERNAL)(function)
-
-
-def subroutine(function: Function) -> Function:
-    """`inlined` for a large step, which its callers share instead of each having a copy."""
-    return _step(function, SubroutineCompiler)
 
 
 def bound_to(compiled: Any, *arguments: Any) -> Callable[..., Any]:

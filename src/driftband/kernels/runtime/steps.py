@@ -8,24 +8,42 @@ never typed, so they may call steps that would not suit those arguments.
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba import types
 from numba.core import codegen, compiler, ir, ir_utils, untyped_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 
-class _Library(codegen.JITCodeLibrary):
-    codegen = SimpleNamespace(set_env=lambda *_: None)
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _UnoptimisedLibrary(_Library):
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def add_linking_library(self, library: Any) -> None:
+        """Link in each step that is reached, once, however many others call it."""
+        if library not in self._linking_libraries:
+            super().add_linking_library(library)
+            for callee in getattr(library, "callees", ()):
+                self.add_linking_library(callee)
 
     def _optimize_final_module(self) -> None:
-        pass
+        """Numba would first run some passes for reference counts, which only cost time here."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _StepLibrary(codegen.JITCodeLibrary):
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+    callees: list[Any]
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only put variables into registers, so that there is less to copy into each caller."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            passes = llvm.create_new_function_pass_manager()
+            passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
+            passes.add_dead_code_elimination_pass()
+            passes.run(function, self._codegen._pass_builder())
+
+    def finalize(self) -> None:
+        self.callees, self._finalized = self._linking_libraries, True
 
 
 def _known(state: Any, value: Any) -> Any:
@@ -65,21 +83,22 @@ class _FoldFlags(FunctionPass):
         return True
 
 
-class SubroutineCompiler(compiler.Compiler):
-    """For a step that is optimised once, for all its callers."""
+class KernelCompiler(compiler.Compiler):
+    """For a kernel, which optimises all its steps together."""
 
-    library: type = _Library
+    library: type = _KernelLibrary
 
     def define_pipelines(self) -> list[Any]:
         state = self.state
         state.library = self.library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
         (passes,) = super().define_pipelines()
         passes.add_pass_after(_FoldFlags, untyped_passes.InlineInlinables)  # pruning comes next
         passes.finalize()
         return [passes]
 
 
-class StepCompiler(SubroutineCompiler):
-    """For a step that is left unoptimised until it is in a kernel, where sizes may be constants."""
+class StepCompiler(KernelCompiler):
+    """For a step."""
 
-    library = _UnoptimisedLibrary
+    library = _StepLibrary
