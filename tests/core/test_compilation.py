@@ -28,8 +28,9 @@ import driftband as db
 from driftband.core import model
 from driftband.kernels.rounds import Events
 
-# One compiled kernel then serves every kind, with the same indices.
-model.as_constants = lambda layout: layout
+# One compiled kernel then serves nearly every kind, with the same indices.
+apart = model.as_constants
+model.as_constants = lambda own: apart(own) if own.is_plain and not own.motion.has_drift else own
 drift = db.Drift(1e-4)
 mixed = db.Channel([[0.8, 0.1, 0.1], [0.1, 0.8, 0.2], [0.1, 0.1, 0.7]])
 row = pl.int_range(4000, eager=True)

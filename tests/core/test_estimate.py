@@ -60,6 +60,14 @@ def test_the_look_back_is_closer_and_its_range_covers(monkeypatch):
     assert 0.85 < found.look_back_covered.mean() < 0.98
 
 
+def test_an_action_that_is_never_seen_has_a_narrow_range():
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        log = pl.DataFrame({"move": random.choice(["paper", "scissors"], 300, p=[0.3, 0.7])})
+        found = db.track(log, "move", actions=["paper", "rock", "scissors"], history=True)
+        assert found.filter(action="rock")["estimate_high"][100:].max() < 0.15
+
+
 def test_one_large_round_reads_much_as_wilson_does():
     estimate, low, high = likely(np.array([0]), np.array([300]), np.array([2000]))[:, 0]
     assert estimate == pytest.approx(0.15, abs=1e-3)

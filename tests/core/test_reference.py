@@ -172,7 +172,9 @@ def test_recent_bounds_are_those_of_one_window_that_ends_now(kind, data):
     lengths = case.by_round(history, "recent_visits")[:, 0]
     for ours, end, length in zip(case.floors(history, "recent_"), band.ends, lengths, strict=True):
         candidates = band.recent(end, length)
-        assert_same_floors(ours, min(candidates, key=lambda slow: np.abs(slow - ours).max()))
+        slow = min(candidates, key=lambda slow: np.abs(slow - ours).max())
+        # Within a period a long window's bounds follow a tangent, and so are a little wider.
+        assert_same_floors(ours, slow, slack=0.04 * (1 - slow.sum(axis=0)).max() * (length > 128))
 
 
 @pytest.mark.parametrize("rate", [0, 1e-4, 1e-2])

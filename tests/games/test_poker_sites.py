@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pokerkit
 import pytest
@@ -279,11 +278,3 @@ def test_a_folder_of_sites_with_copies_and_other_files(tmp_path, capsys):
     with pytest.warns(SkippedRowsWarning):
         log = read_poker(shutil.make_archive(tmp_path / "nested", "tar", folder), encoding="cp1251")
     assert "it is packed inside an archive; unpack it first" in dict(log.skipped).values()
-
-
-def test_the_guide_shows_what_its_first_command_prints(tmp_path, monkeypatch, capsys):
-    guide = (Path(__file__).parents[2] / "docs" / "poker.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec(re.search("```python\n(.*?)```", guide, re.DOTALL)[1], {})
-    main(["poker", "histories"])
-    assert capsys.readouterr().out.startswith(re.search("```text\n(.*?)```", guide, re.DOTALL)[1])

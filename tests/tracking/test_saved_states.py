@@ -38,7 +38,9 @@ def check_reads(tracker, expected):
             kept = [name for name in kept if not name.startswith("recent")]
             assert found["recent_lower"] < row["recent_upper"]
             assert row["recent_lower"] < found["recent_upper"]
-        assert {n: found[n] for n in kept} == pytest.approx({n: row[n] for n in kept}, abs=1e-9)
+        for name in kept:  # format 1's release did not widen recent bounds to a tangent
+            near = 1e-3 if name in ("recent_lower", "recent_upper") else 1e-9
+            assert found[name] == pytest.approx(row[name], abs=near), name
 
 
 def opened(state):

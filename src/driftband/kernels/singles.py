@@ -187,7 +187,9 @@ def _count(page: np.ndarray, rows: int, status: float) -> int:
 @inlined
 def _suits_memo(band: Band) -> bool:
     (cost, grid), window = recent.planned_window(band), band.window
-    is_whole = window[band_slot.SLACK] == 0 and window[band_slot.TOTALS] == int(window[band_slot.TOTALS])
+    is_whole = window[band_slot.SLACK] == 0 and window[band_slot.TOTALS] == int(
+        window[band_slot.TOTALS]
+    )
     return is_whole and is_in_memo(band, window[COUNT], cost, grid)
 
 

@@ -36,7 +36,7 @@ def weigh_blocks(
         for number in range(edges[run], edges[run + 1]):
             time = rounds.time_at(gathered, events, number)
             rounds.begin(gathered, time)
-            rounds.add(sizes, False, gathered, events, number, False)
+            rounds.add(sizes, False, gathered, events, number)
             goes_on = number + 1 < edges[run + 1] and len(events.time) > 0
             if gathered[OPEN + VISITS] == 0 or (goes_on and events.time[number + 1] == time):
                 continue

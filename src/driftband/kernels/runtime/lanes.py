@@ -289,8 +289,13 @@ def _lower_totals(context: Any, builder: Any, signature: Any, values: Any) -> An
 
 @lower_builtin(spread, types.Any, types.Integer, _LanesType)
 def _lower_spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    wide, first = ir.VectorType(ir.DoubleType(), WIDTH), address(context, builder, signature, values)
-    builder.store(builder.fpext(values[2], wide), builder.bitcast(first, wide.as_pointer()), align=8)
+    wide, first = (
+        ir.VectorType(ir.DoubleType(), WIDTH),
+        address(context, builder, signature, values),
+    )
+    builder.store(
+        builder.fpext(values[2], wide), builder.bitcast(first, wide.as_pointer()), align=8
+    )
     return context.get_dummy_value()
 
 
