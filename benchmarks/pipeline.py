@@ -5,8 +5,8 @@ import polars as pl
 GUESS, SLIP = 0.2, 0.1
 
 
-def pipeline(table, by=None, time=None, guess=GUESS, actions=2):
-    """A window of 100, Wilson's interval and Rogan and Gladen's correction, in input order."""
+def pipeline(table, by=None, time=None, guess=GUESS, actions=2, count=None):
+    """A window of 100 rows, Wilson's interval and Rogan and Gladen's correction, in input order."""
     per_stream = (lambda column: column.over(by)) if by else (lambda column: column)
     frame = table.lazy()
     if time:
@@ -16,9 +16,10 @@ def pipeline(table, by=None, time=None, guess=GUESS, actions=2):
     sums = {
         f"sum{a}": per_stream(hit.rolling_sum(100, min_samples=1)) for a, hit in enumerate(hits)
     }
-    frame = frame.with_columns(
-        n=per_stream(pl.int_range(1, pl.len() + 1)).clip(upper_bound=100), **sums
-    )
+    visits = per_stream(pl.int_range(1, pl.len() + 1)).clip(upper_bound=100)
+    if count:
+        visits = per_stream(pl.col(count).rolling_sum(100, min_samples=1))
+    frame = frame.with_columns(n=visits, **sums)
     results = {}
     for name in sums:
         p = pl.col(name) / n

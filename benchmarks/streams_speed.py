@@ -44,26 +44,29 @@ def events(rows, keys=1, actions=2):
     )
 
 
-def table_row(job, table, *, theirs=None, **options):
-    settings = {"channel": NOISY, "drift": DRIFT, "history": True} | options
+def table_row(job, table, *, theirs=None, signal="signal", **options):
+    """A history, by default with no drift. The two take turns, as the machine's speed wanders."""
+    ours = partial(db.track, table, signal, **{"channel": NOISY, "history": True} | options)
     theirs = theirs or partial(pipeline, table, options.get("by"), options.get("time"))
-    ours = cpu_seconds(lambda: db.track(table, "signal", **settings), 8)
-    return Row("track", "table", job, ours, PIPELINE, cpu_seconds(theirs, 8))
+    times = np.min([(cpu_seconds(ours, 3), cpu_seconds(theirs, 3)) for _ in range(4)], axis=0)
+    return Row("track", "table", job, times[0], PIPELINE, times[1])
 
 
 def table_rows() -> Iterator[Row]:
     one, many = events(2_000_000), events(5_000_000, 100_000)
-    daily = db.Drift(0.01, per="1d")
     yield table_row("one stream of 2M", one)
+    yield table_row("the same: a drift", one, drift=DRIFT)
+    yield table_row("the same: a drift and a look back", one, drift=DRIFT, look_back=True)
+    yield table_row("the same: datetimes", one, time="at")
+    yield table_row("the same: rounds of 4", one.with_columns(pl.col("step") // 4), time="step")
+    yield table_row("the same: partial credit", one.with_columns(signal="guess"))
     yield table_row("5M over 100k keys", many, by="key")
-    shuffled = many.sample(fraction=1, shuffle=True, seed=0)
-    yield table_row(
-        "the same: string keys, datetimes, shuffled", shuffled, by="name", time="at", drift=daily
-    )
+    yield table_row("the same: a drift", many, by="key", drift=DRIFT)
+    yield table_row("the same: latest values only", many, by="key", history=False)
     yield table_row("the same: string keys", many, by="name")
     yield table_row("the same: composite keys", many, by=["group", "skill"])
-    yield table_row("the same: latest values only", many, by="key", history=False)
-    yield table_row("the same: no drift", many, by="key", drift=None)
+    shuffled = many.sample(fraction=1, shuffle=True, seed=0)
+    yield table_row("the same: string keys, datetimes, shuffled", shuffled, by="name", time="at")
     frame = many.select("signal", "key").to_pandas()
     yield table_row(
         "the same: pandas in and out",
@@ -80,25 +83,27 @@ def table_rows() -> Iterator[Row]:
         slip=SLIP,
         theirs=partial(pipeline, many, "key", guess=pl.col("guess")),
     )
-    yield table_row("one stream of 2M: no drift", one, drift=None)
-    yield table_row("one stream of 2M: datetimes", one, time="at", drift=daily)
-    yield table_row(
-        "one stream of 2M: rounds of 4", one.with_columns(pl.col("step") // 4), time="step"
-    )
-    yield table_row("one stream of 2M: partial credit", one.with_columns(signal="guess"))
-    yield table_row("one stream of 2M: look back", one, look_back=True)
     yield table_row("1M streams of one event", events(1_000_000, 1_000_000), by="key")
     yield table_row("1,000 events over 10 keys", events(1000, 10), by="key")
+    random, days = np.random.default_rng(0), events(1_000_000, 1000)
+    tests = random.poisson(100, days.height)
+    days = days.with_columns(tests=tests, signal=random.binomial(tests, 0.3))
+    yield table_row(
+        "two counts, 1M rows of about 100 over 1,000 keys",
+        days,
+        signal=None,
+        positives="signal",
+        count="tests",
+        by="name",
+        time="at",
+        theirs=partial(pipeline, days, "name", "at", count="tests"),
+    )
     for actions, rows in ((10, 1_000_000), (100, 100_000)):
         log, channel = events(rows, 100, actions), db.Channel.direct(range(actions))
+        options = {"by": "key", "theirs": partial(pipeline, log, "key", actions=actions)}
         job = f"{actions} actions, {rows:,} events over 100 keys"
-        yield table_row(
-            job,
-            log,
-            by="key",
-            channel=channel,
-            theirs=partial(pipeline, log, "key", actions=actions),
-        )
+        yield table_row(job, log, channel=channel, **options)
+        yield table_row("the same: a drift", log, channel=channel, drift=DRIFT, **options)
 
 
 def single_rows(size=200_000) -> Iterator[Row]:
@@ -128,16 +133,16 @@ def single_rows(size=200_000) -> Iterator[Row]:
             detectors[name].update(signal)
 
     def keyed():
-        tracker = db.KeyedTracker(signal="signal", by="name", channel=NOISY, drift=DRIFT)
+        tracker = db.KeyedTracker(signal="signal", by="name", channel=NOISY)
         for name, signal in zip(names, signals, strict=True):
             tracker.observe(name, signal)
 
     baseline = cpu_seconds(adwin) / size
     for job, times, drift in (
-        ("update and read the estimate", [None] * size, DRIFT),
-        ("the same: numeric times", range(size), DRIFT),
-        ("the same: datetimes", moments, db.Drift(0.01, per="1d")),
-        ("the same: no drift", [None] * size, None),
+        ("update and read the estimate", [None] * size, None),
+        ("the same: numeric times", range(size), None),
+        ("the same: datetimes", moments, None),
+        ("the same: a drift", [None] * size, DRIFT),
     ):
         yield Row(
             "Tracker",
@@ -159,7 +164,7 @@ def single_rows(size=200_000) -> Iterator[Row]:
 
 def scaling_rows() -> Iterator[Row]:
     def job(log, **options):
-        return partial(db.track, log, "signal", channel=NOISY, drift=DRIFT, history=True, **options)
+        return partial(db.track, log, "signal", channel=NOISY, history=True, **options)
 
     for name, keys in (("one stream", 1), ("100k keys", 100_000)):
         times = [
@@ -177,7 +182,7 @@ def scaling_rows() -> Iterator[Row]:
         "import driftband as db; from benchmarks import streams_speed as s;"
         "log = s.events(5_000_000, 100_000);"
         "print(s.wall_seconds(lambda: db.track(log, 'signal', by='key', channel=s.NOISY,"
-        " drift=s.DRIFT, history=True), 8))"
+        " history=True), 8))"
     )
     limits = ({"NUMBA_NUM_THREADS": n, "POLARS_MAX_THREADS": n} for n in "21")
     two, one = (float(python("-c", script, env=os.environ | limit)().stdout) for limit in limits)
@@ -209,7 +214,7 @@ def command_rows(folder) -> Iterator[Row]:
     small, large = folder / "small.csv", folder / "large.csv"
     events(1000, 10).select("name", "at", "signal").write_csv(small)
     events(5_000_000, 100_000).select("name", "at", "signal").write_csv(large)
-    options = "--signal signal --by name --time at --guess 0.2 --slip 0.1 --drift 0.01/1d".split()
+    options = "--signal signal --by name --time at --guess 0.2 --slip 0.1".split()
 
     def command(*arguments, **settings):
         return python("-m", "driftband", *arguments, **settings)

@@ -1,6 +1,5 @@
 """Times as the plain numbers that the kernels use."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -70,13 +69,13 @@ class Clock:
         self.require(kind)
         return float(value - self.origin)
 
-    def shortcuts(self) -> dict[type, Callable[[Any], Any]]:
-        """Quick forms of `ticks` for the usual types. The kernel checks their range."""
+    def shortcuts(self) -> dict[type | None, Any]:
+        """Quick forms of `ticks` by type, or the ticks for None. The kernel checks their range."""
         if self.origin:
             return {}
         naive = _EPOCH.replace(tzinfo=None)
         return {
-            "rows": {type(None): {None: NEXT_TICK}.get},
+            "rows": {None: NEXT_TICK},
             "numbers": dict.fromkeys((int, float, np.int64, np.float64), float),
             "dates": {datetime: lambda t: (t - (_EPOCH if t.tzinfo else naive)) / _MICROSECOND},
             "durations": {},

@@ -40,7 +40,9 @@ def key_text(value: Any) -> str | None:
     """
     if isinstance(value, str):
         text = value.strip().replace(NO_BREAK_SPACE, " ")
-        return None if text in BLANK_KEYS else re.sub(WHOLE_AS_FLOAT, r"\1", text)
+        if text in BLANK_KEYS:
+            return None
+        return re.sub(WHOLE_AS_FLOAT, r"\1", text) if "." in text else text
     if is_null(value):
         return None
     return str(int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value)

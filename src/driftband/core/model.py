@@ -67,6 +67,12 @@ class Model:
         return as_constants(self.layout) if self.sizes.binary else self.layout
 
     @cached_property
+    def step_token(self) -> Any:
+        """The same, for single events."""
+        layout = self.layout._replace(is_plain=False, is_batched=False)
+        return as_constants(layout) if self.sizes.binary else layout
+
+    @cached_property
     def arrays(self) -> Matrix:
         """The records, as the kernels take them."""
         return self.records.view(float).reshape(len(self.records), -1)

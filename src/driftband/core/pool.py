@@ -9,6 +9,7 @@ from driftband.core import buffers, threads
 from driftband.kernels.runtime.grouping import move_stretches
 
 Stretches = tuple[np.ndarray, np.ndarray]  # starts and sizes
+_FEW_SLOTS = 1 << 18  # so much spare room costs less than moving the streams again
 
 
 def end_to_end(sizes: np.ndarray, first: int = 0) -> Stretches:
@@ -105,7 +106,8 @@ class Pool:
     def _repack(self, sizes: np.ndarray) -> None:
         """Move all streams to a new array, leaving out the holes that earlier moves have left."""
         first, needed, everyone = self._blanks.size, int(sizes.sum()), slice(self.count)
-        room = buffers.empty(first + needed * 5 // 4 + 8)
+        spare = max(needed // 4, min(3 * needed, _FEW_SLOTS) if self.count > 1 else 0)
+        room = buffers.empty(first + needed + spare + 8)
         slots = room[-room.ctypes.data % 64 // 8 :]  # so that no vector straddles two cache lines
         slots[:first], new = self._blanks.ravel(), end_to_end(sizes, first)
         move(self.slots, (self.starts[everyone], self.sizes[everyone]), slots, new)

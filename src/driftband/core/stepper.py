@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -26,8 +27,6 @@ from driftband.kernels.layout import (
 )
 from driftband.kernels.rounds import OPEN, Events
 from driftband.kernels.runtime.jit import bound_to
-
-Handle = tuple[np.ndarray, np.ndarray]  # a stream's model and its state
 
 _HEADROOM = 8  # times its visits, when a state has to grow
 COUNT_NEEDS_TIME = (
@@ -108,10 +107,10 @@ class Stepper:
         model, layout = streams.model, streams.model.layout
         self._streams, self._admit = streams, admit
         self._numbers: dict[Any, int] = {}  # by key, as callers spell it
-        self._handles: dict[int, Handle] = {}  # a stream that lacks one goes the slow way
-        judge, self._token = model.extras.judge, model.token
+        self._handles: dict[int, Callable[[float, float], int]] = {}  # `_step`, aimed at a stream
+        judge, self._token = model.extras.judge, model.step_token
         self._codes = JudgeCodes(judge) if judge else SignalCodes(model.channels[0], one)
-        self._shortcuts: dict[type, Any] = {}
+        self._shortcuts: dict[type | None, Any] = {}
         self._wanted = output.NOTHING if admit else output.LATEST
         self._room = np.zeros(layout.work_size + stream.CELLS + model.largest_state)
         self._step = bound_to(stream.step, self._token, *[self._room] * 3, 0, 0, 0.0, 0.0)
@@ -125,14 +124,12 @@ class Stepper:
     def takes(self, key: Any, signal: Any, time: Time | None) -> bool:
         """Take a usual event of a known key the quick way, or else change nothing and say so."""
         try:
-            code, ticks = self._codes[signal], self._shortcuts[type(time)](time)
-            # No other thread can run between here and the kernel's return.
-            model, state = self._handles[self._numbers[key]]
+            code = self._codes[signal]
+            ticks = self._shortcuts[None] if time is None else self._shortcuts[type(time)](time)
+            # No other thread can run between finding the handle and the kernel's return.
+            return code == code and not self._handles[self._numbers[key]](code, ticks)
         except (KeyError, TypeError, OverflowError):
             return False
-        return code == code and not self._step(
-            self._token, model, state, self._room, self._wanted, 0, code, ticks
-        )
 
     def take(self, given: Events, key: Any = ()) -> None:
         """Take an event with any of the columns of `Events`. A refusal changes nothing."""
@@ -157,7 +154,7 @@ class Stepper:
 
     def _put(self, key: Any, event: Events, clock: Clock) -> None:
         streams, self._cells[1] = self._streams, event
-        opened: list[Handle] = []
+        opened: list[tuple[np.ndarray, np.ndarray]] = []
 
         def take(number: int) -> int:
             opened.append(self._open(number, event.count))
@@ -168,7 +165,9 @@ class Stepper:
             return number
 
         number = self._admit(key, event, take) if self._admit else take(0)
-        self._handles[number] = opened[0]
+        self._handles[number] = partial(
+            self._step, self._token, *opened[0], self._room, self._wanted, 0
+        )
         self._numbers[tuple(key) if isinstance(key, list) else key] = number
         if not (self._shortcuts or streams.model.sizes.per_row):
             self._shortcuts = clock.shortcuts()
@@ -184,13 +183,14 @@ class Stepper:
             raise DriftbandError(NO_INFORMATION)
         return guess, slip
 
-    def _open(self, number: int, count: float) -> Handle:
+    def _open(self, number: int, count: float) -> tuple[np.ndarray, np.ndarray]:
         """A stream's model, and a state of its own with room for `count` more visits."""
         model, pool = self._streams.model, self._streams.pool
         latest, slots = pool.state(number)[model.layout.rounds_state + OPEN :], pool.slots
         visits = latest.item(VISITS_BEFORE) + latest.item(VISITS) + count
         size = model.state_size(visits)
-        if self._admit and size >= pool.sizes.item(number):  # among many streams, moving is slow
+        if self._admit and (visits == count or size > pool.sizes.item(number)):
+            # Among many streams, moving one is slow.
             size = model.state_size(min(_HEADROOM * max(visits, 16), MAX_VISITS))
         handles, self._handles = self._handles, {}  # none may outlive a move, even on Ctrl-C
         handles.pop(number, None)

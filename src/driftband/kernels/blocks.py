@@ -42,12 +42,11 @@ def state_type(sizes: Sizes) -> np.dtype:
 IS_FLIPPED, BAND_MODEL, _ = offsets(model_type(PLAIN))
 
 
-class Layout(NamedTuple):
-    """The slots at which the blocks' models and states begin, and some sizes."""
-
+class _Layout(NamedTuple):
     sizes: Sizes
     motion: band_layout.Motion
     is_plain: bool  # binary, with one channel for all rows, no cycle and no limits
+    is_batched: bool  # events come in runs, for which it pays to copy a state into registers
     forecast_model: int
     alerts_model: int
     rounds_state: int
@@ -56,7 +55,12 @@ class Layout(NamedTuple):
     segments: int
     segment_size: int
     work_size: int  # a reading, a round, a window and a plan
-    is_constant = False  # type: ignore[misc]  # unless it is compiled in; see `as_constants`
+
+
+class Layout(_Layout):
+    """The slots at which the blocks' models and states begin, and some sizes."""
+
+    is_constant = False  # unless it is compiled in; see `as_constants`
 
 
 def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
@@ -68,6 +72,7 @@ def layout_of(sizes: Sizes, motion: band_layout.Motion) -> Layout:
         sizes,
         motion,
         is_plain=sizes.binary and not (sizes.per_row or sizes.has_cycle or sizes.has_limits),
+        is_batched=True,
         forecast_model=forecast_model,
         alerts_model=alerts_model,
         rounds_state=rounds_state,

@@ -17,9 +17,7 @@ MAX_TIME = 1e100
 AUDIT_TILTS = 20
 
 
-class Sizes(NamedTuple):
-    """What the channel, the declared sums and the options fix."""
-
+class _Sizes(NamedTuple):
     binary: bool  # two signals and two actions
     per_row: bool  # binary, and each event has its own guess and slip
     has_cycle: bool
@@ -33,7 +31,12 @@ class Sizes(NamedTuple):
     sums_size: int  # the slots in the band's sums over some visits
     round_size: int
     reading_size: int
-    is_audited = False  # type: ignore[misc]  # on the class, so that it is constant in every kernel
+
+
+class Sizes(_Sizes):
+    """What the channel, the declared sums and the options fix."""
+
+    is_audited = False  # on the class, so that it is a constant in every kernel
 
 
 class AuditedSizes(Sizes):

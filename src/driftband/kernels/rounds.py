@@ -110,7 +110,8 @@ def begin(state: np.ndarray, time: float) -> None:
 @inlined
 def add(sizes: Sizes, is_flipped: bool, state: np.ndarray, events: Events, row: int) -> None:
     """Put a row into the open round. If `is_flipped`, a binary channel's score is 1 − signal."""
-    place, latest, count = uint64(row), tail(state, OPEN), 1.0
+    place: Any = uint64(row)
+    latest, count = tail(state, OPEN), 1.0
     signal, latest[TIME] = np.float64(events.signal[place]), time_at(state, events, row)
     if len(events.count):
         count = events.count[place]

@@ -1,4 +1,4 @@
-"""A short way for a plain binary stream's *routine* rounds, which are most of a log of single events.
+"""A short way for a plain binary stream's *routine* rounds. Most single events are such.
 
 A routine round has one visit, is not the first, follows no gap and ends no period. So most of the
 state stands still, and each block can take a stretch of them in a tight loop. A history only notes
@@ -65,7 +65,7 @@ def _note_band(
 
 @inlined
 def note(stream: Any, page: np.ndarray, alarms: np.ndarray) -> None:
-    """Begin a page with the round that has just been taken, which may be of any kind."""
+    """Begin a page with the round that has just been taken, which need not be routine."""
     _note_forecast(stream.mixture, page, 0)
     _note_band(stream.band, stream.round, page, 0, alarms)
 

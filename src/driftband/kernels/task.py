@@ -94,8 +94,9 @@ def _take_task(stream: Stream, events: Events, task: Task, out: Output) -> int:
         rounds.begin(gathered, latest[TIME] if is_last else time)
         if time > latest[TIME]:
             is_new = latest[VISITS] > max(known - latest[VISITS_BEFORE], 0)
+            begins_page = out.wanted == HISTORY and is_new and latest[VISITS] == 1 and not is_last
             _take_round(stream)
-            if layout.is_constant and layout.is_plain and out.wanted == HISTORY and is_new:
+            if layout.is_constant and layout.is_plain and begins_page:
                 singles.note(stream, page, out.alarms[row:])
                 is_noted = True
             elif (out.wanted == HISTORY and is_new) or (out.wanted == LATEST and is_last):
@@ -130,7 +131,9 @@ def _do(
     model, state, reading = tail(shared_model, 0), tail(stored, 0), tail(work, 0)
     round = tail(work, sizes.reading_size)
     window, memo = tail(round, sizes.round_size), tail(work, layout.work_size)
-    if layout.is_constant:  # local copies, which the compiler keeps in registers
+    if (
+        layout.is_constant and layout.is_batched
+    ):  # local copies, which the compiler keeps in registers
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.alerts_model)
         copy(stored, state, layout.alerts_state)
@@ -146,7 +149,7 @@ def _do(
     blocks = tail(state, layout.rounds_state), mixture, band, alerts.Watch(sizes, *watched)
     stream = Stream(layout, model[IS_FLIPPED] > 0, *blocks, round, reading)
     row = _take_task(stream, events, task, out)
-    if layout.is_constant:
+    if layout.is_constant and layout.is_batched:
         copy(state, stored, layout.alerts_state)
         if task.closes and out.wanted == LATEST:
             copy(reading, work, sizes.reading_size)

@@ -38,9 +38,11 @@ from driftband.learners.formats import (
 from driftband.learners.saved import SavedModel
 from driftband.learners.skill_names import ONLY_SKILL, question_skills
 from driftband.tables.clocks import to_clock
+from driftband.tables.folders import expand
 from driftband.tables.frames import column_names, to_polars
 from driftband.tables.keys import as_text
-from driftband.tables.reading import Source, expand, read_header, read_table
+from driftband.tables.reading import read_header, read_table
+from driftband.tables.source import Source
 
 _USUAL = [name for usual in (*LOG_COLUMNS.values(), *SHEET_COLUMNS.values()) for name in usual]
 _SIGNS = [name for known in RECORDS for signs in known.signs for name in signs]

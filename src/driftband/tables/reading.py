@@ -20,8 +20,6 @@ from driftband.tables.source import Source, join_sources
 from driftband.tables.text_blocks import Block, decode, whole_lines
 from driftband.tables.unpacking import Input, locate, open_input
 
-__all__ = ["FilePath", "Source", "expand", "read_header", "read_pieces", "read_table"]
-
 Item = TypeVar("Item")
 Sheet = str | int | None
 

@@ -145,9 +145,9 @@ class KeyedTracker:
         the share, from 0 to 1, of its `count`.
         """
         with self._lock:
-            stepper = self._stepper
             is_usual = count == 1 and guess is slip is above is below is truth is audit_rate is None
-            if not (is_usual and stepper and self._is_plain and stepper.takes(key, signal, time)):
+            stepper = self._stepper if is_usual and self._is_plain else None
+            if stepper is None or not stepper.takes(key, signal, time):
                 rates = {"guess": guess, "slip": slip, "above": above, "below": below}
                 self._take(key, Events(signal, time, count), rates, truth, audit_rate)
 

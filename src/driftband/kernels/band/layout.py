@@ -87,7 +87,7 @@ def plan_type(sizes: Sizes) -> np.dtype:
     return record(level=(), cost=(), grid=(), older=sums_type(sizes), tangents=tangents)
 
 
-PLANNED_LEVEL, PLANNED_COST, PLANNED_GRID, OLDER, _ = offsets(plan_type(PLAIN))
+PLANNED_LEVEL, PLANNED_COST, PLANNED_GRID, OLDER, *_ = offsets(plan_type(PLAIN))
 FIXED, BY_TOTAL, SPARE, MOST_TOTAL = offsets(TANGENT)
 TANGENT_SIZE = slots(TANGENT)
 TARGET, LOW_BASE, LOW_GAP, HIGH_BASE, HIGH_GAP, VALUES = offsets(score_type(PLAIN))

@@ -58,7 +58,7 @@ def _between(mixture: Mixture) -> float:
 def _terms(
     mixture: Mixture, column: tuple[Lanes, Lanes, Lanes], staleness: tuple[Lanes, Lanes, bool]
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Some levels, their squares with their squared reaches, and weights. The `means` are *moments*.
+    """Levels, their squares with their squared reaches, and weights. The `means` are *moments*.
 
     `column` has the levels, their slopes, and the variance of one visit's score.
     """

@@ -117,9 +117,9 @@ def mark_rounds(
 def gather_readings(
     records: np.ndarray, sources: np.ndarray, width: int, fields: tuple[np.ndarray, ...]
 ) -> None:
-    """Copy each source's record, which has `width` values for each field, to a row of the fields."""
+    """Copy each source's record, of `width` values for each field, to a row of the fields."""
     size, last = uint64(len(fields) * width), uint64(len(sources) - 1)
-    ahead, wide = max(_AHEAD_SLOTS // size, uint64(1)), uint64(width)
+    ahead = max(_AHEAD_SLOTS // size, uint64(1))
     for row in range(uint64(len(sources))):
         source, coming = sources[row] * size, sources[min(row + ahead, last)] * size
         prefetch(records, coming + size - uint64(1))
@@ -133,7 +133,9 @@ def gather_readings(
             prefetch(records, coming + uint64(slot))
         for field in range(len(fields)):
             copy(
-                tail(records, source + uint64(field) * wide), tail(fields[field], row * wide), width
+                tail(records, int(source) + field * width),
+                tail(fields[field], int(row) * width),
+                width,
             )
 
 

@@ -263,8 +263,8 @@ type_callable(means)(lambda context: lambda a, b, weights: types.UniTuple(types.
 @lower_builtin(means, _LanesType, _LanesType, _LanesType)
 def _lower_means(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """The three sums share one vector."""
-    *lanes, weights = values
-    products = _interleaved(builder, *(builder.fmul(each, weights) for each in lanes), 1)
+    first, second, weights = values
+    products = _interleaved(builder, builder.fmul(first, weights), builder.fmul(second, weights), 1)
     sums = _interleaved(builder, products, _halved(builder, ir.IRBuilder.fadd, weights, (1,)), 2)
     sums = _halved(builder, ir.IRBuilder.fadd, sums, (4, 8))
     pair = ir.VectorType(_INDEX, 2)
@@ -283,7 +283,7 @@ def _lower_totals(context: Any, builder: Any, signature: Any, values: Any) -> An
     places = (builder.gep(first, [_INDEX(i)], source_etype=_VECTOR) for i in range(WIDTH))
     sums = [builder.load(place, align=8, typ=_VECTOR) for place in places]
     for bit in (1, 2, 4, 8):
-        sums = [_interleaved(builder, *sums[i : i + 2], bit) for i in range(0, len(sums), 2)]
+        sums = [_interleaved(builder, sums[i], sums[i + 1], bit) for i in range(0, len(sums), 2)]
     return sums[0]
 
 
