@@ -64,7 +64,7 @@ def _run(token, tunings, models, states, rounds, round_edges, probes, probe_edge
                 round[shared.VISITS_BEFORE] = visits
                 for signal in range(sizes.rates):
                     round[shared.TOTALS + signal] = rounds[row, 2 + signal]
-                block.take_round(mixture, round, 0.0, False)
+                block.take_round(mixture, round, 0.0, False, True)
                 row, visits = row + 1, visits + rounds[row, 1]
             read(mixture, probes[probe, 1], reading)
             action = 1 if sizes.binary else int(probes[probe, 2])

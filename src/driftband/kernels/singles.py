@@ -107,6 +107,16 @@ def _fill(round: np.ndarray, page: np.ndarray, row: int, before: float) -> None:
 
 
 @inlined
+def _forecast(stream: Any, page: np.ndarray, count: int, is_noted: bool, is_partial: bool) -> None:
+    round, gathered = local(), stream.gathered
+    for row in range(1, count + 1):
+        _fill(round, page, row, gathered[OPEN + VISITS_BEFORE])
+        forecast_block.take_round(stream.mixture, round, gathered[FIRST_TIME], True, is_partial)
+        if is_noted:
+            _note_forecast(stream.mixture, page, row)
+
+
+@inlined
 def take(
     stream: Any, events: Events, number: int, end: int, page: np.ndarray, alarms: np.ndarray
 ) -> int:
@@ -119,12 +129,16 @@ def take(
     most = min(end - number, period(int(before)) - 1 - (int(before) & period(int(before)) - 1))
     if len(events.count) or before == 0 or latest[VISITS] != 1 or most <= 0:
         return 0
+    if not stream.mixture.model[forecast_slot.GAP] >= forecast_block.LEAST_GAP:
+        return 0
     count = _gather(stream, events, number, most, page)
+    partial = 0
     for row in range(1, count + 1):
-        _fill(round, page, row, before)
-        forecast_block.take_round(stream.mixture, round, gathered[FIRST_TIME], True)
-        if len(alarms):
-            _note_forecast(stream.mixture, page, row)
+        partial += (page[_SCORES + row] > 0) & (page[_SCORES + row] < 1)
+    if partial:
+        _forecast(stream, page, count, len(alarms) > 0, True)
+    else:  # a copy of the loop without partial credit, in which all else fits in registers
+        _forecast(stream, page, count, len(alarms) > 0, False)
     for row in range(1, count + 1):
         _fill(round, page, row, before)
         band_block.take_round(stream.band, round, True)

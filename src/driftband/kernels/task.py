@@ -59,7 +59,7 @@ def _take_round(stream: Stream) -> None:
         if layout.sizes.has_limits:
             audit_block.watch_round(watch, round)
     else:
-        forecast_block.take_round(mixture, round, gathered[FIRST_TIME], False)
+        forecast_block.take_round(mixture, round, gathered[FIRST_TIME], False, True)
         band_block.take_round(band, round, False)
         if layout.sizes.has_limits:
             alerts.take_round(watch, round)

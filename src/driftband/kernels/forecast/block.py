@@ -7,7 +7,12 @@ import numpy as np
 from driftband.kernels import layout as shared
 from driftband.kernels.forecast import layout as slot
 from driftband.kernels.forecast.counts import take_counts
-from driftband.kernels.forecast.forecasters import rounds_in, take_visit, usual_channel, wait
+from driftband.kernels.forecast.forecasters import (
+    rounds_in,
+    take_visit,
+    usual_channel,
+    wait,
+)
 from driftband.kernels.forecast.layout import Mixture
 from driftband.kernels.forecast.mixture import interact
 from driftband.kernels.forecast.tuning import TUNING
@@ -20,7 +25,7 @@ from driftband.kernels.runtime.memory import tail
 _GAP, _GAP_OF_SINGLES = 1.25, 8.0
 _LEVEL = slot.FORECASTS + slot.LEVEL
 _FAINT_PRIOR = 0.2  # in visits
-_LEAST_GAP = 1e-6  # a row's channel must tell this much
+LEAST_GAP = 1e-6  # a row's channel must tell this much
 
 
 @pasted
@@ -46,10 +51,13 @@ def is_gap(time: float, last: float, rounds: float, count: float) -> bool:
 
 
 @inlined
-def take_round(mixture: Mixture, round: np.ndarray, first_time: float, is_routine: bool) -> None:
+def take_round(
+    mixture: Mixture, round: np.ndarray, first_time: float, is_routine: bool, may_be_partial: bool
+) -> None:
     """Take in a round that has visits. Its time counts from the stream's `first_time`.
 
-    A routine one has a single visit, is not the first, follows no gap and ends no period.
+    A routine one has a single visit, is not the first, follows no gap and ends no period; and
+    its channel has the `LEAST_GAP`.
     """
     sizes, tallies, (base, gap) = mixture.sizes, mixture.tallies, usual_channel(mixture)
     time, count, before = round[shared.TIME], round[shared.VISITS], round[shared.VISITS_BEFORE]
@@ -62,15 +70,18 @@ def take_round(mixture: Mixture, round: np.ndarray, first_time: float, is_routin
     if sizes.binary and is_first and round[shared.TOTALS] > (base + gap / 2) * count:
         # The prior is not quite even, so it faces the first round. Swapped labels then mirror.
         store(mixture.state, _LEVEL, 0.0 - load(mixture.state, _LEVEL))
-    if sizes.binary and round[shared.TOTALS] != np.floor(round[shared.TOTALS]):
+    is_partial = (
+        sizes.binary and may_be_partial and round[shared.TOTALS] != np.floor(round[shared.TOTALS])
+    )
+    if is_partial:
         # The prior's leaning toward 0 and 1 is for rare actions, and partial credit refutes it.
         most = before * gap * gap + mixture.tuning.least_evidence * (1 - gap * gap) + _FAINT_PRIOR
         store(mixture.state, slot.EVIDENCE, lesser(load(mixture.state, slot.EVIDENCE), most))
     if not is_routine and is_gap(time, tallies[slot.TIME], tallies[slot.ROUNDS], count):
         wait(mixture, mixture.tuning.wait_share * (rounds_in(mixture, time) - 1))
-    if gap >= _LEAST_GAP:
+    if is_routine or gap >= LEAST_GAP:
         if count == 1 and not sizes.has_cycle:
-            take_visit(mixture, round, base, gap)
+            take_visit(mixture, round, base, gap, is_partial)
         else:
             take_counts(mixture, round, base, gap, first_time)
     tallies[slot.ROUNDS] += 1

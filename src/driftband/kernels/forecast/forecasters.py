@@ -106,7 +106,9 @@ def predict(mixture: Mixture, signal: int, forces: Forces, own: Lanes) -> tuple[
 
 
 @inlined
-def take_visit(mixture: Mixture, round: np.ndarray, base: float, gap: float) -> None:
+def take_visit(
+    mixture: Mixture, round: np.ndarray, base: float, gap: float, is_partial: bool
+) -> None:
     """Score the forecasters on a round of one visit, then let them learn from it."""
     sizes, state = mixture.sizes, mixture.state
     evidence = faded(mixture, gap, gap * gap)
@@ -121,7 +123,7 @@ def take_visit(mixture: Mixture, round: np.ndarray, base: float, gap: float) -> 
         rate, surprise = level * gap + usual, (seen - usual) - level * gap
         if not sizes.binary:
             mass, chance = mass + rate, chance + rate * seen
-        elif seen * (1 - seen) == 0:
+        elif not is_partial:
             weights = weights * (1.0 - size(surprise)) + LEAST_WEIGHT
         else:
             weights = weights * _partial_likelihood(rate, seen, usual) + LEAST_WEIGHT
