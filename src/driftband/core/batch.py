@@ -50,7 +50,8 @@ class Batch:
         """The runs, cut into parts of about equal work."""
         work = self.edges + 8 * np.arange(len(self.edges))
         cuts = np.searchsorted(work, [part.start for part in threads.parts(int(work[-1]))])
-        return [slice(a, b) for a, b in pairwise([*cuts.tolist(), len(self.streams)])]
+        pieces = [slice(a, b) for a, b in pairwise([*cuts.tolist(), len(self.streams)]) if a < b]
+        return pieces or [slice(0, 0)]
 
     def leads(self) -> np.ndarray:
         """Whether each event is the first visit of its round."""

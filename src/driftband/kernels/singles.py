@@ -65,7 +65,7 @@ def _note_band(
 
 @inlined
 def note(stream: Any, page: np.ndarray, alarms: np.ndarray) -> None:
-    """Begin a page with the round that has just been taken, which need not be routine."""
+    """Begin a page with the round that has just been taken, which has one visit."""
     _note_forecast(stream.mixture, page, 0)
     _note_band(stream.band, stream.round, page, 0, alarms)
 
@@ -73,28 +73,18 @@ def note(stream: Any, page: np.ndarray, alarms: np.ndarray) -> None:
 @inlined
 def _gather(stream: Any, events: Events, number: int, most: int, page: np.ndarray) -> int:
     """List the open round and the next events as rounds, from row 1. Say how many are routine."""
-    latest, first, tallies = (
-        tail(stream.gathered, OPEN),
-        stream.gathered[FIRST_TIME],
-        stream.mixture.tallies,
-    )
-    times, scores, start = tail(page, _TIMES), tail(page, _SCORES), uint64(number)
-    times[0], times[1], scores[1] = (
-        tallies[forecast_slot.TIME],
-        latest[TIME] - first,
-        latest[TOTALS],
-    )
+    latest, first = tail(stream.gathered, OPEN), stream.gathered[FIRST_TIME]
+    times, scores, tallies = tail(page, _TIMES), tail(page, _SCORES), stream.mixture.tallies
+    times[0], times[1] = tallies[forecast_slot.TIME], latest[TIME] - first
+    scores[1] = latest[TOTALS]
     for i in range(most):
-        signal = np.float64(events.signal[start + uint64(i)])
+        row = uint64(number) + uint64(i)
+        signal = np.float64(events.signal[row])
         scores[i + 2] = 1.0 - signal if stream.is_flipped else signal
-        times[i + 2] = (
-            events.time[start + uint64(i)] if len(events.time) else latest[TIME] + (i + 1)
-        ) - first
-    found = most
+        times[i + 2] = (events.time[row] if len(events.time) else latest[TIME] + (i + 1)) - first
+    found, taken = most, tallies[forecast_slot.ROUNDS]
     for i in range(most):
-        is_gap = forecast_block.is_gap(
-            times[i + 1], times[i], tallies[forecast_slot.ROUNDS] + i, 1.0
-        )
+        is_gap = forecast_block.is_gap(times[i + 1], times[i], taken + i, 1.0)
         is_routine = (times[i + 2] > times[i + 1]) & (scores[i + 1] >= 0) & (not is_gap)
         found = min(found, most if is_routine else i)
     return found
@@ -201,9 +191,8 @@ def _count(page: np.ndarray, rows: int, status: float) -> int:
 @inlined
 def _suits_memo(band: Band) -> bool:
     (cost, grid), window = recent.planned_window(band), band.window
-    is_whole = window[band_slot.SLACK] == 0 and window[band_slot.TOTALS] == int(
-        window[band_slot.TOTALS]
-    )
+    hits = window[band_slot.TOTALS]
+    is_whole = window[band_slot.SLACK] == 0 and hits == int(hits)
     return is_whole and is_in_memo(band, window[COUNT], cost, grid)
 
 
@@ -244,13 +233,11 @@ def _read_recent(band: Band, page: np.ndarray, rows: int, alarms: np.ndarray) ->
 
 
 @inlined
-def _put_out(
-    stream: Any, page: np.ndarray, rows: int, out: Output, start: int, stride: int
-) -> None:
+def _put_out(stream: Any, page: np.ndarray, rows: int, out: Output, start: int) -> None:
     """As `output.write` does, for one action, from the cell `start`."""
     visits, field = stream.gathered[OPEN + VISITS_BEFORE] - (rows - 1), uint64(out.field_stride)
     for row in range(rows):
-        cell = uint64(start + row * stride)
+        cell = uint64(start + row * out.row_stride)
         for kind in range(_KINDS):
             out.values[cell] = page[kind * _ROWS + row]
             cell += field
@@ -260,7 +247,9 @@ def _put_out(
     if not stream.layout.motion.has_drift and out.is_timed:
         for row in range(rows):
             since = dated(page[_RECENT_SINCE + row], stream.gathered[FIRST_TIME])
-            out.values[uint64(start + row * stride + (_KINDS + 2) * out.field_stride)] = since
+            out.values[uint64(start + row * out.row_stride + (_KINDS + 2) * out.field_stride)] = (
+                since
+            )
 
 
 @inlined
@@ -276,4 +265,4 @@ def read(stream: Any, page: np.ndarray, rows: int, out: Output, first: int) -> N
                 page[_ESTIMATE + row] = 1 - page[_ESTIMATE + row]
                 page[_LOW + row], page[_HIGH + row] = 1 - page[_HIGH + row], 1 - low
                 page[_LOWER + row], page[_UPPER + row] = 1 - page[_UPPER + row], 1 - lower
-        _put_out(stream, page, rows, out, first * out.row_stride + column, out.row_stride)
+        _put_out(stream, page, rows, out, first * out.row_stride + column)

@@ -106,7 +106,7 @@ CARRIED_SIZE = slots(CARRIED)
 
 
 class Band(NamedTuple):
-    """One stream's band. `window` is room for one window's sums; see `bounds` for the `memo`."""
+    """One stream's band. `window` and `plan` are scratch space; see `bounds` for the `memo`."""
 
     sizes: Sizes
     motion: Motion
