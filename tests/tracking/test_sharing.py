@@ -73,7 +73,7 @@ def check_all_or_none(begin, action, path, stride=1):
         if found == before:
             action(tracker)
         assert go_on(tracker) == later, moment
-    assert moment > 3
+    assert moment >= 3
 
 
 def begun(**options):

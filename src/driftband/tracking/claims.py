@@ -140,7 +140,7 @@ def _noise(channels: tuple[Channel, ...]) -> str:
 
 def cautions(latest: pl.DataFrame, meaning: Meaning) -> list[str]:
     """What a reader should know of a result that has a row per stream and action."""
-    found = [RECENT] if meaning.band == "recent" else []
+    found = [RECENT] if meaning.band == "recent" and not meaning.is_windowed else []
     if "identified" in latest.columns:
         labels = latest.filter(~pl.col("identified"))["action"].unique(maintain_order=True)
         whose = "The channel" if len(meaning.channels) == 1 else "For some keys, the channel"
