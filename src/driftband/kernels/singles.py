@@ -125,10 +125,13 @@ def take(
     partial = 0
     for row in range(1, count + 1):
         partial += (page[_SCORES + row] > 0) & (page[_SCORES + row] < 1)
+    # With constant flags each call has a loop of its own, in which all fits in registers.
     if partial:
         _forecast(stream, page, count, len(alarms) > 0, True)
-    else:  # a copy of the loop without partial credit, in which all else fits in registers
-        _forecast(stream, page, count, len(alarms) > 0, False)
+    elif len(alarms):
+        _forecast(stream, page, count, True, False)
+    else:
+        _forecast(stream, page, count, False, False)
     for row in range(1, count + 1):
         _fill(round, page, row, before)
         band_block.take_round(stream.band, round, True)
