@@ -131,9 +131,8 @@ def _do(
     model, state, reading = tail(shared_model, 0), tail(stored, 0), tail(work, 0)
     round = tail(work, sizes.reading_size)
     window, memo = tail(round, sizes.round_size), tail(work, layout.work_size)
-    if (
-        layout.is_constant and layout.is_batched
-    ):  # local copies, which the compiler keeps in registers
+    if layout.is_constant and layout.is_batched:
+        # Local copies, which the compiler keeps in registers.
         model, state, reading, round, window = local(), local(), local(), local(), local()
         copy(shared_model, model, layout.alerts_model)
         copy(stored, state, layout.alerts_state)

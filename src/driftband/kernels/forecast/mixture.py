@@ -117,9 +117,8 @@ def _stretch(mixture: Mixture, weights: Lanes, visits: float, age: float) -> Non
         tallies[slot.DOUBT] = min(doubt, 1.0)
     seen = rounds * worth / (rarity * tuning.cautious_visits)
     centre = min(max(mixture.origins[CENTRE], 0.0), 1.0) if mixture.sizes.binary else 0.5
-    tallies[slot.CAUTION] = (
-        4 * centre * (1 - centre) / (1 + seen)
-    )  # a rare rate has less room to swing
+    # A rare rate has less room to swing.
+    tallies[slot.CAUTION] = 4 * centre * (1 - centre) / (1 + seen)
     in_all = age + rough_log(worth) if worth > 1 else age
     in_visits = load(tuning.memory, 0) + load(tuning.memory_by_age, 0) * in_all
     memory = exp(in_visits + load(tuning.memory_by_rarity, 0) * rough_log(rarity)) * (1 / worth)
